@@ -1,0 +1,78 @@
+// Package job rehearses a Helm upgrade against the API server and repairs what would make it fail.
+//
+// Each command is a function that takes a Config and returns a Report; a failure is in the report's Outcome and Error.
+// Logs go to the zerolog logger of the context. The Helm SDK keeps its field manager in a global, so run commands
+// for different deployers one after the other.
+package job
+
+import (
+	"time"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/source"
+)
+
+// Config describes the upgrade to come and what unsnag may do about it. Start from DefaultConfig.
+type Config struct {
+	Release string
+	// Namespace defaults to that of the kubeconfig's context, or of the pod.
+	Namespace string
+	// Deployer defaults to the helm on PATH, else to what wrote the newest record, else to Helm 4.
+	Deployer Deployer
+	// Driver is Helm's storage driver: secret (the default) or configmap.
+	Driver string
+
+	Chart      ChartOptions
+	Values     ValueOptions
+	PostRender PostRenderOptions
+	Helm       HelmFlags
+	Cluster    ClusterOptions
+	ArgoCD     ArgoCDOptions
+
+	// Allow and Skip take the values of --allow and --skip.
+	Allow []string
+	Skip  []string
+	// StaleAfter is the silence after which a pending operation counts as dead. Zero means twice Helm.Timeout plus a minute.
+	StaleAfter time.Duration
+	// MaxWait bounds the wait for other work to end. Zero means not to wait.
+	MaxWait time.Duration
+	// Deadline bounds the whole run. Zero means no bound.
+	Deadline time.Duration
+}
+
+// ArgoCDOptions describe a native Helm Application.
+type ArgoCDOptions struct {
+	// App is the Application's name in its tracking annotations. It defaults to the release name.
+	App string
+	// NoPrune says that the sync does not prune, so that it deletes nothing.
+	NoPrune bool
+}
+
+// DefaultConfig returns the defaults of the command line's fix.
+func DefaultConfig() Config {
+	return Config{
+		Helm:     HelmFlags{Timeout: 5 * time.Minute, HistoryMax: 10},
+		MaxWait:  15 * time.Minute,
+		Deadline: 20 * time.Minute,
+	}
+}
+
+// The parts of a Config.
+type (
+	ChartOptions      = source.ChartOptions
+	ValueOptions      = source.ValueOptions
+	PostRenderOptions = source.PostRenderOptions
+	HelmFlags         = rehearsal.Flags
+	ClusterOptions    = cluster.Options
+	Deployer          = snag.Deployer
+)
+
+// The deployers.
+const (
+	Helm3  = snag.Helm3
+	Helm4  = snag.Helm4
+	Flux   = snag.Flux
+	ArgoCD = snag.ArgoCD
+)

@@ -1,0 +1,37 @@
+package snag
+
+import "k8s.io/apimachinery/pkg/runtime/schema"
+
+// The kinds that get special treatment.
+var (
+	ClusterRole        = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}
+	ClusterRoleBinding = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRoleBinding"}
+	Role               = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "Role"}
+	RoleBinding        = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "RoleBinding"}
+	CRD                = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	DaemonSet          = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
+	Deployment         = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	ReplicaSet         = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
+	StatefulSet        = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	CronJob            = schema.GroupKind{Group: "batch", Kind: "CronJob"}
+	Job                = schema.GroupKind{Group: "batch", Kind: "Job"}
+	PriorityClass      = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
+	RuntimeClass       = schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}
+	Claim              = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	ConfigMap          = schema.GroupKind{Kind: "ConfigMap"}
+	Namespace          = schema.GroupKind{Kind: "Namespace"}
+	Pod                = schema.GroupKind{Kind: "Pod"}
+	Secret             = schema.GroupKind{Kind: "Secret"}
+	Service            = schema.GroupKind{Kind: "Service"}
+	ServiceAccount     = schema.GroupKind{Kind: "ServiceAccount"}
+	Volume             = schema.GroupKind{Kind: "PersistentVolume"}
+)
+
+// HoldsData reports whether deleting the object can destroy data. unsnag never deletes these, whatever the flags say.
+func (r Ref) HoldsData() bool { return r.Is(Claim, Volume, Namespace, CRD) }
+
+// NamespaceRef returns the reference to a Namespace.
+func NamespaceRef(name string) Ref { return Ref{APIVersion: "v1", Kind: Namespace.Kind, Name: name} }
+
+// CRDRef returns the reference to a CustomResourceDefinition.
+func CRDRef(name string) Ref { return Ref{APIVersion: CRD.Group + "/v1", Kind: CRD.Kind, Name: name} }

@@ -1,0 +1,63 @@
+// Package snag is the vocabulary that the other packages share: findings, repairs, consent and the report.
+package snag
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Ref names one Kubernetes object.
+type Ref struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
+}
+
+// Key identifies an object whichever API version it is read through.
+type Key struct {
+	schema.GroupKind
+	Namespace string
+	Name      string
+}
+
+// RefOf returns the reference to an object.
+func RefOf(obj *unstructured.Unstructured) Ref {
+	return Ref{APIVersion: obj.GetAPIVersion(), Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName()}
+}
+
+// GVK returns the group, version and kind.
+func (r Ref) GVK() schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind)
+}
+
+// Key drops the API version.
+func (r Ref) Key() Key {
+	return Key{GroupKind: r.GVK().GroupKind(), Namespace: r.Namespace, Name: r.Name}
+}
+
+// Is reports whether the object is of one of the given kinds.
+func (r Ref) Is(kinds ...schema.GroupKind) bool {
+	for _, kind := range kinds {
+		if r.Kind == kind.Kind && r.GVK().Group == kind.Group {
+			return true
+		}
+	}
+	return false
+}
+
+// String gives Kind/name, the form that --allow and --skip take.
+func (r Ref) String() string {
+	if r.Kind == "" {
+		return ""
+	}
+	return r.Kind + "/" + r.Name
+}
+
+// Release names a Helm release.
+type Release struct {
+	Name      string
+	Namespace string
+	// StorageNamespace holds the records, the journal and the Lease. Only Flux sets it apart from Namespace.
+	StorageNamespace string
+}

@@ -1,0 +1,64 @@
+package snag
+
+import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+// Repair is a fix as data. Once its first step is written, the rest are finished, by this run or the next.
+type Repair struct {
+	Summary string `json:"summary"`
+	// Risks are what to know beforehand: restarts, lost endpoints, a rollback that will fail.
+	Risks []string `json:"risks,omitempty"`
+	// Irreversible says what undo cannot put back. It is empty when undo restores everything.
+	Irreversible string `json:"irreversible,omitempty"`
+	// Diff is the masked view of Steps and Baseline.
+	Diff []ObjectDiff `json:"diff,omitempty"`
+
+	// Steps and Baseline hold unmasked objects, so no report carries them.
+	Steps    []Step         `json:"-"`
+	Baseline []BaselineEdit `json:"-"`
+}
+
+// ObjectDiff shows what a repair does to one object.
+type ObjectDiff struct {
+	// Action is an Op, or "baseline" for a change to the manifest that Helm diffs against.
+	Action string        `json:"action"`
+	Object Ref           `json:"object"`
+	Fields []FieldChange `json:"fields,omitempty"`
+}
+
+// Op is what a step does.
+type Op string
+
+// The operations. Each is one write, but for OpAwaitOwner, which only waits.
+const (
+	OpCreate     Op = "create"      // create After
+	OpApply      Op = "apply"       // server-side apply After as Manager
+	OpPatch      Op = "patch"       // change the fields in which Before and After differ
+	OpOwn        Op = "own"         // change metadata.managedFields alone
+	OpDelete     Op = "delete"      // delete Before and wait until it is gone
+	OpAwaitOwner Op = "await-owner" // wait until every object of a kind that matches Selector has a controller
+)
+
+// Step is one write with the state that it expects. Its JSON form is part of the journal's format.
+type Step struct {
+	Op     Op                         `json:"op"`
+	Object Ref                        `json:"object"`
+	Before *unstructured.Unstructured `json:"before,omitempty"`
+	After  *unstructured.Unstructured `json:"after,omitempty"`
+	// Manager is the field manager to write as; empty means unsnag.
+	Manager     string `json:"manager,omitempty"`
+	Subresource string `json:"subresource,omitempty"`
+	Selector    string `json:"selector,omitempty"`
+	// Orphan keeps the dependents of a deleted object, and of a created one when it is undone.
+	Orphan bool `json:"orphan,omitempty"`
+	// Dependent marks an object that its controller may change or remove at any time, such as a pod.
+	Dependent bool `json:"dependent,omitempty"`
+	// Final marks a step that undo leaves in place.
+	Final bool `json:"final,omitempty"`
+}
+
+// BaselineEdit puts a document into the manifest that Helm diffs against, or with a nil Doc takes it out.
+// The edits of one run go into a single appended revision.
+type BaselineEdit struct {
+	Object Ref
+	Doc    *unstructured.Unstructured
+}
