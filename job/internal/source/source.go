@@ -1,7 +1,64 @@
 // Package source fetches the incoming chart and merges its values, as Helm's command line does.
 package source
 
-import "bytes"
+import (
+	"bytes"
+	"context"
+
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// Load fetches the chart, merges the values and finds the post-renderer. The post-renderer stops when ctx ends.
+func Load(ctx context.Context, deployer snag.Deployer, chart ChartOptions, values ValueOptions, post PostRenderOptions) (*Incoming, error) {
+	incoming, err := interruptible(ctx, func() (*Incoming, error) {
+		fetch := newFetcher(deployer, chart)
+		merged, err := mergeValues(ctx, fetch, values)
+		if err != nil {
+			return nil, err
+		}
+		renderer, err := findPostRenderer(ctx, fetch, post, merged)
+		if err != nil {
+			return nil, err
+		}
+		path, err := fetch.locate(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if path, err = fetch.ensureDependencies(ctx, path); err != nil {
+			return nil, err
+		}
+		return &Incoming{Path: path, Values: merged, PostRenderer: renderer}, nil
+	})
+	return incoming, withoutCredentials(err, chart.Password)
+}
+
+// Locate returns the path of the chart's folder or archive, which it downloads if need be.
+func Locate(ctx context.Context, chart ChartOptions) (string, error) {
+	path, err := interruptible(ctx, func() (string, error) { return newFetcher(snag.Helm4, chart).locate(ctx) })
+	return path, withoutCredentials(err, chart.Password)
+}
+
+// interruptible gives up on work when ctx ends, since Helm's downloads and plugins take no context.
+func interruptible[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var (
+		result, none T
+		err          error
+	)
+	done := make(chan any, 1)
+	go func() {
+		defer func() { done <- recover() }()
+		result, err = work()
+	}()
+	select {
+	case panicked := <-done:
+		if panicked != nil {
+			panic(panicked) // in the caller's goroutine, where it can be reported
+		}
+		return result, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}
 
 // Incoming is the chart and the values of the upgrade to come.
 type Incoming struct {
@@ -50,6 +107,8 @@ type ValueOptions struct {
 	SetFile    []string
 	SetJSON    []string
 	SetLiteral []string
+	// Contents stands in for files that can be read only once, such as "-" and pipes, by their name in Files or SetFile.
+	Contents map[string][]byte
 }
 
 // PostRenderOptions name a post-renderer: an executable for Helm 3, a plugin for Helm 4.
