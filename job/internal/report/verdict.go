@@ -1,0 +1,68 @@
+package report
+
+import (
+	"fmt"
+
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// verdict says in a sentence what the outcome means for the command.
+func verdict(r *snag.Report) string {
+	faults := func(status snag.Status) string { return plural(r.Count(status), "fault") }
+	switch {
+	case r.Outcome == snag.Invalid:
+		return "bad flags, values or chart files"
+	case r.Outcome == snag.Busy:
+		return "something else is still at work; try again"
+	case r.Outcome == snag.Failed:
+		return "unsnag could not do its work"
+	case r.Command == "scan":
+		return scanVerdict(r)
+	case r.Command == "undo":
+		return undoVerdict(r)
+	case r.Outcome == snag.Blocked:
+		return faults(snag.StatusBlocked) + " would make the upgrade fail or lose data"
+	case r.Outcome == snag.Repairable:
+		return "unsnag fix can repair " + faults(snag.StatusRepairable) + "; nothing was changed"
+	case r.Outcome == snag.Repaired:
+		return faults(snag.StatusRepaired) + " repaired; the upgrade can go ahead"
+	default:
+		return "nothing to repair; the upgrade can go ahead"
+	}
+}
+
+func scanVerdict(r *snag.Report) string {
+	releases := map[string]bool{}
+	for _, finding := range r.Findings {
+		releases[finding.Release] = true
+	}
+	text := plural(r.Scanned, "release") + " scanned"
+	if len(releases) == 0 {
+		return text + "; no faults"
+	}
+	text += fmt.Sprintf(", %d with findings", len(releases))
+	if repairable := r.Count(snag.StatusRepairable); repairable > 0 {
+		text += "; unsnag scan --fix can repair " + plural(repairable, "fault")
+	}
+	return text
+}
+
+func undoVerdict(r *snag.Report) string {
+	switch {
+	case r.Outcome == snag.Blocked:
+		return "the run cannot be undone"
+	case r.Outcome == snag.Repaired:
+		return "the run's changes are put back"
+	case len(r.Runs) > 0:
+		return plural(len(r.Runs), "run") + " in the journal"
+	default:
+		return "nothing to undo"
+	}
+}
+
+func plural(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}
