@@ -1,0 +1,68 @@
+{{/* The chart's and the values' files, as a JSON map from a file name under /inputs to {kind, name, key}. */}}
+{{- define "unsnag.files" -}}
+{{- $files := dict }}
+{{- $inline := dict "kind" "Secret" "name" (include "unsnag.name" .) }}
+{{- with .Values }}
+{{- range $file, $from := dict "chart.tgz" .chart.archiveFrom "ca.crt" .chart.caFrom "helmrelease.yaml" .flux.helmReleaseFrom }}
+{{- if $from }}{{ $_ := set $files $file (merge (deepCopy $from) (dict "key" $file)) }}{{ end }}
+{{- end }}
+{{- range $index, $from := .valuesFrom }}
+{{- $_ := set $files (printf "values-%d.yaml" $index) (merge (deepCopy $from) (dict "key" "values.yaml")) }}
+{{- end }}
+{{- if .chart.archive }}{{ $_ := set $files "chart.tgz" (merge (dict "key" "chart.tgz") $inline) }}{{ end }}
+{{- if .values }}{{ $_ := set $files "values.yaml" (merge (dict "key" "values.yaml") $inline) }}{{ end }}
+{{- with .chart.registrySecret }}{{ $_ := set $files "registry.json" (dict "kind" "Secret" "name" . "key" ".dockerconfigjson") }}{{ end }}
+{{- end }}
+{{- toJson $files }}
+{{- end }}
+
+{{/* The variables that have a literal value, as a JSON map; empty ones are left out later. Takes root and helmRelease. */}}
+{{- define "unsnag.variables" -}}
+{{- $files := include "unsnag.files" .root | fromJson }}
+{{- $values := .root.Values }}
+{{- $env := dict
+  "HELM_DRIVER" $values.release.driver
+  "UNSNAG_SKIP" (join "," $values.skip)
+  "UNSNAG_ALLOW" (join "," $values.allow)
+  "UNSNAG_MAX_WAIT" $values.maxWait
+  "UNSNAG_DEADLINE" (printf "%ds" (int $values.deadlineSeconds))
+  "UNSNAG_LOG_LEVEL" $values.logLevel
+  "UNSNAG_RELEASE" $values.release.name
+  "UNSNAG_CHART" $values.chart.ref
+  "UNSNAG_REPO" $values.chart.repo
+  "UNSNAG_VERSION" $values.chart.version
+  "UNSNAG_PLAIN_HTTP" $values.chart.plainHTTP
+  "UNSNAG_DEPLOYER" $values.deployer
+  "UNSNAG_HELMRELEASE" .helmRelease
+  "UNSNAG_ONLY_FAILED" (not (empty $values.flux.rescue)) }}
+
+{{- if not (or .helmRelease (and (eq $values.command "scan") $values.scan.allNamespaces)) }}
+{{- $_ := set $env "UNSNAG_NAMESPACE" (include "unsnag.targetNamespace" .root) }}
+{{- end }}
+
+{{- range $file, $name := dict "chart.tgz" "UNSNAG_CHART" "ca.crt" "UNSNAG_CA_FILE" "registry.json" "UNSNAG_REGISTRY_CONFIG" "helmrelease.yaml" "UNSNAG_HELMRELEASE_FILE" }}
+{{- if hasKey $files $file }}{{ $_ := set $env $name (print "/inputs/" $file) }}{{ end }}
+{{- end }}
+
+{{- $paths := $values.valuesFiles }}
+{{- range $index, $_ := $values.valuesFrom }}{{ $paths = append $paths (printf "/inputs/values-%d.yaml" $index) }}{{ end }}
+{{- if $values.values }}{{ $paths = append $paths "/inputs/values.yaml" }}{{ end }}
+{{- $_ := set $env "UNSNAG_VALUES" (join "," $paths) }}
+
+{{- $matches := list }}
+{{- range $path, $value := $values.flux.match }}{{ $matches = append $matches (print $path "=" (toJson $value)) }}{{ end }}
+{{- $_ = set $env "UNSNAG_HELMRELEASE_MATCH" (join "\n" $matches) }}
+
+{{- if eq $values.deployer "argocd" }}
+{{- $_ = set $env "UNSNAG_ARGOCD_APP" $values.argocd.app }}
+{{- $_ = set $env "UNSNAG_ARGOCD_NO_PRUNE" (not $values.argocd.prune) }}
+{{- $_ = set $env "UNSNAG_SERVER_SIDE" $values.argocd.serverSideApply }}
+{{- end }}
+
+{{- if eq $values.command "scan" }}
+{{- $_ = set $env "UNSNAG_ALL_NAMESPACES" $values.scan.allNamespaces }}
+{{- $_ = set $env "UNSNAG_FIX" $values.scan.fix }}
+{{- $_ = set $env "UNSNAG_KUBE_VERSION" $values.scan.kubeVersion }}
+{{- end }}
+{{- toJson $env }}
+{{- end }}

@@ -1,0 +1,42 @@
+{{- /* Rules between values, which values.schema.json could state only with unreadable errors. */}}
+{{- with .Values }}
+{{- $charts := list .chart.ref .chart.archive .chart.archiveFrom | compact | len }}
+{{- $helmReleases := list .flux.helmRelease .flux.helmReleaseFrom .flux.rescue | compact | len }}
+{{- $upgrade := or .release.name $charts .values .valuesFrom .valuesFiles }}
+
+{{- if eq .command "scan" }}
+  {{- if or $upgrade $helmReleases }}
+    {{- fail "command scan takes no release name, chart, values or HelmRelease" }}
+  {{- end }}
+  {{- if and .scan.allNamespaces (not (or .rbac.clusterWide .serviceAccount.name)) }}
+    {{- fail "scan.allNamespaces reads Secrets in every namespace: set rbac.clusterWide or serviceAccount.name" }}
+  {{- end }}
+  {{- if and (gt (int .scan.shards) 1) (not .scan.allNamespaces) }}
+    {{- fail "scan.shards shares out namespaces: set scan.allNamespaces" }}
+  {{- end }}
+{{- else if $helmReleases }}
+  {{- if gt $helmReleases 1 }}
+    {{- fail "set only one of flux.helmRelease, flux.helmReleaseFrom and flux.rescue" }}
+  {{- end }}
+  {{- if or $upgrade (not (has .deployer (list "" "flux"))) }}
+    {{- fail "a HelmRelease gives the release name, chart, values and deployer: leave those unset" }}
+  {{- end }}
+{{- else if not .release.name }}
+  {{- fail "say what to work on: set release.name, flux.helmRelease, flux.helmReleaseFrom, flux.rescue or command=scan" }}
+{{- else if ne $charts 1 }}
+  {{- fail "set exactly one of chart.ref, chart.archive and chart.archiveFrom" }}
+{{- end }}
+
+{{- if and .flux.match (not .flux.helmRelease) }}
+  {{- fail "flux.match needs flux.helmRelease" }}
+{{- end }}
+{{- if and .flux.rescue (ne .mode "cronjob") }}
+  {{- fail "flux.rescue needs mode=cronjob" }}
+{{- end }}
+{{- if and (eq .mode "cronjob") (eq .command "fix") (not .flux.rescue) }}
+  {{- fail "fix belongs just before an upgrade: with mode=cronjob set flux.rescue, or command plan or scan" }}
+{{- end }}
+{{- if and .serviceAccount.name (or .serviceAccount.annotations .rbac.clusterWide .rbac.namespaces .rbac.rules .rbac.clusterRules) }}
+  {{- fail "the chart leaves an existing serviceAccount.name as it is: leave rbac and serviceAccount.annotations unset" }}
+{{- end }}
+{{- end }}

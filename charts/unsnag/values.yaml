@@ -1,0 +1,160 @@
+# How the work is started:
+#   helm-hook    a pre-install and pre-upgrade hook, so that helm or Flux waits for it and fails with it
+#   argocd-hook  an Argo CD PreSync hook
+#   job          a plain Job, for `helm template | kubectl apply`
+#   cronjob      on `schedule`, for a scan or for flux.rescue
+mode: helm-hook
+# fix repairs, plan only reports, scan reads the storage of many releases.
+command: fix
+# When mode is cronjob.
+schedule: "*/10 * * * *"
+
+image:
+  # Where you pushed the image.
+  repository: unsnag
+  # Defaults to the chart's appVersion.
+  tag: ""
+  # Wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The release that is about to be upgraded.
+release:
+  name: ""
+  # Defaults to the namespace of the Job.
+  namespace: ""
+  # Helm's storage driver: secret or configmap.
+  driver: secret
+
+# The chart that it is upgraded to. Set one of ref, archive and archiveFrom.
+chart:
+  # A name in `repo`, an oci:// reference, a URL, or a path in one of `volumeMounts`.
+  ref: ""
+  repo: ""
+  version: ""
+  # A packaged chart, in base64.
+  archive: ""
+  # A packaged chart in a ConfigMap or Secret: {kind, name, key}. The key defaults to chart.tgz.
+  archiveFrom: {}
+  # A Secret with the keys username and password.
+  credentialsSecret: ""
+  # A Secret of type kubernetes.io/dockerconfigjson.
+  registrySecret: ""
+  # The repository's or registry's CA in a ConfigMap or Secret: {kind, name, key}. The key defaults to ca.crt.
+  caFrom: {}
+  plainHTTP: false
+
+# Its values, from the lowest precedence to the highest.
+# Paths in one of `volumeMounts`.
+valuesFiles: []
+# ConfigMaps and Secrets: [{kind, name, key}]. The key defaults to values.yaml.
+valuesFrom: []
+# A map, or the text of a values file (--set-file values=FILE). It reaches the pod through a Secret.
+values:
+
+# What runs next: helm3, helm4, flux or argocd. Defaults to what wrote the release's newest record.
+deployer: ""
+# Consent, as for --allow: [recreate=Deployment/web, crds].
+allow: []
+# Finding codes to leave alone, as for --skip.
+skip: []
+# How long to wait for other work to end, such as 5m. Defaults to 15m, and to none for plan.
+maxWait: ""
+# The bound on one run. Kubernetes ends the Job a minute later.
+deadlineSeconds: 1200
+logLevel: info
+# Further flags, such as those of the real upgrade: [--reuse-values, --timeout=10m].
+args: []
+
+argocd:
+  # The Application's name, when deployer is argocd. Defaults to release.name.
+  app: ""
+  # Whether the Application syncs with ServerSideApply=true.
+  serverSideApply: false
+  # Whether the sync prunes.
+  prune: true
+  # The Job's sync wave. What it needs comes one wave earlier.
+  wave: 0
+
+# A Flux HelmRelease stands in for release, chart and values. Set one of helmRelease, helmReleaseFrom and rescue.
+flux:
+  # The live HelmRelease, as NAME or NAMESPACE/NAME.
+  helmRelease: ""
+  # Dotted paths and the values that the live HelmRelease must have there before the work starts.
+  match: {}
+  # A HelmRelease manifest in a ConfigMap or Secret: {kind, name, key}. The key defaults to helmrelease.yaml.
+  helmReleaseFrom: {}
+  # HelmReleases to repair after they have failed, each with a CronJob of its own. Needs mode cronjob.
+  rescue: []
+  # Other namespaces that hold their HelmRepository, OCIRepository or HelmChart.
+  sourceNamespaces: []
+  # Lets the pod fetch charts from source-controller, which serves every tenant's artifacts without authentication.
+  networkPolicy:
+    enabled: false
+    # Where source-controller runs.
+    namespace: flux-system
+
+scan:
+  # Needs rbac.clusterWide or serviceAccount.name.
+  allNamespaces: false
+  # Makes the repairs that need no chart.
+  fix: false
+  # Also reports the APIs that this Kubernetes version removes, such as "1.32".
+  kubeVersion: ""
+  # Above 1, an Indexed Job whose pods share out the namespaces. Needs Kubernetes 1.29.
+  shards: 1
+  # How many shards run at once.
+  parallelism: 4
+
+serviceAccount:
+  # An existing ServiceAccount, best the deployer's own. The chart then creates no account and grants nothing.
+  name: ""
+  # For the account that the chart creates.
+  annotations: {}
+
+# The rights of the account that the chart creates. By default it is an admin of the release's namespace.
+rbac:
+  # Makes it cluster-admin, or for a scan lets it read release storage everywhere.
+  clusterWide: false
+  # Further namespaces that the release has objects or storage in.
+  namespaces: []
+  # Further rules in all those namespaces, for custom resources that `admin` leaves out.
+  rules: []
+  # Further rules for the whole cluster.
+  clusterRules: []
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+  limits:
+    memory: 1Gi
+# The size of /tmp, which holds downloaded charts and repository indexes.
+tmpSizeLimit: 512Mi
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+# These go into the pod as they are.
+env: []
+volumes: []
+volumeMounts: []
+initContainers: []
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+
+# Replaces the name of the Job and of what comes with it.
+fullnameOverride: ""
