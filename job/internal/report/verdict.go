@@ -24,6 +24,10 @@ func verdict(r *snag.Report) string {
 		return faults(snag.StatusBlocked) + " would make the upgrade fail or lose data"
 	case r.Outcome == snag.Repairable:
 		return "unsnag fix can repair " + faults(snag.StatusRepairable) + "; nothing was changed"
+	case r.Command == "run" && r.Outcome == snag.Repaired:
+		return faults(snag.StatusRepaired) + " repaired ahead of Helm"
+	case r.Command == "run":
+		return "nothing to repair ahead of Helm"
 	case r.Outcome == snag.Repaired:
 		return faults(snag.StatusRepaired) + " repaired; the upgrade can go ahead"
 	default:
