@@ -1,0 +1,91 @@
+package scene
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"sync"
+	"testing"
+
+	"github.com/unsnag/unsnag/e2e/internal/plane"
+	"github.com/unsnag/unsnag/e2e/internal/tools"
+)
+
+// planes holds a func() (*plane.Plane, error) for each version that a test has asked for.
+var planes sync.Map
+
+type lazyPlane = func() (*plane.Plane, error)
+
+// Main runs a package's tests and then stops their control planes. Call it from TestMain.
+func Main(m *testing.M) int {
+	// Scenes spend much of their time waiting for controllers. A -parallel flag, parsed later, still wins.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
+	code := m.Run()
+	for _, value := range planes.Range {
+		start, _ := value.(lazyPlane)
+		if p, err := start(); err == nil {
+			if err := p.Stop(); err != nil {
+				fmt.Fprintln(os.Stderr, err)
+				code = 1
+			}
+		}
+	}
+	return code
+}
+
+// Shared returns the control plane that all tests share.
+func Shared(t T) *plane.Plane {
+	t.Helper()
+	return SharedAt(t, plane.DefaultVersion())
+}
+
+// SharedAt returns the shared control plane of a Kubernetes version, starting it on first use.
+func SharedAt(t T, version string) *plane.Plane {
+	t.Helper()
+	value, _ := planes.LoadOrStore(version, sync.OnceValues(func() (*plane.Plane, error) {
+		return plane.Start(context.Background(), version)
+	}))
+	start, _ := value.(lazyPlane)
+	p, err := start()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return p
+}
+
+// Private starts a control plane that lives as long as the test, for one that upgrades it or disturbs all of it.
+func Private(t T, version string) *plane.Plane {
+	t.Helper()
+	p, err := plane.Start(t.Context(), version)
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	t.Cleanup(func() {
+		if err := p.Stop(); err != nil {
+			t.Fatalf("%v", err)
+		}
+	})
+	return p
+}
+
+// EachHelm runs the test once for each Helm, as parallel subtests on the shared plane. It makes t parallel too.
+func EachHelm(t *testing.T, test func(t *testing.T, s *Scene)) {
+	t.Helper()
+	t.Parallel()
+	for _, helm := range tools.Helms() {
+		t.Run(helm.Deployer(), func(t *testing.T) {
+			t.Parallel()
+			test(t, New(t, Shared(t), helm))
+		})
+	}
+}
+
+// Single returns a scene on the shared plane with the last Helm under test, for behaviour that is the same under all.
+func Single(t T) *Scene {
+	t.Helper()
+	helms := tools.Helms()
+	return New(t, Shared(t), helms[len(helms)-1])
+}
