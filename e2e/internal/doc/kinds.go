@@ -118,3 +118,11 @@ func Gadget(spec string) Doc {
 func FailingHook() Doc {
 	return ConfigMap("doomed", "{'no spaces allowed': x}").Hook("post-install,post-upgrade")
 }
+
+// Webhook returns a Mutating or Validating webhook on writes of one resource in the scene's namespace.
+func Webhook(sort, name, clientConfig, resource string) Doc {
+	return New("admissionregistration.k8s.io/v1", sort+"WebhookConfiguration", "$NS").With(fmt.Sprintf(
+		"webhooks: [{name: %s, clientConfig: %s, sideEffects: None, admissionReviewVersions: [v1], "+
+			"namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}, "+
+			"rules: [{operations: [CREATE, UPDATE], apiGroups: ['*'], apiVersions: ['*'], resources: [%s]}]}]", name, clientConfig, resource))
+}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
@@ -14,25 +15,54 @@ import (
 // knownKinds remembers the resource behind each bare kind, by plane and version.
 var knownKinds sync.Map
 
-// resolve returns the client and the name for a reference. A bare kind, without a name, serves for lists.
-func (s *Scene) resolve(ref string) (dynamic.ResourceInterface, string) {
+// resolve returns the client and the name for a reference, waiting for a kind whose CRD is new.
+// A bare kind, without a name, serves for lists.
+func (s *Scene) resolve(ref string) (client dynamic.ResourceInterface, name string) {
+	s.T.Helper()
+	s.Expect(That("the server has the kind of "+ref, func() bool {
+		client, name = s.lookUp(ref)
+		return client != nil
+	}))
+	return client, name
+}
+
+// lookUp is like resolve, but returns no client for a kind that is not served now.
+func (s *Scene) lookUp(ref string) (dynamic.ResourceInterface, string) {
 	s.T.Helper()
 	qualified, name, _ := strings.Cut(s.Expand(ref), "/")
 	kind := schema.ParseGroupKind(qualified)
-	if kind.Group != "" {
-		// Tests change the versions of their CRDs, so these are looked up each time.
-		var group metav1.APIGroup
-		s.Must(s.Client.Discovery().RESTClient().Get().AbsPath("/apis", kind.Group).Do(s.T.Context()).Into(&group))
-		return s.clientFor(s.served(group.PreferredVersion.GroupVersion, kind.Kind), ""), name
+	if kind.Group == "" {
+		key := [3]string{s.Plane.Dir, s.Plane.Version, kind.Kind}
+		cached, _ := knownKinds.Load(key)
+		resource, known := cached.(metav1.APIResource)
+		if !known {
+			resource = s.preferred(kind.Kind)
+			knownKinds.Store(key, resource)
+		}
+		return s.clientFor(resource, ""), name
 	}
-	key := [3]string{s.Plane.Dir, s.Plane.Version, kind.Kind}
-	cached, _ := knownKinds.Load(key)
-	resource, known := cached.(metav1.APIResource)
-	if !known {
-		resource = s.preferred(kind.Kind)
-		knownKinds.Store(key, resource)
+	// Tests change the versions of their CRDs, so these are looked up each time.
+	var group metav1.APIGroup
+	err := s.Client.Discovery().RESTClient().Get().AbsPath("/apis", kind.Group).Do(s.T.Context()).Into(&group)
+	if !apierrors.IsNotFound(err) {
+		s.Must(err)
 	}
-	return s.clientFor(resource, ""), name
+	for _, version := range group.Versions {
+		if resource, ok := s.find(version.GroupVersion, kind.Kind); ok {
+			return s.clientFor(resource, ""), name
+		}
+	}
+	return nil, name
+}
+
+func (s *Scene) find(apiVersion, kind string) (metav1.APIResource, bool) {
+	s.T.Helper()
+	list, err := s.Client.Discovery().ServerResourcesForGroupVersion(apiVersion)
+	if apierrors.IsNotFound(err) {
+		return metav1.APIResource{}, false
+	}
+	s.Must(err)
+	return findKind(list, kind)
 }
 
 func (s *Scene) preferred(kind string) metav1.APIResource {
@@ -54,12 +84,19 @@ func (s *Scene) preferred(kind string) metav1.APIResource {
 func (s *Scene) served(apiVersion, kind string) (resource metav1.APIResource) {
 	s.T.Helper()
 	s.Expect(That(apiVersion+" serves "+kind, func() (ok bool) {
-		if list, err := s.Client.Discovery().ServerResourcesForGroupVersion(apiVersion); err == nil {
-			resource, ok = findKind(list, kind)
-		}
+		resource, ok = s.find(apiVersion, kind)
 		return ok
 	}))
 	return resource
+}
+
+// Unserved claims that discovery no longer lists an API version.
+func (s *Scene) Unserved(apiVersion string) Claim {
+	return That(apiVersion+" is not served", func() bool {
+		groups, err := s.Client.Discovery().ServerGroups()
+		s.Must(err)
+		return !slices.Contains(metav1.ExtractGroupVersions(groups), s.Expand(apiVersion))
+	})
 }
 
 func findKind(list *metav1.APIResourceList, kind string) (metav1.APIResource, bool) {

@@ -76,7 +76,10 @@ func (s *Scene) Delete(ref string) {
 // Get returns an object, or nil if there is none.
 func (s *Scene) Get(ref string) *unstructured.Unstructured {
 	s.T.Helper()
-	client, name := s.resolve(ref)
+	client, name := s.lookUp(ref)
+	if client == nil {
+		return nil
+	}
 	obj, err := client.Get(s.T.Context(), name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
@@ -113,13 +116,21 @@ func (s *Scene) field(obj *unstructured.Unstructured, path string) string {
 	return text.String()
 }
 
-// FinishJob ends a Job's pod as a kubelet would, and waits until the Job is complete.
+// FinishJob lets a Job succeed.
 func (s *Scene) FinishJob(name string) {
 	s.T.Helper()
+	s.EndJob(name, "Succeeded")
+}
+
+// EndJob gives a Job's pod the phase Succeeded or Failed, as a kubelet would, and waits until the Job has ended too.
+func (s *Scene) EndJob(name, phase string) {
+	s.T.Helper()
+	s.Expect(s.Exists("Job/" + name))
 	selector := "controller-uid=" + s.Field("Job/"+name, ".metadata.uid")
 	s.Expect(s.Count("Pod", 1, selector))
-	s.Patch("kubelet", "Pod/"+s.List("Pod", selector)[0].GetName(), "status: {phase: Succeeded}", "status")
-	s.Expect(s.Has("Job/"+name, `.status.conditions[?(@.type=="Complete")].status`, "True"))
+	s.Patch("kubelet", "Pod/"+s.List("Pod", selector)[0].GetName(), "status: {phase: "+phase+"}", "status")
+	condition := strings.Replace(phase, "Succeeded", "Complete", 1)
+	s.Expect(s.Has("Job/"+name, `.status.conditions[?(@.type=="`+condition+`")].status`, "True"))
 }
 
 func (s *Scene) parse(d doc.Doc) (dynamic.ResourceInterface, *unstructured.Unstructured) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/unsnag/unsnag/e2e/internal/doc"
 )
@@ -158,4 +159,9 @@ func (s *Scene) History(want ...string) Claim {
 		}
 		return nil
 	}
+}
+
+// AwaitSilence waits until the records' last write is that old by the server's timestamps, which count whole seconds.
+func (s *Scene) AwaitSilence(silence time.Duration) {
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(silence + 2*time.Second)))
 }

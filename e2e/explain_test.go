@@ -1,0 +1,23 @@
+package e2e_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/unsnag/unsnag/e2e/internal/scene"
+)
+
+// Codes are a public interface: scripts give them to --skip.
+const findingCodes = `pending-operation record-corrupt record-labels several-deployed history-order removed-api lost-storage other-storage
+	record-too-large failed-leftovers duplicate-object ownership adopted-keep foreign-prune unknown-kind missing-crd stale-crd
+	crd-stored-version crd-moved field-conflict leftover-sibling assigned-field immutable-field service-renamed force-replace
+	rejected webhook-down quota terminating drift stale-field pruned-field replicas-reset foreign-keys data-loss resource-to-hook
+	leftover-hook hook-rejected unverified interrupted-run`
+
+func TestExplainKnowsEveryCode(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	s.Unsnag("explain").Exits(0).Mentions(strings.Fields(findingCodes)...)
+	s.Unsnag("explain", "pending-operation").Exits(0).Mentions("another operation")
+	s.Unsnag("explain", "no-such-code").Exits(2).Mentions("no-such-code")
+}

@@ -1,0 +1,105 @@
+package fault
+
+import (
+	"github.com/unsnag/unsnag/e2e/internal/doc"
+	"github.com/unsnag/unsnag/e2e/internal/scene"
+)
+
+var conflicts = []Fault{
+	{Name: "fields-changed-with-kubectl", Stage: fieldsChangedWithKubectl, Only: helm4},
+	{Name: "field-of-an-operator", Stage: fieldOfAnOperator, Only: helm4},
+	{Name: "switch-to-server-side-apply", Stage: switchToServerSideApply, Only: helm4},
+	{Name: "rolling-update-becomes-recreate", Stage: rollingUpdateBecomesRecreate, Only: helm4},
+	{Name: "value-edited-over-value-from", Stage: valueEditedOverValueFrom},
+	{Name: "probe-handler-edited", Stage: probeHandlerEdited},
+	{Name: "defaulted-volume-gets-a-type", Stage: defaultedVolumeGetsAType, Only: helm4},
+	{Name: "service-port-edited", Stage: servicePortEdited},
+}
+
+// untouched claims that the Deployment's spec has not been written to, so that no rollout starts.
+func untouched(s *scene.Scene) scene.Claim {
+	return s.Keeps("Deployment/api", ".spec")
+}
+
+func fieldsChangedWithKubectl(s *scene.Scene) Want {
+	s.Deploy(api.Spec("replicas: 1"))
+	s.Patch("kubectl", "Deployment/api", "spec: {replicas: 2}", "scale")
+	s.Patch("kubectl-set", "Deployment/api", "[{op: replace, path: /spec/template/spec/containers/0/image, value: 'app:hotfix'},"+
+		" {op: add, path: /spec/minReadySeconds, value: 7}]")
+	s.Incoming(api2.Spec("replicas: 1"))
+	return Want{
+		Code: "field-conflict", Mentions: []string{"kubectl-set"}, HelmError: "conflict", Between: all(untouched(s)),
+		After: all(s.Has("Deployment/api", doc.Image, "app:2"), s.Has("Deployment/api", ".spec.replicas", "1"),
+			s.Has("Deployment/api", ".spec.minReadySeconds", "7"),
+			s.Has("Deployment/api", `.metadata.managedFields[?(@.manager=="kubectl-set")].fieldsV1`, `{"f:spec":{"f:minReadySeconds":{}}}`)),
+	}
+}
+
+func fieldOfAnOperator(s *scene.Scene) Want {
+	s.Deploy(red)
+	s.Apply("paint-operator", doc.ConfigMap("settings", "{colour: green, status: dry}"))
+	s.Incoming(blue)
+	return Want{
+		Code: "field-conflict", Needs: "takeover=ConfigMap/settings", Mentions: []string{"paint-operator"}, HelmError: "conflict",
+		After: all(isBlue(s), s.Keeps("ConfigMap/settings", ".data.status")),
+	}
+}
+
+func switchToServerSideApply(s *scene.Scene) Want {
+	s.StartDeploy([]doc.Doc{red, api}, "--server-side=false").Wait().Exits(0)
+	s.Patch("kubectl-client-side-apply", "ConfigMap/settings", "data: {colour: green}")
+	s.Incoming(blue, api2)
+	s.HelmFlags = []string{"--server-side=true"}
+	return Want{
+		Code: "field-conflict", HelmError: "conflict", Between: all(untouched(s)),
+		After: all(isBlue(s), s.Has("Deployment/api", doc.Image, "app:2")),
+	}
+}
+
+func rollingUpdateBecomesRecreate(s *scene.Scene) Want {
+	s.Deploy(api)
+	s.Incoming(api2.Spec("strategy: {type: Recreate}"))
+	return Want{
+		Code: "leftover-sibling", HelmError: "rollingUpdate", Between: all(s.SamePods(1)),
+		After: all(s.Same("Deployment/api"), s.Has("Deployment/api", ".spec.strategy", `{"type":"Recreate"}`)),
+	}
+}
+
+func valueEditedOverValueFrom(s *scene.Scene) Want {
+	s.Secrets = []string{"pasted-password"}
+	app := api.Container("env: [{name: MODE, value: live}, {name: PASSWORD, valueFrom: {secretKeyRef: {name: login, key: password}}}]")
+	s.Deploy(app)
+	s.Edit("Deployment/api", "[{op: replace, path: /spec/template/spec/containers/0/env/1, value: {name: PASSWORD, value: pasted-password}}]")
+	s.Incoming(app)
+	return Want{
+		Code: "leftover-sibling", HelmError: "valueFrom", Between: all(untouched(s)),
+		After: all(s.Has("Deployment/api", container+".env[*].value", "live"), s.Has("Deployment/api", container+".env[1].valueFrom.secretKeyRef.key", "password")),
+	}
+}
+
+func probeHandlerEdited(s *scene.Scene) Want {
+	db := doc.StatefulSet("db").Container("readinessProbe: {tcpSocket: {port: 5432}}")
+	s.Deploy(db)
+	s.Edit("StatefulSet/db", "[{op: replace, path: /spec/template/spec/containers/0/readinessProbe, value: {exec: {command: [ok]}}}]")
+	s.Incoming(db)
+	return Want{
+		Code: "leftover-sibling", HelmError: "more than 1 handler type", Between: all(s.Keeps("StatefulSet/db", ".spec")),
+		After: all(s.Same("StatefulSet/db"), s.Has("StatefulSet/db", container+".readinessProbe.exec", "")),
+	}
+}
+
+func defaultedVolumeGetsAType(s *scene.Scene) Want {
+	s.Deploy(api.Pod("volumes: [{name: config}]"))
+	s.Incoming(api.Pod("volumes: [{name: config, configMap: {name: settings}}]"))
+	return Want{
+		Code: "leftover-sibling", HelmError: "more than 1 volume type", Between: all(untouched(s)),
+		After: all(s.Has("Deployment/api", ".spec.template.spec.volumes[0].configMap.name", "settings")),
+	}
+}
+
+func servicePortEdited(s *scene.Scene) Want {
+	s.Deploy(doc.Service("api"))
+	s.Edit("Service/api", "[{op: replace, path: /spec/ports/0/port, value: 8080}]")
+	s.Incoming(doc.Service("api"))
+	return Want{Code: "leftover-sibling", HelmError: "Duplicate value", After: all(s.Same("Service/api"), s.Has("Service/api", ".spec.ports[*].port", "80"))}
+}

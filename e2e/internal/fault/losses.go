@@ -1,0 +1,69 @@
+package fault
+
+import (
+	"github.com/unsnag/unsnag/e2e/internal/doc"
+	"github.com/unsnag/unsnag/e2e/internal/scene"
+)
+
+// In these the upgrade succeeds, and After says what it destroys.
+var losses = []Fault{
+	{Name: "bound-claim-renamed", Stage: boundClaimRenamed},
+	{Name: "namespace-dropped", Stage: namespaceDropped},
+	{Name: "crd-with-instances-dropped", Stage: crdWithInstancesDropped},
+	{Name: "workload-leaves-its-kept-claim", Stage: workloadLeavesItsKeptClaim},
+	{Name: "statefulset-renamed", Stage: statefulSetRenamed},
+	{Name: "claim-becomes-a-hook", Stage: claimBecomesAHook},
+}
+
+func loses(s *scene.Scene, ref string, kept scene.Claim) Want {
+	s.Flags = []string{"--allow", "recreate,takeover,crds"}
+	return Want{Code: "data-loss", Needs: "data-loss=" + ref, After: all(kept)}
+}
+
+func boundClaimRenamed(s *scene.Scene) Want {
+	s.Create(doc.Storage("1Gi")...)
+	s.Deploy(doc.Claim("files", "1Gi"))
+	awaitBound(s, "files")
+	s.Incoming(doc.Claim("shop-files", "1Gi"))
+	return loses(s, "PersistentVolumeClaim/files", s.Same("PersistentVolumeClaim/files"))
+}
+
+func namespaceDropped(s *scene.Scene) Want {
+	s.Deploy(red, doc.New("v1", "Namespace", "$NS-jobs"))
+	s.Incoming(blue)
+	return loses(s, "Namespace/$NS-jobs", s.Same("Namespace/$NS-jobs"))
+}
+
+func crdWithInstancesDropped(s *scene.Scene) Want {
+	s.Deploy(red, doc.GadgetCRD(gears))
+	s.Create(doc.Gadget("{gears: 1}"))
+	s.Incoming(blue)
+	return loses(s, doc.GadgetCRDRef, s.Same(doc.GadgetCRDRef))
+}
+
+func workloadLeavesItsKeptClaim(s *scene.Scene) Want {
+	mounting := func(claim string) doc.Doc {
+		return api.Pod("volumes: [{name: files, persistentVolumeClaim: {claimName: " + claim + "}}]")
+	}
+	s.Create(doc.Storage("1Gi")...)
+	s.Deploy(doc.Claim("files", "1Gi").Keep(), mounting("files"))
+	awaitBound(s, "files")
+	s.Incoming(doc.Claim("shop-files", "1Gi").Keep(), mounting("shop-files"))
+	return loses(s, "PersistentVolumeClaim/files", s.Keeps("Deployment/api", ".spec.template.spec.volumes"))
+}
+
+func statefulSetRenamed(s *scene.Scene) Want {
+	s.Create(doc.Storage("1Gi")...)
+	s.Deploy(doc.StatefulSet("db").Claiming("data", "1Gi"))
+	awaitBound(s, "data-db-0")
+	s.Incoming(doc.StatefulSet("shop-db").Claiming("data", "1Gi"))
+	return loses(s, "PersistentVolumeClaim/data-db-0", s.Same("StatefulSet/db"))
+}
+
+func claimBecomesAHook(s *scene.Scene) Want {
+	s.Create(doc.Storage("1Gi")...)
+	s.Deploy(red, doc.Claim("files", "1Gi").Keep())
+	awaitBound(s, "files")
+	s.Incoming(blue, doc.Claim("files", "1Gi").Keep().Hook("post-upgrade"))
+	return loses(s, "PersistentVolumeClaim/files", s.Same("PersistentVolumeClaim/files"))
+}

@@ -1,0 +1,125 @@
+package fault
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+
+	"github.com/unsnag/unsnag/e2e/internal/doc"
+	"github.com/unsnag/unsnag/e2e/internal/scene"
+)
+
+// No consent clears these: the chart has to change.
+var rejections = []Fault{
+	{Name: "invalid-objects-beside-a-repairable-fault", Stage: invalidObjectsBesideARepairableFault},
+	{Name: "invalid-replacement", Stage: invalidReplacement},
+	{Name: "invalid-hook", Stage: invalidHook},
+	{Name: "kind-without-a-crd", Stage: kindWithoutACRD},
+	{Name: "crds-are-skipped", Stage: crdsAreSkipped},
+	{Name: "record-over-one-mebibyte", Stage: recordOverOneMebibyte},
+	{Name: "claim-changes-class", Stage: claimChangesClass},
+	{Name: "volumes-shrink", Stage: volumesShrink},
+	{Name: "class-cannot-expand", Stage: classCannotExpand},
+	{Name: "own-binding-changes-role", Stage: ownBindingChangesRole},
+	{Name: "duplicate-env-name-under-apply", Stage: duplicateEnvNameUnderApply, Only: helm4},
+	{Name: "force-with-a-job", Stage: forceWithAJob, Only: helm3},
+}
+
+func hopeless(s *scene.Scene, code, helmError string, mentions ...string) Want {
+	s.Flags = append(s.Flags, "--allow", "all")
+	return Want{Code: code, HelmError: helmError, Mentions: mentions}
+}
+
+func invalidObjectsBesideARepairableFault(s *scene.Scene) Want {
+	s.Secrets = []string{"in-an-invalid-secret"}
+	s.Create(red)
+	s.Incoming(blue, doc.Secret("login", "{user: in-an-invalid-secret}").With("type: kubernetes.io/tls"),
+		api.Container("name: Not_A_Label"), doc.Service("api").Spec("sessionAffinity: Sticky"))
+	return hopeless(s, "rejected", notOwned, `"ownership"`, "data[tls.crt]", "containers[0].name", "spec.sessionAffinity")
+}
+
+func invalidReplacement(s *scene.Scene) Want {
+	db := doc.StatefulSet("db")
+	s.Deploy(db)
+	s.Incoming(db.Spec("podManagementPolicy: Sideways"))
+	return hopeless(s, "rejected", "is invalid", "podManagementPolicy")
+}
+
+func invalidHook(s *scene.Scene) Want {
+	s.Deploy(red)
+	s.Incoming(blue, doc.Job("notify").Pod("restartPolicy: Always").Hook("post-upgrade"))
+	return hopeless(s, "hook-rejected", "restartPolicy", "notify", "restartPolicy")
+}
+
+func kindWithoutACRD(s *scene.Scene) Want {
+	s.Incoming(blue, doc.Gadget("{gears: 1}"))
+	return hopeless(s, "unknown-kind", noMatches, "Gadget")
+}
+
+func crdsAreSkipped(s *scene.Scene) Want {
+	s.Deploy(red)
+	s.Incoming(blue, doc.Gadget("{gears: 1}"))
+	s.AddFile("crds/gadget.yaml", string(doc.GadgetCRD(gears)))
+	s.HelmFlags = []string{"--skip-crds"}
+	return hopeless(s, "unknown-kind", noMatches, "Gadget")
+}
+
+func recordOverOneMebibyte(s *scene.Scene) Want {
+	noise := make([]byte, 800<<10)
+	_, err := rand.Read(noise)
+	s.Must(err)
+	s.Deploy(red)
+	s.Incoming(blue)
+	s.AddFile("dashboards/huge.json", base64.StdEncoding.EncodeToString(noise))
+	return hopeless(s, "record-too-large", "Too long", "dashboards/huge.json")
+}
+
+func claimChangesClass(s *scene.Scene) Want {
+	s.Create(doc.Storage("1Gi")...)
+	s.Deploy(doc.Claim("files", "1Gi"))
+	awaitBound(s, "files")
+	s.Incoming(doc.Claim("files", "1Gi").Spec("storageClassName: premium"))
+	s.Flags = []string{"--allow", "recreate=PersistentVolumeClaim/files"}
+	return hopeless(s, "immutable-field", "immutable", "spec.storageClassName", "premium")
+}
+
+func resize(s *scene.Scene, size string) Want {
+	s.Deploy(doc.StatefulSet("db").Claiming("data", "4Gi"))
+	awaitBound(s, "data-db-0")
+	s.Incoming(doc.StatefulSet("db").Claiming("data", size))
+	return hopeless(s, "immutable-field", forbiddenSet, "4Gi")
+}
+
+func volumesShrink(s *scene.Scene) Want {
+	s.Create(doc.Storage("4Gi")...)
+	return resize(s, "2Gi")
+}
+
+func classCannotExpand(s *scene.Scene) Want {
+	storage := doc.Storage("4Gi")
+	s.Create(storage[0].With("allowVolumeExpansion: false"), storage[1])
+	return resize(s, "8Gi")
+}
+
+// Between the delete and the create the job would have no rights left.
+func ownBindingChangesRole(s *scene.Scene) Want {
+	s.AsNobody()
+	s.Deploy(doc.RoleBinding("access", "ClusterRole/admin", scene.Account))
+	s.Expect(s.May(scene.Account, "create", "secrets"))
+	s.Incoming(doc.RoleBinding("access", "ClusterRole/edit", scene.Account))
+	return hopeless(s, "immutable-field", "roleRef", "access")
+}
+
+// The server answers with a 500, which is no passing trouble.
+func duplicateEnvNameUnderApply(s *scene.Scene) Want {
+	s.Deploy(api)
+	s.Incoming(api.Container("env: [{name: LEVEL, value: a}, {name: LEVEL, value: b}]"))
+	return hopeless(s, "rejected", "duplicate entries", "LEVEL")
+}
+
+func forceWithAJob(s *scene.Scene) Want {
+	s.Deploy(doc.Job("seed"))
+	s.FinishJob("seed")
+	s.Incoming(doc.Job("seed"))
+	s.HelmFlags = []string{"--force"}
+	return hopeless(s, "force-replace", "failed to replace object", "post-render")
+}

@@ -1,0 +1,108 @@
+package fault
+
+import (
+	"net"
+
+	"github.com/unsnag/unsnag/e2e/internal/doc"
+	"github.com/unsnag/unsnag/e2e/internal/scene"
+)
+
+// Unaided, Helm reports success for most of these.
+var silent = []Fault{
+	{Name: "custom-resource-drifted", Stage: customResourceDrifted, Only: helm3},
+	{Name: "custom-resource-changed-by-its-operator", Stage: customResourceChangedByItsOperator, Only: helm3},
+	{Name: "container-port-gains-udp", Stage: containerPortGainsUDP, Only: helm3},
+	{Name: "service-port-loses-udp", Stage: servicePortLosesUDP, Only: helm3},
+	{Name: "duplicate-env-name-removed", Stage: duplicateEnvNameRemoved, Only: helm3},
+	{Name: "string-data-key-dropped", Stage: stringDataKeyDropped},
+	{Name: "service-account-name-dropped", Stage: serviceAccountNameDropped},
+	{Name: "service-stays-headless", Stage: serviceStaysHeadless},
+	{Name: "replicas-leave-the-chart", Stage: replicasLeaveTheChart},
+	{Name: "data-block-dropped", Stage: dataBlockDropped, Only: helm3},
+}
+
+func customResourceDrifted(s *scene.Scene) Want {
+	s.Create(doc.GadgetCRD("{gears: {type: integer}, label: {type: string}, tags: {type: array, items: {type: string}}}"))
+	gadget := doc.Gadget("{gears: 1, tags: [a, b]}")
+	s.Deploy(gadget)
+	s.Edit(doc.GadgetRef, "spec: {gears: null, tags: [b], label: mine}")
+	s.Incoming(gadget)
+	return Want{
+		Code: "drift", Between: all(s.Keeps(doc.GadgetRef, ".spec")),
+		After: all(s.Has(doc.GadgetRef, ".spec", `{"gears":1,"label":"mine","tags":["a","b"]}`)),
+	}
+}
+
+func customResourceChangedByItsOperator(s *scene.Scene) Want {
+	s.Create(doc.GadgetCRD(gears))
+	s.Deploy(doc.Gadget("{gears: 1}"))
+	s.Patch("gadget-operator", doc.GadgetRef, "spec: {gears: 4}")
+	s.Incoming(doc.Gadget("{gears: 1}"))
+	return Want{
+		Code: "drift", Needs: "takeover=Gadget/main", Optional: true, Mentions: []string{"gadget-operator"},
+		After: all(s.Has(doc.GadgetRef, ".spec.gears", "1")),
+	}
+}
+
+func containerPortGainsUDP(s *scene.Scene) Want {
+	s.Deploy(api.Container("ports: [{name: tcp, containerPort: 514}]"))
+	s.Incoming(api.Container("ports: [{name: tcp, containerPort: 514}, {name: udp, containerPort: 514, protocol: UDP}]"))
+	return Want{
+		Code: "drift", Between: all(s.SamePods(1)),
+		After: all(s.Has("Deployment/api", container+".ports[*].protocol", "TCP UDP")),
+	}
+}
+
+func servicePortLosesUDP(s *scene.Scene) Want {
+	s.Deploy(doc.Service("log").Spec("ports: [{name: tcp, port: 514, protocol: TCP}, {name: udp, port: 514, protocol: UDP}]"))
+	s.Incoming(doc.Service("log").Spec("ports: [{name: tcp, port: 514, protocol: TCP}]"))
+	return Want{Code: "leftover-sibling", HelmError: "spec.ports", After: all(s.Same("Service/log"), s.Has("Service/log", ".spec.ports[*].protocol", "TCP"))}
+}
+
+func duplicateEnvNameRemoved(s *scene.Scene) Want {
+	s.Deploy(api.Container("env: [{name: LEVEL, value: info}, {name: MODE, value: live}, {name: LEVEL, value: debug}]"))
+	s.Incoming(api.Container("env: [{name: MODE, value: live}, {name: LEVEL, value: debug}]"))
+	return Want{Code: "drift", Between: all(s.SamePods(1)), After: all(s.Has("Deployment/api", container+".env[*].value", "live debug"))}
+}
+
+func stringDataKeyDropped(s *scene.Scene) Want {
+	s.Secrets = []string{"current-token", "revoked-token", "operator-token"}
+	s.Deploy(doc.Secret("tokens", "{current: current-token, revoked: revoked-token}"))
+	s.Patch("token-operator", "Secret/tokens", "stringData: {theirs: operator-token}")
+	s.Incoming(doc.Secret("tokens", "{current: current-token}"))
+	return Want{
+		Code: "stale-field", Between: all(s.Keeps("Secret/tokens", ".data")),
+		After: all(s.Has("Secret/tokens", ".data.revoked", ""), s.Keeps("Secret/tokens", ".data.current"), s.Keeps("Secret/tokens", ".data.theirs")),
+	}
+}
+
+func serviceAccountNameDropped(s *scene.Scene) Want {
+	s.Deploy(doc.New("v1", "ServiceAccount", "runner"), api.Pod("serviceAccountName: runner"))
+	s.Incoming(api)
+	return Want{
+		Code: "stale-field", Between: all(untouched(s)),
+		After: all(s.Has("Deployment/api", ".spec.template.spec.serviceAccountName", "")),
+	}
+}
+
+func serviceStaysHeadless(s *scene.Scene) Want {
+	s.Deploy(doc.Service("db").Spec("clusterIP: None"))
+	s.Incoming(doc.Service("db"))
+	hasIP := scene.That("the Service has an IP", func() bool { return net.ParseIP(s.Field("Service/db", ".spec.clusterIP")) != nil })
+	return Want{Code: "stale-field", Needs: "recreate=Service/db", Optional: true, Between: all(s.Exists("Service/db")), After: all(hasIP)}
+}
+
+func replicasLeaveTheChart(s *scene.Scene) Want {
+	db := doc.StatefulSet("db")
+	s.Deploy(db.Spec("replicas: 3"))
+	s.Incoming(db, doc.New("autoscaling/v1", "HorizontalPodAutoscaler", "db").
+		Spec("{maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: StatefulSet, name: db}}"))
+	return Want{Code: "replicas-reset", After: all(s.Has("StatefulSet/db", ".spec.replicas", "3"), s.SamePods(3))}
+}
+
+func dataBlockDropped(s *scene.Scene) Want {
+	s.Deploy(red)
+	s.Patch("paint-operator", "ConfigMap/settings", "data: {theirs: precious}")
+	s.Incoming(doc.New("v1", "ConfigMap", "settings"))
+	return Want{Code: "foreign-keys", After: all(s.Keeps("ConfigMap/settings", ".data.theirs"))}
+}
