@@ -2,6 +2,7 @@ package scene
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -45,7 +46,8 @@ func (s *Scene) HelmPath() string {
 func (s *Scene) StartHelm(args ...string) *Process {
 	s.T.Helper()
 	cmd := s.Command(s.HelmPath(), append([]string{"--namespace", s.Namespace}, args...)...)
-	cmd.Env = append(cmd.Env, "GOGC=off", "GOMEMLIMIT=400MiB") // Helm ends too soon to gain from collecting
+	// Helm would save a file for each API group on every run. It does without a cache that it cannot write.
+	cmd.Env = append(cmd.Env, "KUBECACHEDIR="+os.DevNull, "GOGC=400")
 	return s.Start(cmd)
 }
 
