@@ -1,0 +1,206 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/resource"
+	"k8s.io/client-go/rest"
+
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// Parallel bounds the requests that one step of the job has in flight.
+const Parallel = 48
+
+// Client is a connection to an API server.
+type Client struct {
+	// Namespace is the default one of the kubeconfig's context, or of the pod.
+	Namespace string
+
+	config *rest.Config
+	http   *http.Client
+	rest   *rest.RESTClient
+	meter  *meter
+}
+
+// Connect prepares a client. It sends nothing.
+func Connect(options Options) (*Client, error) {
+	flags := &genericclioptions.ConfigFlags{
+		KubeConfig: &options.Kubeconfig, Context: &options.Context, APIServer: &options.APIServer, BearerToken: &options.Token,
+		CAFile: &options.CAFile, TLSServerName: &options.TLSServerName, Insecure: &options.InsecureSkipTLSVerify,
+	}
+	loader := flags.ToRawKubeConfigLoader()
+	config, err := loader.ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("no cluster to talk to: %w", err)
+	}
+	namespace, _, err := loader.Namespace()
+	if err != nil {
+		return nil, fmt.Errorf("reading the default namespace: %w", err)
+	}
+	// Set here and not as an override, which in-cluster credentials ignore.
+	if options.AsUser != "" || len(options.AsGroups) > 0 {
+		config.Impersonate = rest.ImpersonationConfig{UserName: options.AsUser, Groups: options.AsGroups}
+	}
+	config.QPS = -1 // Parallel bounds the load, and the server's own fairness does the rest
+	if options.QPS > 0 {
+		config.QPS, config.Burst = options.QPS, max(options.Burst, 1)
+	}
+	config.UserAgent, config.WarningHandlerWithContext = "unsnag", rest.NoWarnings{}
+	config.ContentConfig = resource.UnstructuredPlusDefaultContentConfig()
+	return newClient(config, namespace, &meter{})
+}
+
+func newClient(config *rest.Config, namespace string, meter *meter) (*Client, error) {
+	direct, err := rest.TransportFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("setting up the connection: %w", err)
+	}
+	client := &Client{Namespace: namespace, config: config, meter: meter, http: &http.Client{Transport: &retrying{direct, meter}}}
+	if client.rest, err = rest.UnversionedRESTClientForConfigAndClient(config, client.http); err != nil {
+		return nil, fmt.Errorf("setting up the connection: %w", err)
+	}
+	return client, nil
+}
+
+// As returns a client that impersonates the user.
+func (c *Client) As(user string) (*Client, error) {
+	config := rest.CopyConfig(c.config)
+	config.Impersonate = rest.ImpersonationConfig{UserName: user}
+	return newClient(config, c.Namespace, c.meter)
+}
+
+// Requests returns the number of requests sent so far.
+func (c *Client) Requests() int64 { return c.meter.requests.Load() }
+
+// Now returns the time by the server's clock, to the second, so that a skewed local clock decides nothing.
+func (c *Client) Now() time.Time { return c.meter.now() }
+
+// Request is one call to the API server.
+type Request struct {
+	Method      string
+	Path        string
+	Query       url.Values
+	Accept      string
+	ContentType string
+	Body        []byte
+}
+
+// Reply is a successful answer.
+type Reply struct {
+	Body     []byte
+	Warnings []string
+}
+
+// Object decodes the body.
+func (r Reply) Object() (fields.Object, error) {
+	obj := &unstructured.Unstructured{}
+	if err := utiljson.Unmarshal(r.Body, &obj.Object); err != nil || obj.Object == nil {
+		return nil, errors.New("the API server's answer is not a JSON object")
+	}
+	return obj, nil
+}
+
+// Read sends a GET.
+func (c *Client) Read(ctx context.Context, path string, query url.Values) (Reply, error) {
+	return c.send(ctx, Request{Method: http.MethodGet, Path: path, Query: query})
+}
+
+// DryRun has the server judge a create, update or patch without storing it.
+// It sends no DELETE: one with an options body ignores the query and really deletes.
+func (c *Client) DryRun(ctx context.Context, request Request) (Reply, error) {
+	if request.Method != http.MethodPost && request.Method != http.MethodPut && request.Method != http.MethodPatch {
+		return Reply{}, fmt.Errorf("refusing to rehearse %s %s", request.Method, request.Path)
+	}
+	query := url.Values{}
+	for name, values := range request.Query {
+		query[name] = values
+	}
+	query.Set("dryRun", "All")
+	request.Query = query
+	return c.send(ctx, request)
+}
+
+// Write sends a real write. Only package repair calls it.
+func (c *Client) Write(ctx context.Context, request Request) (Reply, error) {
+	return c.send(ctx, request)
+}
+
+// send returns a *Refusal for the server's verdicts, and another error when there is no verdict.
+func (c *Client) send(ctx context.Context, request Request) (Reply, error) {
+	call := c.rest.Verb(request.Method).AbsPath(request.Path).MaxRetries(0).SetHeader("Accept", cmp.Or(request.Accept, "application/json"))
+	for name, values := range request.Query {
+		for _, value := range values {
+			call.Param(name, value)
+		}
+	}
+	if request.Body != nil {
+		call.SetHeader("Content-Type", cmp.Or(request.ContentType, "application/json")).Body(request.Body)
+	}
+	result := call.Do(ctx)
+	body, err := result.Raw()
+	if err != nil {
+		if refusal := RefusalIn(body); refusal != nil {
+			return Reply{}, refusal
+		}
+		return Reply{}, failure(request, body, err)
+	}
+	reply := Reply{Body: body}
+	for _, warning := range result.Warnings() {
+		reply.Warnings = append(reply.Warnings, warning.Text)
+	}
+	return reply, nil
+}
+
+// failure describes a request that got no verdict. The answer to a write may quote what was sent, so only its code is given.
+func failure(request Request, body []byte, err error) error {
+	if status := statusIn(body); status != nil {
+		if request.Body != nil {
+			return fmt.Errorf("%s %s: the API server answered %d %s", request.Method, request.Path, status.Code, http.StatusText(int(status.Code)))
+		}
+		err = errors.New(status.Message)
+	}
+	return fmt.Errorf("%s %s: %w", request.Method, request.Path, err)
+}
+
+// ReadOnlyConfig returns a configuration for other libraries' clients, such as that of Helm's lookup function.
+// It lets only GETs through, and offers each to answer first.
+func (c *Client) ReadOnlyConfig(ctx context.Context, answer func(*http.Request) *http.Response) *rest.Config {
+	return &rest.Config{
+		Host: c.config.Host, QPS: -1, UserAgent: c.config.UserAgent, WarningHandlerWithContext: rest.NoWarnings{},
+		Transport: RoundTripper(func(request *http.Request) (*http.Response, error) {
+			if request.Method != http.MethodGet {
+				return nil, fmt.Errorf("refusing to send %s %s while rehearsing", request.Method, request.URL.Path)
+			}
+			if answer != nil {
+				if response := answer(request); response != nil {
+					return response, nil
+				}
+			}
+			request = request.Clone(ctx)
+			request.URL.Scheme = c.rest.Get().URL().Scheme // without TLS settings, a bare host would mean http
+			return c.http.Transport.RoundTrip(request)
+		}),
+	}
+}
+
+// RoundTripper makes a function a transport.
+type RoundTripper func(*http.Request) (*http.Response, error)
+
+// RoundTrip calls the function.
+func (f RoundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+// ManagedBy returns the query that names a field manager, by default unsnag.
+func ManagedBy(manager string) url.Values {
+	return url.Values{"fieldManager": {cmp.Or(manager, snag.FieldManager)}}
+}

@@ -1,0 +1,113 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/unsnag/unsnag/job/internal/fields"
+)
+
+const (
+	pageSize     = 500
+	listRestarts = 4
+	metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+)
+
+// ErrStop ends Pages early without being an error.
+var ErrStop = errors.New("stop paging")
+
+// Get reads one object afresh. It returns nil if the server says that there is none.
+func (c *Client) Get(ctx context.Context, resource Resource, namespace, name string) (fields.Object, error) {
+	reply, err := c.Read(ctx, resource.Path(namespace, name), nil)
+	if Refused(err, NotFound) {
+		return nil, nil //nolint:nilnil // absence is an answer
+	}
+	if err != nil {
+		return nil, err
+	}
+	return reply.Object()
+}
+
+// Query selects objects of one kind. An empty Namespace means all.
+type Query struct {
+	Resource      Resource
+	Namespace     string
+	Labels        string
+	Fields        string
+	MetadataOnly  bool
+	ItemsEachPage int
+}
+
+// List reads all that the query selects.
+func (c *Client) List(ctx context.Context, query Query) ([]fields.Object, error) {
+	var all []fields.Object
+	err := c.Pages(ctx, query, func(items []fields.Object) error {
+		all = append(all, items...)
+		return nil
+	})
+	return all, err
+}
+
+// Pages passes what the query selects to visit, a page at a time. If the server lets the list expire, it starts again
+// and leaves out what visit has seen.
+func (c *Client) Pages(ctx context.Context, query Query, visit func([]fields.Object) error) error {
+	seen := map[string]bool{}
+	token := ""
+	for restarts := 0; ; {
+		page, err := c.page(ctx, query, token)
+		if Refused(err, Expired) && restarts < listRestarts {
+			token, restarts = "", restarts+1
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		var items []fields.Object
+		for _, item := range fields.At("items").Items(page) {
+			if id := item.GetNamespace() + "/" + item.GetName(); !seen[id] {
+				seen[id] = true
+				item.SetGroupVersionKind(query.Resource.GroupVersionKind)
+				items = append(items, item)
+			}
+		}
+		if err := visit(items); errors.Is(err, ErrStop) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if token = page.GetContinue(); token == "" {
+			return nil
+		}
+	}
+}
+
+func (c *Client) page(ctx context.Context, query Query, token string) (fields.Object, error) {
+	request := Request{Method: http.MethodGet, Path: query.Resource.Path(query.Namespace, ""), Query: url.Values{"limit": {strconv.Itoa(pageSize)}}}
+	if query.ItemsEachPage > 0 {
+		request.Query.Set("limit", strconv.Itoa(query.ItemsEachPage))
+	}
+	for name, value := range map[string]string{"labelSelector": query.Labels, "fieldSelector": query.Fields, "continue": token} {
+		if value != "" {
+			request.Query.Set(name, value)
+		}
+	}
+	if query.MetadataOnly {
+		request.Accept = metadataOnly
+	}
+	reply, err := c.send(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	page, err := reply.Object()
+	if err != nil {
+		return nil, err
+	}
+	if _, isList := page.Object["items"]; !isList {
+		return nil, fmt.Errorf("GET %s: the answer is not a list", request.Path)
+	}
+	return page, nil
+}

@@ -1,0 +1,158 @@
+package cluster
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"regexp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// Reason sorts the server's refusals.
+type Reason int
+
+// The reasons.
+const (
+	Denied        Reason = iota // by admission, or as a bad request
+	Invalid                     // by validation, with a cause for each field
+	FieldConflict               // another manager owns a field of a server-side apply
+	Schema                      // the object does not fit its schema
+	WebhookDown
+	NoDryRun // a webhook with side effects takes no dry runs
+	Quota
+	NamespaceTerminating
+	Forbidden  // by authorization
+	Escalation // a role or binding would grant more than the caller holds
+	NotFound
+	AlreadyExists
+	Stale // a precondition failed
+	Expired
+	Unpatchable // Helm cannot compute a patch, so the server is never asked
+)
+
+// Refusal is the server's verdict against a request. Its texts may quote secrets: mask them before printing.
+type Refusal struct {
+	Reason  Reason
+	Code    int32
+	Message string
+	Causes  []metav1.StatusCause
+	// Subject is the webhook, quota or missing object that the refusal names.
+	Subject string
+	// Rule is the permission that is missing, when the Reason is Forbidden.
+	Rule snag.Rule
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// RefusalOf returns the refusal in err, if there is one.
+func RefusalOf(err error) *Refusal {
+	refusal, _ := errors.AsType[*Refusal](err)
+	return refusal
+}
+
+// Refused reports whether err is a refusal for one of the reasons.
+func Refused(err error, reasons ...Reason) bool { return RefusalOf(err).For(reasons...) }
+
+// For reports whether there is a refusal, and for one of the reasons.
+func (r *Refusal) For(reasons ...Reason) bool { return r != nil && slices.Contains(reasons, r.Reason) }
+
+// Webhooks, quotas and rules are named only in messages. No other code reads the server's wording to decide anything.
+var (
+	webhookDown   = regexp.MustCompile(`failed calling (?:admission )?webhook "([^"]+)"|conversion webhook for (\S+, Kind=\S+) failed`)
+	webhookDenied = regexp.MustCompile(`admission webhook "([^"]+)" denied`)
+	noDryRun      = regexp.MustCompile(`admission webhook "([^"]+)" does not support dry run`)
+	quota         = regexp.MustCompile(`(?:exceeded|failed) quota: ([^\s,:]+)`)
+	schemaError   = regexp.MustCompile(`failed to create typed (?:patch|live) object|failed to convert (?:new|live) object|` +
+		`does not contain declared merge key|doesn't match \$setElementOrder|unrecognized type|cannot unmarshal|quantities must match|illegal base64|cannot restore`)
+	forbidden  = regexp.MustCompile(`cannot (\w+) resource "([^"]+)" in API group "([^"]*)"(?: in the namespace "([^"]+)")?`)
+	escalation = regexp.MustCompile(`is attempting to grant RBAC permissions not currently held`)
+)
+
+func statusIn(body []byte) *metav1.Status {
+	var status metav1.Status
+	if json.Unmarshal(body, &status) != nil || status.Kind != "Status" || status.Status != metav1.StatusFailure {
+		return nil
+	}
+	return &status
+}
+
+// RefusalIn returns nil for anything but a verdict: a proxy's own 404 or an overloaded server says nothing about the object.
+func RefusalIn(body []byte) *Refusal {
+	status := statusIn(body)
+	if status == nil {
+		return nil
+	}
+	refusal := &Refusal{Code: status.Code, Message: status.Message}
+	if status.Details != nil {
+		refusal.Causes, refusal.Subject = status.Details.Causes, status.Details.Name
+	}
+	if !refusal.readMessage() && !refusal.readStatus(status) {
+		return nil
+	}
+	return refusal
+}
+
+func (r *Refusal) readMessage() bool {
+	for _, named := range []struct {
+		pattern *regexp.Regexp
+		reason  Reason
+	}{{webhookDenied, Denied}, {webhookDown, WebhookDown}, {noDryRun, NoDryRun}, {quota, Quota}} {
+		if match := named.pattern.FindStringSubmatch(r.Message); match != nil && (r.Code != http.StatusUnprocessableEntity || named.reason == Denied) {
+			r.Reason, r.Subject = named.reason, slices.Max(match[1:])
+			return true
+		}
+	}
+	if r.Code == http.StatusInternalServerError && schemaError.MatchString(r.Message) {
+		r.Reason = Schema
+		return true
+	}
+	if r.Code != http.StatusForbidden {
+		return false
+	}
+	if match := forbidden.FindStringSubmatch(r.Message); match != nil {
+		r.Reason, r.Rule = Forbidden, snag.Rule{Verbs: []string{match[1]}, Resource: match[2], APIGroup: match[3], Namespace: match[4]}
+		return true
+	}
+	if escalation.MatchString(r.Message) {
+		r.Reason = Escalation
+		return true
+	}
+	return false
+}
+
+func (r *Refusal) readStatus(status *metav1.Status) bool {
+	caused := func(kind metav1.CauseType) bool {
+		return slices.ContainsFunc(r.Causes, func(cause metav1.StatusCause) bool { return cause.Type == kind })
+	}
+	switch r.Code {
+	case http.StatusNotFound:
+		r.Reason = NotFound
+		return r.Subject != "" // without a name, it is the API itself that is not served
+	case http.StatusGone:
+		r.Reason = Expired
+	case http.StatusConflict:
+		r.Reason = Stale
+		if status.Reason == metav1.StatusReasonAlreadyExists {
+			r.Reason = AlreadyExists
+		} else if caused(metav1.CauseTypeFieldManagerConflict) {
+			r.Reason = FieldConflict
+		}
+	case http.StatusUnprocessableEntity:
+		// A validating admission policy answers 422 too, but names no field.
+		if slices.ContainsFunc(r.Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" }) {
+			r.Reason = Invalid
+		}
+	case http.StatusForbidden:
+		if caused("NamespaceTerminating") {
+			r.Reason = NamespaceTerminating
+		}
+	case http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType:
+	default:
+		return false
+	}
+	return true
+}

@@ -1,0 +1,211 @@
+// Package manifest splits multi-document YAML into objects and joins it again, leaving untouched documents as they were.
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/unsnag/unsnag/job/internal/fields"
+)
+
+// MaxObjects is the most objects that one manifest may hold.
+const MaxObjects = 20000
+
+// MaxDepth is the deepest that an object may nest.
+const MaxDepth = 200
+
+const sourcePrefix = "# Source: "
+
+// ErrTooMany is returned for a manifest beyond MaxObjects.
+var ErrTooMany = fmt.Errorf("the manifest holds more than %d objects, which is unsnag's limit", MaxObjects)
+
+// Doc is one YAML document. It holds several objects if it is a List, and none if it is empty or broken.
+type Doc struct {
+	Text string
+	// Source is the template that Helm names in its comment.
+	Source string
+	// Objects are shared between callers: copy before changing one.
+	Objects []fields.Object
+	Err     error
+}
+
+// Parser remembers the documents that it has parsed, since most of a chart is the same in the stored manifest.
+type Parser struct {
+	docs sync.Map // text to func() Doc
+}
+
+// Parse reads a manifest. A document that does not parse has its Err set.
+func (p *Parser) Parse(text string) ([]Doc, error) {
+	texts := Split(text)
+	if len(texts) > MaxObjects {
+		return nil, ErrTooMany
+	}
+	docs := make([]Doc, len(texts))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for at, text := range texts {
+		group.Go(func() error {
+			docs[at] = p.Doc(text)
+			return nil
+		})
+	}
+	_ = group.Wait() // errors are kept per document
+	if len(Objects(docs)) > MaxObjects {
+		return nil, ErrTooMany
+	}
+	return docs, nil
+}
+
+// Doc reads a single document.
+func (p *Parser) Doc(text string) Doc {
+	once, _ := p.docs.LoadOrStore(text, sync.OnceValue(func() Doc { return parse(text) }))
+	parsed, _ := once.(func() Doc)
+	return parsed()
+}
+
+// Split cuts a manifest at its separator lines, as Kubernetes' reader does, and drops the blank parts.
+func Split(text string) []string {
+	var texts []string
+	text = strings.TrimPrefix(text, "\ufeff")
+	start, at := 0, 0
+	keep := func(part string) {
+		if strings.TrimSpace(part) != "" {
+			texts = append(texts, part)
+		}
+	}
+	for line := range strings.Lines(text) {
+		if rest, found := strings.CutPrefix(line, "---"); found {
+			if rest = strings.TrimSpace(rest); rest == "" || rest[0] == '#' {
+				keep(text[start:at])
+				start = at + len(line)
+			}
+		}
+		at += len(line)
+	}
+	keep(text[start:])
+	return texts
+}
+
+func parse(text string) Doc {
+	doc := Doc{Text: text}
+	if rest, found := strings.CutPrefix(text, sourcePrefix); found {
+		line, _, _ := strings.Cut(rest, "\n")
+		doc.Source = strings.TrimSpace(line)
+	}
+	raw, err := yaml.YAMLToJSON([]byte(text))
+	if err != nil {
+		doc.Err = err
+		return doc
+	}
+	var content map[string]any
+	if utiljson.Unmarshal(raw, &content) != nil {
+		doc.Err = errors.New("the document is not an object")
+	} else if tooDeep(content, MaxDepth) {
+		doc.Err = fmt.Errorf("the document nests deeper than %d levels, which is unsnag's limit", MaxDepth)
+	} else if content != nil {
+		doc.Objects, doc.Err = flatten(&unstructured.Unstructured{Object: content})
+	}
+	return doc
+}
+
+func flatten(obj fields.Object) ([]fields.Object, error) {
+	if obj.GetKind() == "" || obj.GetAPIVersion() == "" {
+		return nil, errors.New("apiVersion or kind is not set")
+	}
+	if _, isList := obj.Object["items"]; !isList {
+		return []fields.Object{obj}, nil
+	}
+	var objects []fields.Object
+	for _, item := range fields.At("items").Items(obj) {
+		if item.GetKind() == "" && item.GetAPIVersion() == "" {
+			item.SetAPIVersion(obj.GetAPIVersion())
+			item.SetKind(strings.TrimSuffix(obj.GetKind(), "List"))
+		}
+		inner, err := flatten(item)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, inner...)
+	}
+	return objects, nil
+}
+
+func tooDeep(node any, room int) bool {
+	if room < 0 {
+		return true
+	}
+	switch typed := node.(type) {
+	case map[string]any:
+		for _, member := range typed {
+			if tooDeep(member, room-1) {
+				return true
+			}
+		}
+	case []any:
+		for _, item := range typed {
+			if tooDeep(item, room-1) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Objects returns the objects of all documents, in order.
+func Objects(docs []Doc) []fields.Object {
+	var objects []fields.Object
+	for _, doc := range docs {
+		objects = append(objects, doc.Objects...)
+	}
+	return objects
+}
+
+// Rewrite joins the documents again with each object passed through edit, which returns it, another in its place, or
+// nil to drop it. The added objects follow. Documents in which nothing changes keep their text; broken ones are dropped.
+func Rewrite(docs []Doc, edit func(fields.Object) fields.Object, added ...fields.Object) (string, error) {
+	var out strings.Builder
+	for _, doc := range docs {
+		var kept []fields.Object
+		changed := doc.Err != nil
+		for _, obj := range doc.Objects {
+			edited := edit(obj)
+			changed = changed || edited != obj
+			if edited != nil {
+				kept = append(kept, edited)
+			}
+		}
+		if !changed {
+			out.WriteString("---\n" + strings.TrimSuffix(doc.Text, "\n") + "\n")
+		} else if err := write(&out, doc.Source, kept); err != nil {
+			return "", err
+		}
+	}
+	err := write(&out, "", added)
+	return out.String(), err
+}
+
+// Join returns the manifest of the objects.
+func Join(objects ...fields.Object) (string, error) { return Rewrite(nil, nil, objects...) }
+
+func write(out *strings.Builder, source string, objects []fields.Object) error {
+	for _, obj := range objects {
+		text, err := yaml.Marshal(obj.Object)
+		if err != nil {
+			return fmt.Errorf("%s/%s: %w", obj.GetKind(), obj.GetName(), err)
+		}
+		out.WriteString("---\n")
+		if source != "" {
+			out.WriteString(sourcePrefix + source + "\n")
+		}
+		out.Write(text)
+	}
+	return nil
+}

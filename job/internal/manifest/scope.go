@@ -1,0 +1,43 @@
+package manifest
+
+import (
+	"context"
+	"maps"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
+)
+
+// Place returns the document with the namespace in which Helm puts it: its own, else the release's, or none at all.
+// The result has its own metadata, and shares the rest with doc.
+func Place(doc fields.Object, resource cluster.Resource, namespace string) fields.Object {
+	placed := &unstructured.Unstructured{Object: maps.Clone(doc.Object)}
+	fields.At("metadata").Copy(doc, placed)
+	if !resource.Namespaced {
+		placed.SetNamespace("")
+	} else if placed.GetNamespace() == "" {
+		placed.SetNamespace(namespace)
+	}
+	return placed
+}
+
+// Served returns the objects of a stored manifest, placed, without those that do not parse or whose kind is not served.
+func Served(ctx context.Context, snapshot *cluster.Snapshot, parser *Parser, text, namespace string) ([]fields.Object, error) {
+	docs, err := parser.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	var objects []fields.Object
+	for _, doc := range Objects(docs) {
+		resource, served, err := snapshot.Resolve(ctx, doc.GroupVersionKind())
+		if err != nil {
+			return nil, err
+		}
+		if served {
+			objects = append(objects, Place(doc, resource, namespace))
+		}
+	}
+	return objects, nil
+}

@@ -1,0 +1,88 @@
+package record
+
+import (
+	"slices"
+	"strings"
+)
+
+// History is a release's records, oldest first. Those that cannot affect the next upgrade are not loaded.
+type History struct {
+	Records []*Record
+	// Copies carry the release's labels under another name, such as a backup. Helm counts them as revisions.
+	Copies []*Record
+}
+
+// newest returns the highest record that passes the test, or nil.
+func (h *History) newest(test func(*Record) bool) *Record {
+	for _, record := range slices.Backward(h.Records) {
+		if test(record) {
+			return record
+		}
+	}
+	return nil
+}
+
+// Last returns the newest record that Helm can read, or nil.
+func (h *History) Last() *Record { return h.newest((*Record).Sound) }
+
+// NextRevision returns the number of the revision to come.
+func (h *History) NextRevision() int {
+	if len(h.Records) == 0 {
+		return 1
+	}
+	return h.Records[len(h.Records)-1].Revision + 1
+}
+
+// LastByName returns the record from which `helm upgrade --install` chooses between install and upgrade.
+// It takes the server's order, in which v9 follows v10.
+func (h *History) LastByName() *Record {
+	if len(h.Records) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(h.Records, func(a, b *Record) int { return strings.Compare(a.Object.GetName(), b.Object.GetName()) })
+}
+
+// Installs reports whether the next operation is an install.
+func (h *History) Installs() bool {
+	last := h.Last()
+	return last == nil || last.Status() == Uninstalled
+}
+
+// Deployed returns the records whose status is deployed.
+func (h *History) Deployed() []*Record {
+	return slices.DeleteFunc(slices.Clone(h.Records), func(record *Record) bool { return !record.Sound() || record.Status() != Deployed })
+}
+
+// Baseline returns the record that Helm diffs against and takes reused values from, or nil for an install.
+func (h *History) Baseline() *Record {
+	if h.Installs() {
+		return nil
+	}
+	if deployed := h.Deployed(); len(deployed) > 0 {
+		return deployed[len(deployed)-1]
+	}
+	return h.Last()
+}
+
+// LastGood returns the newest revision that succeeded since the release was last uninstalled, or nil.
+func (h *History) LastGood() *Record {
+	if found := h.newest(endsSearch); found != nil && found.Status() != Uninstalled {
+		return found
+	}
+	return nil
+}
+
+// Applied returns the revisions whose objects may be in the cluster: the last good one and all after it.
+func (h *History) Applied() []*Record {
+	var applied []*Record
+	for _, record := range h.Records[max(slices.Index(h.Records, h.newest(endsSearch)), 0):] {
+		if record.Loaded && record.Status() != Uninstalled {
+			applied = append(applied, record)
+		}
+	}
+	return applied
+}
+
+func endsSearch(record *Record) bool {
+	return record.Sound() && (record.Payload.Succeeded() || record.Status() == Uninstalled)
+}

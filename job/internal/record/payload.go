@@ -1,0 +1,173 @@
+// Package record reads and edits Helm's release records as raw JSON, so that fields it does not know survive.
+package record
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// MaxStored is the most that Kubernetes lets one Secret or ConfigMap hold.
+	MaxStored = 1 << 20
+	// MaxDecompressed is the most that unsnag unpacks from one record.
+	MaxDecompressed = 64 << 20
+)
+
+// ErrTooLarge is returned for a record beyond MaxDecompressed. Such a record is not corrupt: Helm would read it.
+var ErrTooLarge = fmt.Errorf("it unpacks to more than %d MiB, which is unsnag's limit", MaxDecompressed>>20)
+
+// The statuses of a revision.
+const (
+	Deployed     = "deployed"
+	Failed       = "failed"
+	Superseded   = "superseded"
+	Uninstalled  = "uninstalled"
+	Uninstalling = "uninstalling"
+)
+
+// ServerSide is the apply method of a release that uses server-side apply.
+const ServerSide = "ssa"
+
+// Payload holds the fields of a record that unsnag reads.
+type Payload struct {
+	Name        string          `json:"name"`
+	Namespace   string          `json:"namespace"`
+	Version     int             `json:"version"`
+	Info        *Info           `json:"info"`
+	Manifest    string          `json:"manifest"`
+	Hooks       []Hook          `json:"hooks"`
+	Config      json.RawMessage `json:"config"`
+	ApplyMethod string          `json:"apply_method"`
+	Chart       *Chart          `json:"chart"`
+
+	raw []byte
+}
+
+// Info is the state of a revision.
+type Info struct {
+	Status        string `json:"status"`
+	Description   string `json:"description"`
+	FirstDeployed string `json:"first_deployed"`
+	LastDeployed  string `json:"last_deployed"`
+	Deleted       string `json:"deleted"`
+}
+
+// Chart is the stored chart, without its files.
+type Chart struct {
+	Metadata *ChartMetadata  `json:"metadata"`
+	Values   json.RawMessage `json:"values,omitempty"`
+}
+
+// ChartMetadata names a chart.
+type ChartMetadata struct {
+	APIVersion string `json:"apiVersion"`
+	Name       string `json:"name"`
+	Version    string `json:"version"`
+}
+
+// Hook is a stored or rendered hook.
+type Hook struct {
+	Path           string   `json:"path"`
+	Manifest       string   `json:"manifest"`
+	Events         []string `json:"events"`
+	DeletePolicies []string `json:"delete_policies"`
+}
+
+// FiresOn reports whether the hook runs on one of the events.
+func (h Hook) FiresOn(events ...string) bool {
+	return slices.ContainsFunc(h.Events, func(event string) bool { return slices.Contains(events, event) })
+}
+
+// Replaces reports whether Helm deletes the hook's predecessor before it creates the hook.
+func (h Hook) Replaces() bool {
+	return len(h.DeletePolicies) == 0 || slices.Contains(h.DeletePolicies, "before-hook-creation")
+}
+
+// Pending reports whether the status is that of an operation under way.
+func Pending(status string) bool {
+	return slices.Contains([]string{"pending-install", "pending-upgrade", "pending-rollback"}, status)
+}
+
+// Decode reads a record's text. If the JSON is readable and Helm would still reject it, both results are set.
+// No error quotes the content.
+func Decode(text string) (*Payload, error) {
+	raw, err := base64.StdEncoding.DecodeString(text)
+	if err != nil {
+		return nil, errors.New("it is not base64")
+	}
+	if bytes.HasPrefix(raw, []byte{0x1f, 0x8b, 0x08}) {
+		if raw, err = Gunzip(raw, MaxDecompressed); errors.Is(err, ErrTooLarge) {
+			return nil, err
+		} else if err != nil {
+			return nil, errors.New("its gzip data is cut off or damaged")
+		}
+	}
+	payload := &Payload{raw: raw}
+	if json.Unmarshal(raw, payload) != nil || !bytes.HasPrefix(bytes.TrimSpace(raw), []byte("{")) {
+		return nil, errors.New("it is not a release in JSON")
+	}
+	if payload.Info == nil {
+		return payload, errors.New("it has no info block")
+	}
+	for _, stamp := range []string{payload.Info.FirstDeployed, payload.Info.LastDeployed, payload.Info.Deleted} {
+		if _, err := time.Parse(time.RFC3339, stamp); stamp != "" && err != nil {
+			return payload, errors.New("one of its times does not parse")
+		}
+	}
+	return payload, nil
+}
+
+// Gunzip unpacks at most limit bytes, and returns ErrTooLarge beyond them.
+func Gunzip(packed []byte, limit int64) ([]byte, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	raw, err := io.ReadAll(io.LimitReader(reader, limit+1))
+	if int64(len(raw)) > limit {
+		return nil, ErrTooLarge
+	}
+	return raw, err
+}
+
+// Gzip packs bytes at one of package gzip's levels.
+func Gzip(raw []byte, level int) []byte {
+	var packed bytes.Buffer
+	// With a valid level, writing to memory cannot fail.
+	writer, _ := gzip.NewWriterLevel(&packed, level)
+	_, _ = writer.Write(raw)
+	_ = writer.Close()
+	return packed.Bytes()
+}
+
+// StoredSize returns the size of the record that Helm would write for this JSON, or an upper bound if that fits.
+func StoredSize(raw []byte) int {
+	size := base64.StdEncoding.EncodedLen(len(raw))
+	for _, level := range []int{gzip.BestSpeed, gzip.BestCompression} {
+		if size < MaxStored*9/10 {
+			break
+		}
+		size = base64.StdEncoding.EncodedLen(len(Gzip(raw, level)))
+	}
+	return size
+}
+
+// Succeeded reports whether the revision was ever deployed. Superseded alone does not prove it: a failed rollback
+// gives that status to a failed revision too.
+func (p *Payload) Succeeded() bool {
+	return p.Info.Status == Deployed || p.Info.Status == Superseded && !strings.Contains(p.Info.Description, `" failed: `) && !p.Ours()
+}
+
+// Ours reports whether unsnag made this revision.
+func (p *Payload) Ours() bool { return strings.HasPrefix(p.Info.Description, ourDescription) }
+
+// ByHelm4 reports whether Helm 4 wrote the record.
+func (p *Payload) ByHelm4() bool { return p.ApplyMethod != "" }

@@ -1,0 +1,165 @@
+package record
+
+import (
+	"encoding/base64"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// SecretType is the type of Helm's Secrets.
+const SecretType = "helm.sh/release.v1"
+
+var (
+	recordName = regexp.MustCompile(`^sh\.helm\.release\.v1\.(.+)\.v([1-9][0-9]{0,8})$`)
+	dataPath   = fields.At("data", "release")
+	labelsPath = fields.At("metadata", "labels")
+)
+
+// Name returns the name of the object that holds a revision.
+func Name(release string, revision int) string {
+	return "sh.helm.release.v1." + release + ".v" + strconv.Itoa(revision)
+}
+
+// ParseName is the reverse of Name. It returns revision 0 for any other name.
+func ParseName(name string) (release string, revision int) {
+	match := recordName.FindStringSubmatch(name)
+	if match == nil {
+		return "", 0
+	}
+	revision, _ = strconv.Atoi(match[2]) // the pattern admits only numbers
+	return match[1], revision
+}
+
+// Record is one stored revision.
+type Record struct {
+	// Object holds only metadata unless the record is Loaded.
+	Object fields.Object
+	// Revision is the number in the object's name.
+	Revision int
+	Loaded   bool
+	// Payload is set for a loaded record whose JSON is readable.
+	Payload *Payload
+	// Damage says why Helm cannot use the record.
+	Damage error
+}
+
+// Ref names the record's object.
+func (r *Record) Ref() snag.Ref { return snag.RefOf(r.Object) }
+
+// Label returns one of the object's labels.
+func (r *Record) Label(key string) string { return labelsPath.Child(key).Text(r.Object) }
+
+// Sound reports whether the record is loaded and Helm can read it.
+func (r *Record) Sound() bool { return r != nil && r.Loaded && r.Damage == nil }
+
+// Status returns the payload's status, or the label's for a record that is not sound.
+func (r *Record) Status() string {
+	if r.Sound() {
+		return r.Payload.Info.Status
+	}
+	return r.Label("status")
+}
+
+// Size returns the bytes that count against MaxStored.
+func (r *Record) Size() int { return len(text(r.Object)) }
+
+// LastWritten returns when, by the server's clock, anyone but unsnag last wrote the record.
+func (r *Record) LastWritten() time.Time {
+	last := r.Object.GetCreationTimestamp().Time
+	for _, entry := range r.Object.GetManagedFields() {
+		if entry.Manager != snag.FieldManager && entry.Time != nil && entry.Time.After(last) {
+			last = entry.Time.Time
+		}
+	}
+	return last
+}
+
+// Relabel returns the step that makes the labels say what the payload says.
+func (r *Record) Relabel() snag.Step {
+	after := r.Object.DeepCopy()
+	label(after, r.Payload.Info.Status)
+	return snag.Step{Op: snag.OpPatch, Object: r.Ref(), Before: r.Object, After: after}
+}
+
+// Rewrite returns the step that replaces the payload and its labels in one write.
+func (r *Record) Rewrite(draft *Draft) (snag.Step, error) {
+	after := r.Object.DeepCopy()
+	err := fill(after, draft)
+	return snag.Step{Op: snag.OpPatch, Object: r.Ref(), Before: r.Object, After: after}, err
+}
+
+// SetStatus returns the step that changes the status alone.
+func (r *Record) SetStatus(status string) (snag.Step, error) {
+	return r.Rewrite(r.Payload.Edit().WithStatus(status))
+}
+
+// Delete returns the step that deletes the record.
+func (r *Record) Delete() snag.Step {
+	return snag.Step{Op: snag.OpDelete, Object: r.Ref(), Before: r.Object}
+}
+
+// Shell returns the object for a revision, with Helm's labels and no payload. The custom labels are carried over from like.
+func (s *Store) Shell(revision int, status string, like *Record) fields.Object {
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(s.Resource.GroupVersionKind)
+	obj.SetNamespace(s.Release.StorageNamespace)
+	obj.SetName(Name(s.Release.Name, revision))
+	if obj.GetKind() == snag.Secret.Kind {
+		obj.Object["type"] = SecretType
+	}
+	if like != nil {
+		labels := labelsPath.Strings(like.Object)
+		maps.DeleteFunc(labels, func(key, _ string) bool { return slices.Contains([]string{"createdAt", "modifiedAt"}, key) })
+		obj.SetLabels(labels)
+	}
+	label(obj, status)
+	return obj
+}
+
+// Create returns the step that stores a new revision.
+func (s *Store) Create(revision int, draft *Draft, like *Record) (snag.Step, error) {
+	obj := s.Shell(revision, Failed, like)
+	err := fill(obj, draft)
+	return snag.Step{Op: snag.OpCreate, Object: snag.RefOf(obj), After: obj}, err
+}
+
+func fill(obj fields.Object, draft *Draft) error {
+	encoded, err := draft.Encode()
+	if err != nil {
+		return err
+	}
+	payload, err := Decode(encoded)
+	if err != nil {
+		return err
+	}
+	if obj.GetKind() == snag.Secret.Kind {
+		encoded = base64.StdEncoding.EncodeToString([]byte(encoded))
+	}
+	dataPath.Set(obj, encoded)
+	label(obj, payload.Info.Status)
+	return nil
+}
+
+func label(obj fields.Object, status string) {
+	release, revision := ParseName(obj.GetName())
+	for key, value := range map[string]string{"owner": "helm", "name": release, "status": status, "version": strconv.Itoa(revision)} {
+		labelsPath.Child(key).Set(obj, value)
+	}
+}
+
+func text(obj fields.Object) string {
+	stored := dataPath.Text(obj)
+	if obj.GetKind() != snag.Secret.Kind {
+		return stored
+	}
+	plain, _ := base64.StdEncoding.DecodeString(stored) // the server encoded it
+	return string(plain)
+}

@@ -1,0 +1,133 @@
+package rehearsal
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// excuse withdraws the refusals that only a dry run meets, because it stores nothing of what came before.
+func (r *Rehearser) excuse(ctx context.Context, result *Result) error {
+	for _, change := range result.all() {
+		if change.Refusal == nil {
+			continue
+		}
+		reason := r.Excuse(result, change, change.Refusal)
+		if reason == "" {
+			continue
+		}
+		inNewNamespace := change.Refusal.For(cluster.NotFound) && change.Refusal.Subject == change.Ref.Namespace
+		change.Refusal, change.Unverified = nil, reason
+		if inNewNamespace && change != result.Record {
+			if err := r.validateElsewhere(ctx, change); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Excuse says why a refusal will not recur in the real upgrade, or returns "".
+func (r *Rehearser) Excuse(result *Result, change *Change, refusal *cluster.Refusal) string {
+	switch {
+	case refusal.For(cluster.NoDryRun):
+		return fmt.Sprintf("the webhook %s takes no dry runs", refusal.Subject)
+	case refusal.For(cluster.WebhookDown) && change.Hook != nil && !change.Hook.FiresOn("pre-install", "pre-upgrade"):
+		return fmt.Sprintf("the webhook %s is down, which the upgrade may mend before this hook runs", refusal.Subject)
+	case refusal.For(cluster.Invalid) && change.Ref.Is(snag.Service) && portIsFreedFirst(result, change, refusal):
+		return "it takes a node port that the upgrade frees first"
+	case refusal.For(cluster.Invalid, cluster.Schema, cluster.Denied) && r.SchemaChanges(result, change):
+		return "its CRD changes first"
+	}
+	if refusal.For(cluster.NotFound, cluster.Denied, cluster.Escalation) {
+		for _, needed := range references(change) {
+			if strings.Contains(refusal.Message, needed.Name) && r.creates(result, needed) {
+				return fmt.Sprintf("%s/%s is yet to be created", needed.Kind, needed.Name)
+			}
+		}
+	}
+	return ""
+}
+
+// references returns the objects that must exist before the server admits this one.
+func references(change *Change) []snag.Key {
+	namespace, spec := change.Ref.Namespace, fields.At("spec")
+	keys := []snag.Key{{GroupKind: snag.Namespace, Name: namespace}}
+	if change.Ref.Is(snag.Pod) {
+		keys = append(keys,
+			snag.Key{GroupKind: snag.ServiceAccount, Namespace: namespace, Name: spec.Child("serviceAccountName").Text(change.Target)},
+			snag.Key{GroupKind: snag.ServiceAccount, Namespace: namespace, Name: spec.Child("serviceAccount").Text(change.Target)},
+			snag.Key{GroupKind: snag.PriorityClass, Name: spec.Child("priorityClassName").Text(change.Target)},
+			snag.Key{GroupKind: snag.RuntimeClass, Name: spec.Child("runtimeClassName").Text(change.Target)})
+	}
+	if change.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) {
+		keys = append(keys, RoleOf(change.Target))
+	}
+	return slices.DeleteFunc(keys, func(key snag.Key) bool { return key.Name == "" })
+}
+
+// RoleOf returns the role that a binding refers to.
+func RoleOf(binding fields.Object) snag.Key {
+	name := fields.At("roleRef", "name").Text(binding)
+	if fields.At("roleRef", "kind").Text(binding) == snag.Role.Kind {
+		return snag.Key{GroupKind: snag.Role, Namespace: binding.GetNamespace(), Name: name}
+	}
+	return snag.Key{GroupKind: snag.ClusterRole, Name: name}
+}
+
+// creates reports whether the repairs, the upgrade or one of its hooks creates the object.
+func (r *Rehearser) creates(result *Result, key snag.Key) bool {
+	if planned, _ := r.snapshot.Planned(key); planned != nil && planned.GetUID() == "" {
+		return true
+	}
+	if key.GroupKind == snag.Namespace && key.Name == r.Release.Namespace {
+		// Helm stores its record there before it creates anything of the chart. Argo CD creates the namespace before any hook.
+		return r.Flags.CreateNamespace && result.Install || r.Deployer == snag.ArgoCD
+	}
+	if change := result.Change(key); change != nil {
+		return change.Live == nil
+	}
+	return slices.ContainsFunc(result.Hooks, func(hook *Change) bool { return hook.Fires && hook.Ref.Key() == key })
+}
+
+// SchemaChanges reports whether the CRD of a custom resource will be another by the time that the resource is applied.
+func (r *Rehearser) SchemaChanges(result *Result, change *Change) bool {
+	key := snag.CRDRef(change.Resource.Plural + "." + change.Resource.Group).Key()
+	if r.snapshot.Redefines(key) {
+		return true
+	}
+	crd := result.Change(key)
+	return crd != nil && crd.Live != nil && (crd.After == nil || !fields.At("spec").Same(crd.Live, crd.After))
+}
+
+func portIsFreedFirst(result *Result, change *Change, refusal *cluster.Refusal) bool {
+	if slices.ContainsFunc(refusal.Causes, func(cause metav1.StatusCause) bool { return !strings.HasSuffix(cause.Field, "odePort") }) {
+		return false
+	}
+	return slices.ContainsFunc(result.Changes[:max(slices.Index(result.Changes, change), 0)], func(earlier *Change) bool {
+		return earlier.Ref.Is(snag.Service) && earlier.After != nil &&
+			len(SharedAddresses(change.Target, earlier.Live)) > 0 && len(SharedAddresses(change.Target, earlier.After)) == 0
+	})
+}
+
+// validateElsewhere tries an object whose namespace is yet to come in the default one. Only validation is the same
+// there, so any other answer is ignored.
+func (r *Rehearser) validateElsewhere(ctx context.Context, change *Change) error {
+	moved := change.Target.DeepCopy()
+	moved.SetNamespace(metav1.NamespaceDefault)
+	trial := &Change{Ref: snag.RefOf(moved), Resource: change.Resource}
+	if err := r.judgeCreate(ctx, trial, moved); err != nil && cluster.RefusalOf(err) == nil {
+		return err
+	}
+	if trial.Refusal.For(cluster.Invalid) {
+		change.Refusal, change.Unverified = trial.Refusal, ""
+	}
+	return nil
+}

@@ -1,0 +1,46 @@
+package rehearsal
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+)
+
+// lookups serves the templates' lookup calls, and keeps the failure that Helm would flatten into a template error.
+type lookups struct {
+	snapshot *cluster.Snapshot
+	failure  error
+}
+
+func (l *lookups) config(ctx context.Context) *rest.Config {
+	config := l.snapshot.ReadOnlyConfig(ctx, func(request *http.Request) *http.Response { return l.snapshot.Answer(ctx, request) })
+	next := config.Transport
+	config.Transport = cluster.RoundTripper(func(request *http.Request) (*http.Response, error) {
+		response, err := next.RoundTrip(request)
+		if err == nil && response.StatusCode >= http.StatusBadRequest && response.StatusCode != http.StatusNotFound {
+			body, _ := io.ReadAll(response.Body) // already in memory
+			_ = response.Body.Close()
+			response, err = nil, fmt.Errorf("GET %s: %s", request.URL.Path, response.Status)
+			if refusal := cluster.RefusalIn(body); refusal != nil {
+				err = refusal
+			}
+		}
+		if err != nil {
+			l.failure = err
+		}
+		return response, err
+	})
+	return config
+}
+
+func (l *lookups) cause(ctx context.Context) error {
+	if l.failure != nil {
+		return l.failure
+	}
+	return context.Cause(ctx)
+}

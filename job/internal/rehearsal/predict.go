@@ -1,0 +1,149 @@
+package rehearsal
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/applyconfigurations"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
+)
+
+// judgeRepaired gets a verdict for an object that the plan has changed. The server would judge Helm's request against
+// the object as it is stored, so the outcome is worked out here, and the server is asked about that.
+func (r *Rehearser) judgeRepaired(ctx context.Context, change *Change, recorded *recorder, stored fields.Object) error {
+	live, write := recorded.live, *recorded.write
+	replaced := stored == nil || live.GetUID() != stored.GetUID()
+	if !replaced && write.Method == http.MethodPut {
+		return r.judge(ctx, change, write)
+	}
+	if !replaced && change.ServerSide {
+		if settled, err := r.judgeApply(ctx, change, write, live, stored); settled || err != nil {
+			return err
+		}
+	}
+	predicted, err := r.predict(change, write, live)
+	switch {
+	case err != nil && change.ServerSide:
+		change.After, change.Refusal, change.Unverified = nil, nil, "its apply can be judged only after the repairs"
+		return nil
+	case err != nil:
+		change.Refusal = &cluster.Refusal{Reason: cluster.Unpatchable, Message: err.Error()}
+		return nil //nolint:nilerr // the server would fail in the same way
+	case replaced:
+		err := r.judgeCreate(ctx, change, predicted)
+		change.Predicted = true
+		return err
+	default:
+		return r.judgeUpdate(ctx, change, stored, predicted)
+	}
+}
+
+// judgeApply sends the apply as it is, and forces it if only released fields conflict. It reports whether that settles
+// the matter, which it does unless the plan changes what the apply will prune or merge with.
+func (r *Rehearser) judgeApply(ctx context.Context, change *Change, write cluster.Request, live, stored fields.Object) (bool, error) {
+	if err := r.judge(ctx, change, write); err != nil {
+		return false, err
+	}
+	manager := r.Deployer.FieldManager()
+	if change.Refusal.For(cluster.FieldConflict) {
+		others, remaining := fields.OwnersOf(live).Besides(manager), *change.Refusal
+		remaining.Causes = slices.DeleteFunc(slices.Clone(remaining.Causes), func(cause metav1.StatusCause) bool {
+			_, owned := others.Find(cause.Field)
+			return !owned && len(live.GetManagedFields()) > 0
+		})
+		if len(remaining.Causes) > 0 {
+			change.Refusal = &remaining
+			return true, nil
+		}
+		write.Query = maps.Clone(write.Query)
+		write.Query.Set("force", "true")
+		if err := r.judge(ctx, change, write); err != nil {
+			return false, err
+		}
+	}
+	applies := func(owner fields.Owner) bool { return owner.Applies(manager) }
+	samePrune := fields.SameOwners(fields.OwnersOf(live).Where(applies), fields.OwnersOf(stored).Where(applies))
+	sameContent := !slices.ContainsFunc(fields.Differing(stored, live), func(path fields.Path) bool { return !path.Under("metadata") })
+	return samePrune && sameContent || change.Refusal != nil && !change.Refusal.For(cluster.Invalid), nil
+}
+
+// predict does what the server does with a request, up to defaulting and admission.
+func (r *Rehearser) predict(change *Change, write cluster.Request, live fields.Object) (fields.Object, error) {
+	if write.Method == http.MethodPut {
+		return change.Target, nil
+	}
+	if change.ServerSide {
+		return applyLocally(live, change.Target, r.Deployer.FieldManager())
+	}
+	current, err := json.Marshal(live.Object)
+	if err != nil {
+		return nil, err
+	}
+	var patched []byte
+	if typed, unknown := scheme.Scheme.New(change.Resource.GroupVersionKind); unknown == nil && write.ContentType == string(types.StrategicMergePatchType) {
+		patched, err = strategicpatch.StrategicMergePatch(current, write.Body, typed)
+	} else {
+		patched, err = jsonpatch.MergePatch(current, write.Body)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return cluster.Reply{Body: patched}.Object()
+}
+
+var builtInTypes = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme.Scheme) })
+
+// applyLocally runs the server's own merge. Without a schema at hand, the lists of a custom resource count as atomic.
+func applyLocally(live, target fields.Object, manager string) (fields.Object, error) {
+	gvk := target.GroupVersionKind()
+	live = live.DeepCopy()
+	converter := builtInTypes()
+	if _, err := converter.ObjectToTyped(fields.Stub(target)); err != nil {
+		converter = managedfields.NewDeducedTypeConverter()
+	}
+	entries := live.GetManagedFields()
+	for at := range entries {
+		entries[at].APIVersion = target.GetAPIVersion()
+	}
+	live.SetManagedFields(entries)
+	merger, err := managedfields.NewDefaultCRDFieldManager(converter, oneVersion{}, oneVersion{}, oneVersion{}, gvk, gvk.GroupVersion(), "", nil)
+	if err != nil {
+		return nil, err
+	}
+	merged, err := merger.Apply(live, target.DeepCopy(), manager, true)
+	if err != nil {
+		return nil, err
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(merged)
+	return &unstructured.Unstructured{Object: content}, err
+}
+
+// oneVersion is a scheme for unstructured objects that are all of one version and have no defaults.
+type oneVersion struct{ runtime.ObjectConvertor }
+
+func (oneVersion) Default(runtime.Object) {}
+
+func (oneVersion) New(gvk schema.GroupVersionKind) (runtime.Object, error) {
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(gvk)
+	return obj, nil
+}
+
+func (oneVersion) ConvertToVersion(obj runtime.Object, _ runtime.GroupVersioner) (runtime.Object, error) {
+	return obj, nil
+}

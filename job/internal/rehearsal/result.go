@@ -1,0 +1,123 @@
+package rehearsal
+
+import (
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/record"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// Result is what one rehearsal showed. Its objects are shared: copy before changing one.
+type Result struct {
+	*Rendering
+
+	Install    bool
+	ServerSide bool
+	// Changes are the chart's objects, in the deployer's order.
+	Changes []*Change
+	// Hooks are the chart's hook objects. Only those that fire have been rehearsed.
+	Hooks []*Change
+	// Prunes are the live objects that the baseline has and the chart lacks, kept ones included.
+	Prunes []*Prune
+	// Unserved are the chart's objects whose kind the server does not know.
+	Unserved []*Change
+	// Record is the creation of the new release record, but for its size.
+	Record *Change
+	// FlagError is Helm's refusal of its own flags in this apply mode.
+	FlagError string
+
+	byKey map[snag.Key]*Change
+}
+
+// Change returns the last of the chart's objects with that key, or nil.
+func (r *Result) Change(key snag.Key) *Change { return r.byKey[key] }
+
+// Change is the rehearsed fate of one object.
+type Change struct {
+	Ref      snag.Ref
+	Resource cluster.Resource
+	// Source is the template.
+	Source string
+	// Target is what the chart asks for, with the marks that the deployer adds.
+	Target fields.Object
+	// Base is the document that the deployer diffs against, if any.
+	Base fields.Object
+	// Live is the object after the planned repairs, if there is one.
+	Live fields.Object
+
+	ServerSide bool
+	// Replace says that the object is overwritten whole, as with --force.
+	Replace bool
+	// Copies are the earlier documents that name the same object.
+	Copies []*Change
+	// Hook is set for a hook object, and Fires if this operation runs it.
+	Hook  *record.Hook
+	Fires bool
+
+	// After is the object as the upgrade would leave it. It is nil if the server refused or could not be asked.
+	After fields.Object
+	// Predicted marks an After that the server has validated and not returned, so it lacks defaults.
+	Predicted bool
+	Refusal   *cluster.Refusal
+	// Unverified says why the server's verdict is missing or means nothing.
+	Unverified string
+	Warnings   []string
+}
+
+// Prune is an object that the deployer will delete, unless it is Kept.
+type Prune struct {
+	Ref      snag.Ref
+	Resource cluster.Resource
+	Live     fields.Object
+	Kept     bool
+}
+
+// Rendering is the output of Helm's templates.
+type Rendering struct {
+	// Err is a failure of the templates. CRDs may be set all the same.
+	Err      error
+	Chart    string
+	Manifest string
+	// CRDs are the files in crds/, of the chart and of its enabled subcharts.
+	CRDs []File
+	// Files are what the record will hold of the chart.
+	Files []File
+	// RecordSize is the stored size of the new record, or an upper bound if that fits.
+	RecordSize int
+	// TellsInstall says that an install would differ from an upgrade: by its hooks, or by a template that asks which it is.
+	TellsInstall bool
+
+	hooks     []record.Hook
+	usesClock bool
+}
+
+// File is a file of the chart.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// Summary lists what the deployer will do.
+func (r *Result) Summary() *snag.Upgrade {
+	summary := &snag.Upgrade{Install: r.Install, ServerSide: r.ServerSide, ManifestDigest: digest(r.Manifest)}
+	for _, change := range r.Changes {
+		switch {
+		case change.Live == nil:
+			summary.Create = append(summary.Create, change.Ref)
+		case change.changes():
+			summary.Change = append(summary.Change, change.Ref)
+		default:
+			summary.Unchanged++
+		}
+	}
+	for _, prune := range r.Prunes {
+		if !prune.Kept {
+			summary.Delete = append(summary.Delete, prune.Ref)
+		}
+	}
+	return summary
+}
+
+func (c *Change) changes() bool {
+	return c.After != c.Live && (c.After == nil || len(fields.Differing(fields.Content(c.Live), fields.Content(c.After))) > 0)
+}

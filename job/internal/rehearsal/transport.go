@@ -1,0 +1,131 @@
+package rehearsal
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/cli-runtime/pkg/resource"
+	"k8s.io/client-go/rest"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
+)
+
+// recorder is the transport over which Helm applies one object. It is connected to nothing, so it fails closed.
+type recorder struct {
+	change *Change
+	// live is what Helm reads. Only Helm's conversion of its own field manager changes it.
+	live fields.Object
+	// shown says how much of live Helm needs: decoding is most of its work on an unchanged object.
+	shown  detail
+	answer []byte
+	write  *cluster.Request
+}
+
+type detail int
+
+const (
+	identity   detail = iota // for a server-side apply, which only asks whether the object exists
+	content                  // for a client-side patch
+	everything               // for the conversion of managed fields
+)
+
+func (t *recorder) RoundTrip(request *http.Request) (*http.Response, error) {
+	var body []byte
+	if request.Body != nil {
+		var err error
+		if body, err = io.ReadAll(request.Body); err != nil {
+			return nil, err
+		}
+	}
+	contentType := request.Header.Get("Content-Type")
+	switch {
+	case request.Method == http.MethodGet:
+		return t.read(request)
+	case contentType == string(types.JSONPatchType):
+		if err := t.convertManager(body); err != nil {
+			return nil, err
+		}
+		return t.read(request)
+	case t.write == nil && (request.Method == http.MethodPost || request.Method == http.MethodPut || request.Method == http.MethodPatch):
+		t.write = &cluster.Request{Method: request.Method, Path: request.URL.Path, Query: request.URL.Query(), ContentType: contentType, Body: body}
+		return cluster.ObjectResponse(request, fields.Stub(t.change.Target)), nil
+	default:
+		return nil, fmt.Errorf("refusing to rehearse %s %s", request.Method, request.URL.Path)
+	}
+}
+
+func (t *recorder) read(request *http.Request) (*http.Response, error) {
+	if t.live == nil {
+		return cluster.ObjectResponse(request, nil), nil
+	}
+	if t.answer == nil {
+		shown := t.live
+		if t.shown == identity {
+			shown = fields.Stub(t.live)
+		} else if t.shown == content {
+			shown = withoutManagedFields(t.live)
+		}
+		var err error
+		if t.answer, err = json.Marshal(shown.Object); err != nil {
+			return nil, err
+		}
+	}
+	return cluster.Response(request, http.StatusOK, t.answer), nil
+}
+
+func withoutManagedFields(obj fields.Object) fields.Object {
+	content, metadata := maps.Clone(obj.Object), maps.Clone(fields.At("metadata").Map(obj))
+	delete(metadata, "managedFields")
+	content["metadata"] = metadata
+	return &unstructured.Unstructured{Object: content}
+}
+
+// convertManager applies to the recorder's own copy the patch with which Helm 4 turns its Update entry into an Apply entry.
+func (t *recorder) convertManager(body []byte) error {
+	patch, err := jsonpatch.DecodePatch(body)
+	if err != nil {
+		return err
+	}
+	current := t.live.DeepCopy()
+	fields.At("metadata", "resourceVersion").Set(current, current.GetResourceVersion()) // a planned object has none to replace
+	raw, err := json.Marshal(current.Object)
+	if err != nil {
+		return err
+	}
+	if t.answer, err = patch.Apply(raw); err != nil {
+		return err
+	}
+	t.live, err = cluster.Reply{Body: t.answer}.Object()
+	return err
+}
+
+var unstructuredContent = resource.UnstructuredPlusDefaultContentConfig()
+
+// info returns a document as Helm's client takes it, wired to the recorder.
+func (t *recorder) info(doc fields.Object) (*resource.Info, error) {
+	served := t.change.Resource
+	client, err := rest.NewRESTClient(&url.URL{Scheme: "http", Host: "rehearsal.invalid"}, strings.TrimSuffix(served.Path("", ""), "/"+served.Plural),
+		rest.ClientContentConfig{
+			ContentType: runtime.ContentTypeJSON, AcceptContentTypes: runtime.ContentTypeJSON, GroupVersion: served.GroupVersion(),
+			Negotiator: runtime.NewClientNegotiator(unstructuredContent.NegotiatedSerializer, served.GroupVersion()),
+		}, nil, &http.Client{Transport: t})
+	scope := meta.RESTScopeRoot
+	if served.Namespaced {
+		scope = meta.RESTScopeNamespace
+	}
+	return &resource.Info{
+		Client: client, Namespace: t.change.Ref.Namespace, Name: t.change.Ref.Name, Object: doc,
+		Mapping: &meta.RESTMapping{Resource: served.GroupVersion().WithResource(served.Plural), GroupVersionKind: served.GroupVersionKind, Scope: scope},
+	}, err
+}
