@@ -189,7 +189,7 @@ func (s *Snapshot) Touched() []snag.Key {
 
 // Simulate lays a step over the snapshot.
 func (s *Snapshot) Simulate(ctx context.Context, step snag.Step) error {
-	if step.Op == snag.OpAwaitOwner {
+	if step.Op == snag.OpAwaitOwner || step.Op == snag.OpRewrite || step.Dependent {
 		return nil
 	}
 	current, err := s.Object(ctx, step.Object)

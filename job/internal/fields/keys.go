@@ -1,8 +1,11 @@
 package fields
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 )
 
@@ -29,18 +32,23 @@ func BuiltIn(gvk schema.GroupVersionKind) bool {
 	return gvk.Group == "apiextensions.k8s.io" || scheme.Scheme.Recognizes(gvk)
 }
 
-// keyOf returns the key of an item of the list at the path, or nil if that list has no keys.
-func keyOf(list Path, item any) value.FieldList {
-	names := listKeys[list.Last()]
-	if list.Last() == "ports" {
-		if len(list) == 2 {
-			names = []string{"port", "protocol"}
-		} else if list.Under("spec", "containers") || list.Under("spec", "template") || list.Under("spec", "jobTemplate") {
-			names = []string{"containerPort", "protocol"}
-		}
+// keyNames returns the fields that identify an item of the list at the path, or nil if it has no keys.
+func keyNames(list Path) []string {
+	switch name := list.Last(); {
+	case name != "ports":
+		return listKeys[name]
+	case len(list) == 2:
+		return []string{"port", "protocol"}
+	case slices.ContainsFunc(list.Names(), func(name string) bool { return name == "containers" || name == "initContainers" }):
+		return []string{"containerPort", "protocol"}
+	default:
+		return nil
 	}
+}
+
+func keyOf(list Path, item any) value.FieldList {
 	var key value.FieldList
-	for _, name := range names {
+	for _, name := range keyNames(list) {
 		part := keyPart(item, name)
 		if part == nil {
 			return nil
@@ -76,4 +84,85 @@ func keyFields(key value.FieldList) map[string]any {
 		}
 	}
 	return item
+}
+
+// Tangled returns the merged lists that a strategic patch gets wrong, because an item lacks the merge key or two share it.
+// Ports are merged by number alone, so the same port on TCP and UDP is such a list.
+func Tangled(obj Object) []Path {
+	if obj == nil || !BuiltIn(obj.GroupVersionKind()) || obj.GetKind() == "CustomResourceDefinition" {
+		return nil
+	}
+	return tangled(nil, Content(obj).Object)
+}
+
+func tangled(at Path, node any) []Path {
+	var found []Path
+	switch typed := node.(type) {
+	case map[string]any:
+		for name, member := range typed {
+			found = append(found, tangled(at.Child(name), member)...)
+		}
+	case []any:
+		seen := map[string]bool{}
+		for _, item := range typed {
+			key := keyOf(at, item)
+			if key == nil && keyNames(at) == nil {
+				return nil
+			}
+			if key == nil || seen[value.ToString(key[0].Value)] {
+				return []Path{at}
+			}
+			seen[value.ToString(key[0].Value)] = true
+			found = append(found, tangled(append(slices.Clip(at), fieldpath.PathElement{Key: &key}), item)...)
+		}
+	}
+	return found
+}
+
+// Untangle returns the chart's list at the path, followed by the live items that neither the chart nor the baseline knows.
+// With keepLive, an item that is in the chart once and live once stays as it is live.
+func (p Path) Untangle(target, base, live Object, keepLive bool) (wanted, foreign []any) {
+	list := func(obj Object) []any {
+		found, _ := p.Get(obj)
+		items, _ := found.([]any)
+		return items
+	}
+	for _, item := range list(target) {
+		if key := keyOf(p, item); keepLive && key != nil && len(withKey(list(target), key)) == 1 && len(withKey(list(live), key)) == 1 {
+			item = withKey(list(live), key)[0]
+		}
+		wanted = append(wanted, item)
+	}
+	for _, item := range list(live) {
+		if key := keyOf(p, item); key != nil && len(withKey(list(target), key))+len(withKey(list(base), key)) == 0 {
+			foreign = append(foreign, item)
+		}
+	}
+	return wanted, foreign
+}
+
+// Units returns the smallest parts of the value at the path that can come and go on their own: scalars, whole lists
+// without keys, and the items of keyed ones.
+func (p Path) Units(obj Object) []Path {
+	var units []Path
+	found, _ := p.Get(obj)
+	switch typed := found.(type) {
+	case map[string]any:
+		if len(p) > 0 && p[len(p)-1].Key != nil {
+			break
+		}
+		for name := range typed {
+			units = append(units, p.Child(name).Units(obj)...)
+		}
+	case []any:
+		for _, item := range typed {
+			if key := keyOf(p, item); key != nil {
+				units = append(units, append(slices.Clip(p), fieldpath.PathElement{Key: &key}))
+			}
+		}
+	}
+	if len(units) == 0 {
+		return []Path{p}
+	}
+	return Outermost(units)
 }

@@ -48,11 +48,12 @@ func (p Path) Names() []string {
 
 // Last returns the last field name.
 func (p Path) Last() string {
-	names := p.Names()
-	if len(names) == 0 {
-		return ""
+	for _, element := range slices.Backward(p) {
+		if element.FieldName != nil {
+			return *element.FieldName
+		}
 	}
-	return names[len(names)-1]
+	return ""
 }
 
 // Within reports whether p is the given path or lies below it.
@@ -70,17 +71,6 @@ func (p Path) Under(names ...string) bool {
 func (p Path) Whole() Path {
 	if at := slices.IndexFunc(p, func(e fieldpath.PathElement) bool { return e.Index != nil }); at >= 0 {
 		return p[:at]
-	}
-	return p
-}
-
-// List returns the innermost keyed list that p lies in, or p itself.
-func (p Path) List() Path {
-	p = p.Whole()
-	for at, element := range slices.Backward(p) {
-		if element.Key != nil {
-			return p[:at]
-		}
 	}
 	return p
 }

@@ -237,3 +237,14 @@ func (r *Rehearser) judgeUpdate(ctx context.Context, change *Change, stored, wan
 		Query: cluster.ManagedBy(r.Deployer.FieldManager()), ContentType: string(types.MergePatchType), Body: body,
 	})
 }
+
+// AsNew returns what the server would make of the chart's object if it were created now, or nil if it will not say.
+func (r *Rehearser) AsNew(ctx context.Context, change *Change) (fields.Object, error) {
+	renamed := change.Target.DeepCopy()
+	renamed.SetName(change.Ref.Name + "-0")
+	trial := &Change{Ref: snag.RefOf(renamed), Resource: change.Resource}
+	if err := r.judgeCreate(ctx, trial, renamed); err != nil || trial.Predicted {
+		return nil, err
+	}
+	return trial.After, nil
+}

@@ -34,6 +34,7 @@ const (
 	OpApply      Op = "apply"       // server-side apply After as Manager
 	OpPatch      Op = "patch"       // change the fields in which Before and After differ
 	OpOwn        Op = "own"         // change metadata.managedFields alone
+	OpRewrite    Op = "rewrite"     // store the object again as it is, which moves it to its storage version
 	OpDelete     Op = "delete"      // delete Before and wait until it is gone
 	OpAwaitOwner Op = "await-owner" // wait until every object of a kind that matches Selector has a controller
 )
@@ -61,4 +62,18 @@ type Step struct {
 type BaselineEdit struct {
 	Object Ref
 	Doc    *unstructured.Unstructured
+}
+
+// CreatingManager is the field manager of an object between the two steps of Restore.
+const CreatingManager = FieldManager + "-create"
+
+// Restore returns the steps that create an object with the managed fields that it has in hand.
+// A create gives every field to its sender, so the owners are put back in a second write.
+func Restore(obj *unstructured.Unstructured, orphan bool) []Step {
+	create := Step{Op: OpCreate, Object: RefOf(obj), After: obj, Orphan: orphan}
+	if len(obj.GetManagedFields()) == 0 {
+		return []Step{create}
+	}
+	create.Manager = CreatingManager
+	return []Step{create, {Op: OpOwn, Object: create.Object, After: obj}}
 }

@@ -1,0 +1,75 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+var codeDuplicate = explain(snag.Explanation{
+	Code:     "duplicate-object",
+	Title:    "The chart renders one object twice",
+	Symptoms: []string{`secrets "s" already exists`, `no Secret with the name "s" found`},
+	Cause:    "Two templates, or a chart and its subchart, produce the same kind and name. Without server-side apply, Helm fails on the second copy when the object is new.",
+	Repair: "Before an upgrade, names the object in the baseline. Before an install, creates it with the release's ownership metadata; " +
+		"a workload starts with no replicas if the chart gives their number. Copies that differ get a warning, since only the last one counts.",
+	Risk: "A created object exists before the pre-install hooks run.",
+})
+
+func duplicates(ctx context.Context, s *Scope) error {
+	return each(ctx, s.changes(), func(ctx context.Context, c change) error {
+		if len(c.Copies) == 0 {
+			return nil
+		}
+		var sources []string
+		var differing []fields.Path
+		for _, earlier := range c.Copies {
+			sources, differing = append(sources, earlier.Source), append(differing, fields.Changed(earlier.Target, c.Target)...)
+		}
+		templates := list(append(sources, c.Source))
+		if len(differing) > 0 {
+			if err := s.add(ctx, snag.Finding{
+				Code: codeDuplicate, Status: snag.StatusWarning, Object: c.Ref, Remedy: "Remove one of them from the chart.",
+				Message: fmt.Sprintf("It is rendered more than once, by %s, and the copies differ in %s. The last one wins.", templates, pathList(fields.Outermost(differing))),
+			}); err != nil {
+				return err
+			}
+		}
+		if c.ServerSide || c.Live != nil || c.Base != nil || c.Refusal != nil || s.Deployer == snag.ArgoCD {
+			return nil
+		}
+		finding := snag.Finding{
+			Code: codeDuplicate, Object: c.Ref, Message: "It is new and rendered more than once, by " + templates + ".",
+			HelmError: fmt.Sprintf("no %s with the name %q found", c.Ref.Kind, c.Ref.Name),
+		}
+		if s.Result.Install {
+			finding.HelmError = fmt.Sprintf("%s %q already exists", c.Resource.Plural, c.Ref.Name)
+		}
+		finding.Repair = s.precreate(c)
+		return s.add(ctx, finding)
+	})
+}
+
+func (s *Scope) precreate(c change) *snag.Repair {
+	early := c.Target.DeepCopy()
+	mark.Set(early, markCreated)
+	startsCode := podSpecPath(c.Ref) != nil
+	if replicas := spec.Child("replicas"); startsCode && replicas.Has(early) {
+		replicas.Set(early, int64(0))
+		startsCode = false
+	}
+	hooksFirst := slices.ContainsFunc(s.Result.Hooks, func(hook change) bool { return hook.Fires && hook.Hook.FiresOn("pre-install") })
+	// Helm creates a missing namespace of the release's own only; the executor does the same.
+	homeless := c.Unverified != "" && c.Ref.Namespace != s.Release.StorageNamespace || c.Resource.Coming
+	if !s.Result.Install || homeless || startsCode && (hooksFirst || !s.Result.TellsInstall) {
+		return &snag.Repair{Summary: "name it in the baseline", Baseline: []snag.BaselineEdit{{Object: c.Ref, Doc: fields.Stub(c.Target)}}}
+	}
+	repair := repairBy("create it ahead of Helm", s.create(false, early))
+	if c.Ref.HoldsData() {
+		repair.Irreversible = "undo never deletes a " + c.Ref.Kind
+	}
+	return repair
+}
