@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"runtime/debug"
+	"strings"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/unsnag/unsnag/job"
+)
+
+type streams struct {
+	in       io.Reader
+	out, err io.Writer
+}
+
+// app is one invocation.
+type app struct {
+	streams
+	// settings are those of the command that has started; until then they are nil, and so is the log.
+	settings *settings
+	log      *zerolog.Logger
+	masker   job.Masker
+	cleanups []func()
+	exitCode int
+}
+
+// run executes a command line and returns the exit code.
+func run(ctx context.Context, args []string, std streams) (exitCode int) {
+	a := &app{streams: std}
+	root := a.rootCommand()
+	root.SetArgs(append([]string{}, args...)) // cobra reads os.Args in place of nil
+	name := ""
+	if command, _, err := root.Find(args); err == nil && command != root {
+		name = command.Name()
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			a.startAnyway(args)
+			a.log.Error().Str("stack", string(debug.Stack())).Msg("panic")
+			a.present(job.Abort(a.log, name, fmt.Errorf("a bug in unsnag: %v", cause)))
+		}
+		for _, cleanup := range a.cleanups {
+			cleanup()
+		}
+		exitCode = a.exitCode
+	}()
+	// Commands present their own results, so what they return is bad input.
+	if err := root.ExecuteContext(ctx); err != nil {
+		a.startAnyway(args)
+		if a.settings.output == job.FormatText {
+			a.settings.output = job.FormatNone // the log line says it all
+		}
+		a.present(job.Reject(a.log, name, err))
+	}
+	return a.exitCode
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "unsnag",
+		Short: "Rehearse a Helm upgrade against the API server, and repair what would make it fail",
+		Example: `  unsnag plan web ./chart -n shop -f values.yaml    # see what is wrong
+  unsnag fix web ./chart -n shop -f values.yaml     # repair it, then run helm upgrade`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		// Exit 0 means "go ahead", which a Job that lost its arguments must not say.
+		RunE: func(command *cobra.Command, _ []string) error {
+			return errors.Join(command.Help(), errors.New("no command given"))
+		},
+	}
+	root.SetIn(a.in)
+	root.SetOut(a.out)
+	root.SetErr(io.Discard)
+	root.SetVersionTemplate("unsnag {{.Version}}\n")
+	root.SetFlagErrorFunc(flagError)
+	root.AddCommand(a.fixCommand(), a.planCommand(), a.runCommand(), a.undoCommand(), a.scanCommand(),
+		a.postRenderCommand(), a.explainCommand(), a.versionCommand())
+	return root
+}
+
+// start sets up logging and masking, and returns the context to run a job in.
+func (a *app) start(command *cobra.Command, s *settings) context.Context {
+	a.use(s)
+	warnOfUnknownVariables(a.log, command.Root())
+	return a.log.WithContext(command.Context())
+}
+
+// startAnyway makes a failure before start reportable, in the form that the user asked for as far as that can be read.
+func (a *app) startAnyway(args []string) {
+	if a.settings != nil {
+		return
+	}
+	s := newSettings()
+	flags := merged(s.reportFlags(), s.logFlags())
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.StringVar(&s.config.Chart.Password, "password", "", "")
+	flags.StringVar(&s.config.Cluster.Token, "kube-token", "", "")
+	// Whatever fails here is either the error in hand or will be the next one.
+	_ = flags.Parse(args)
+	_ = applyVariables(flags, true)
+	a.use(s)
+}
+
+func (a *app) use(s *settings) {
+	a.settings, a.masker = s, job.NewMasker(s.config)
+	a.log = a.newLogger()
+	a.cleanups = append(a.cleanups, captureLibraries(a.log, s.logFormat == logJSON))
+}
+
+// pflag quotes the whole word in these errors, and a value may be glued to it.
+var quotedWord = regexp.MustCompile(`^(unknown shorthand flag: '.'|bad flag syntax).*`)
+
+func flagError(command *cobra.Command, err error) error {
+	return fmt.Errorf("%s; see %s --help", describeFlagError(command.Flags(), err), command.CommandPath())
+}
+
+func describeFlagError(flags *pflag.FlagSet, err error) string {
+	text := quotedWord.ReplaceAllString(err.Error(), "$1")
+	if unknown, ok := strings.CutPrefix(text, "unknown flag: --"); ok {
+		var names []string
+		flags.VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+		if name, distance := nearest(unknown, names); distance <= 2 {
+			text += " (did you mean --" + name + "?)"
+		}
+	}
+	return text
+}

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/unsnag/unsnag/job"
+)
+
+// helmLine is the command that run wraps.
+type helmLine struct {
+	program string
+	args    []string
+	// flags are those that bear on the rehearsal, or are ignored.
+	flags      *pflag.FlagSet
+	printsData bool
+	// inputs are what unsnag has read from descriptors that Helm will read too.
+	inputs map[int][]byte
+}
+
+// parseHelmLine reads the command line into the settings, with Helm's variables as Helm will.
+func parseHelmLine(s *settings, line []string) (*helmLine, error) {
+	const expected = "expected a command after --: helm upgrade RELEASE CHART [flags]"
+	if len(line) == 0 {
+		return nil, errors.New(expected)
+	}
+	helm := &helmLine{program: line[0], args: line[1:], flags: merged(s.helmFlags()...), inputs: map[int][]byte{}}
+	all := merged(helm.flags)
+	output := all.StringP("output", "o", "table", "")
+	all.Bool("debug", false, "")
+	all.String("color", "", "")
+	all.String("colour", "", "")
+	if err := all.Parse(helm.args); err != nil {
+		return nil, fmt.Errorf("in Helm's command line: %s; unsnag's own flags go before --", describeFlagError(all, err))
+	}
+	words := all.Args()
+	if len(words) != 3 || words[0] != "upgrade" {
+		return nil, errors.New(expected)
+	}
+	s.config.Release, s.config.Chart.Ref = words[1], words[2]
+	helm.printsData = *output != "table"
+	return helm, errors.Join(applyVariables(helm.flags, false), s.validate())
+}
+
+var helmVersion = regexp.MustCompile(`(?m)^v?(\d+)\.\d+`)
+
+// helmMajor asks a Helm binary for its version.
+func helmMajor(ctx context.Context, program string) (job.Deployer, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	command := exec.CommandContext(ctx, program, "version", "--short")
+	command.WaitDelay = time.Second
+	answer, err := command.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s version: %w", program, err)
+	}
+	if match := helmVersion.FindSubmatch(answer); match != nil {
+		if major := job.Deployer("helm" + string(match[1])); major == job.Helm3 || major == job.Helm4 {
+			return major, nil
+		}
+	}
+	return "", fmt.Errorf("%s is neither Helm 3 nor Helm 4: its version is %.40q", program, strings.TrimSpace(string(answer)))
+}
+
+var descriptorPath = regexp.MustCompile(`^/(?:dev|proc/self)/fd/(\d{1,3})$`)
+
+// keepOneShotValues reads the values that come from standard input or from a shell's <(...), to hand them to both readers.
+func (h *helmLine) keepOneShotValues(values *job.ValueOptions) error {
+	names := slices.Clone(values.Files)
+	for pair := range strings.SplitSeq(strings.Join(values.SetFile, ","), ",") {
+		_, name, _ := strings.Cut(pair, "=")
+		names = append(names, name)
+	}
+	values.Contents = map[string][]byte{}
+	for _, name := range names {
+		descriptor := 0
+		if match := descriptorPath.FindStringSubmatch(name); match != nil {
+			descriptor, _ = strconv.Atoi(match[1]) // three digits at most
+		} else if strings.TrimSpace(name) != "-" && name != "/dev/stdin" {
+			if info, err := os.Stat(name); err == nil && info.Mode()&os.ModeNamedPipe != 0 {
+				return fmt.Errorf("values file %s is a named pipe, which unsnag and Helm cannot both read; use a file, standard input or <(...)", name)
+			}
+			continue
+		}
+		if _, read := h.inputs[descriptor]; !read {
+			content, err := job.ReadValuesFile(name)
+			if err != nil {
+				return err
+			}
+			h.inputs[descriptor] = content
+		}
+		values.Contents[name] = h.inputs[descriptor]
+	}
+	return nil
+}
+
+// replayInputs gives the command each input on the descriptor it came from. Pipes keep the values off the disk.
+func (h *helmLine) replayInputs(command *exec.Cmd) (pipes []io.Closer, err error) {
+	const firstExtra = 3
+	for descriptor, content := range h.inputs {
+		reader, writer, err := os.Pipe()
+		if err != nil {
+			return pipes, err
+		}
+		pipes = append(pipes, reader)
+		go func() {
+			_, _ = writer.Write(content) // fails only if Helm exits without reading
+			_ = writer.Close()
+		}()
+		if descriptor < firstExtra {
+			command.Stdin = reader
+			continue
+		}
+		for len(command.ExtraFiles) <= descriptor-firstExtra {
+			command.ExtraFiles = append(command.ExtraFiles, nil)
+		}
+		command.ExtraFiles[descriptor-firstExtra] = reader
+	}
+	return pipes, nil
+}

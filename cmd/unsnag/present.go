@@ -1,0 +1,79 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"os"
+	"strconv"
+
+	"golang.org/x/term"
+
+	"github.com/unsnag/unsnag/job"
+)
+
+type colorMode string
+
+const (
+	colorAuto   colorMode = "auto"
+	colorAlways colorMode = "always"
+	colorNever  colorMode = "never"
+)
+
+// terminalWidth is zero for anything but a terminal.
+func terminalWidth(w io.Writer) int {
+	file, ok := w.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) {
+		return 0
+	}
+	if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
+		return width
+	}
+	return 80
+}
+
+func (a *app) style(w io.Writer) job.Style {
+	style := job.Style{Width: terminalWidth(w), Color: a.settings.color == colorAlways}
+	if a.settings.color == colorAuto {
+		style.Color = style.Width > 0 && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	}
+	return style
+}
+
+// present prints a report wherever it was asked for, and takes the exit code from it. An output that cannot be written is
+// logged but leaves the exit code alone, which says whether the upgrade may go ahead.
+func (a *app) present(report *job.Report) {
+	a.presentAfter(report, 0)
+}
+
+// presentAfter is present for a command that has run Helm, whose failure then decides the exit code.
+func (a *app) presentAfter(report *job.Report, helmExitCode int) {
+	a.exitCode = report.Outcome.ExitCode()
+	summary := ""
+	if helmExitCode != 0 {
+		a.exitCode, summary = helmExitCode, "helm exited with code "+strconv.Itoa(helmExitCode)+"\n"
+	}
+	masked, err := a.masker.Report(report)
+	if err == nil {
+		err = errors.Join(job.WriteReport(a.out, a.settings.output, masked, a.style(a.out)), a.writeFiles(masked, summary))
+	}
+	if err != nil {
+		a.log.Error().Err(err).Msg("the report was not written")
+	}
+}
+
+func (a *app) writeFiles(report *job.Report, summary string) error {
+	var problems []error
+	for _, target := range a.settings.reportFiles {
+		file, err := os.OpenFile(target.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+		if err == nil {
+			err = errors.Join(job.WriteReport(file, target.format, report, job.Style{}), file.Close())
+		}
+		problems = append(problems, err)
+	}
+	// Outside a pod there is no such file, and none is made.
+	if file, err := os.OpenFile(a.settings.terminationLog, os.O_WRONLY|os.O_TRUNC, 0); err == nil {
+		_, err = file.WriteString(summary + job.Summary(report))
+		problems = append(problems, err, file.Close())
+	}
+	return errors.Join(problems...)
+}
