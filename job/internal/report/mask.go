@@ -58,7 +58,7 @@ func (m Masker) JSON(document []byte) []byte {
 			return literal
 		}
 		if masked := m.Text(text); masked != text {
-			literal, _ = json.Marshal(masked) //nolint:errchkjson // a string always encodes
+			literal, _ = json.Marshal(masked) // a string always encodes
 		}
 		return literal
 	})

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -159,7 +160,7 @@ func glanceAtArchive(path string) bool {
 	for !found.complete() || found.APIVersion == chart.APIVersionV1 {
 		header, err := archive.Next()
 		if err != nil {
-			return err == io.EOF && found.complete() //nolint:errorlint // tar returns io.EOF itself
+			return errors.Is(err, io.EOF) && found.complete()
 		}
 		_, name, _ := strings.Cut(header.Name, "/")
 		if entry, ok := strings.CutPrefix(name, "charts/"); ok {

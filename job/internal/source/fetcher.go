@@ -54,7 +54,7 @@ func newFetcher(deployer snag.Deployer, chart ChartOptions) *fetcher {
 }
 
 func (f *fetcher) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{InsecureSkipVerify: f.InsecureSkipTLSVerify} //nolint:gosec // only on --insecure-skip-tls-verify
+	config := &tls.Config{InsecureSkipVerify: f.InsecureSkipTLSVerify}
 	if f.CertFile != "" && f.KeyFile != "" {
 		certificate, err := tls.LoadX509KeyPair(f.CertFile, f.KeyFile)
 		if err != nil {

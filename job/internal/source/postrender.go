@@ -25,7 +25,7 @@ func FindPostRenderer(ctx context.Context, deployer snag.Deployer, options PostR
 
 func findPostRenderer(ctx context.Context, f *fetcher, options PostRenderOptions, values map[string]any) (PostRenderer, error) {
 	if options.Name == "" {
-		return nil, nil //nolint:nilnil // Helm takes nil for no post-renderer
+		return nil, nil // Helm takes nil for no post-renderer
 	}
 	if f.helm3 {
 		return executable(ctx, options, values)
@@ -48,7 +48,7 @@ func executable(ctx context.Context, options PostRenderOptions, values map[strin
 	}
 	return renderFunc(func(manifests *bytes.Buffer) (*bytes.Buffer, error) {
 		var output, complaint bytes.Buffer
-		command := exec.CommandContext(ctx, path, options.Args...) //nolint:gosec // the user's own post-renderer
+		command := exec.CommandContext(ctx, path, options.Args...)
 		command.Stdin, command.Stdout, command.Stderr = manifests, &output, &complaint
 		command.WaitDelay = time.Second
 		if err := command.Run(); err != nil {

@@ -12,8 +12,8 @@ var (
 	urlQuery = regexp.MustCompile(`(\w://[^\s"?]+\?)[^\s"]*[^\s":,]`)
 )
 
-// HideURLCredentials masks the user, the password and the query of each URL; signed URLs carry their token in the query.
-func HideURLCredentials(text string) string {
+// hideURLCredentials masks the user, the password and the query of each URL; signed URLs carry their token in the query.
+func hideURLCredentials(text string) string {
 	if !strings.Contains(text, "://") {
 		return text
 	}
@@ -33,7 +33,7 @@ func withoutCredentials(err error, password string) error {
 	if err == nil {
 		return nil
 	}
-	return scrubbedError{hideStrings(HideURLCredentials(err.Error()), password), err}
+	return scrubbedError{hideStrings(hideURLCredentials(err.Error()), password), err}
 }
 
 // shortestHidden keeps values such as "1" and "app" from blotting out a message.
