@@ -12,6 +12,7 @@ import (
 
 	"helm.sh/helm/v4/pkg/downloader"
 	"helm.sh/helm/v4/pkg/getter"
+	"helm.sh/helm/v4/pkg/provenance"
 	"helm.sh/helm/v4/pkg/registry"
 	"helm.sh/helm/v4/pkg/repo/v1"
 
@@ -89,15 +90,25 @@ func (f *fetcher) download(ctx context.Context, ref, version string) (string, er
 		RepositoryCache:  f.settings.RepositoryCache,
 		ContentCache:     cache,
 	}
-	if f.helm3 {
-		charts.Cache = alwaysFresh{&downloader.DiskCache{Root: cache}}
+	fetch := charts.DownloadToCache
+	// Helm 3 has no content cache, so it sees a version that was published again. And DownloadToCache asks for the
+	// provenance file without credentials or CA.
+	if f.helm3 || f.Verify {
+		folder := filepath.Join(cache, "unsnag", fmt.Sprintf("%x", sha256.Sum256([]byte(ref))))
+		if err := os.MkdirAll(folder, 0o750); err != nil {
+			return "", err
+		}
+		charts.Cache = &downloader.DiskCache{Root: folder} // stays empty
+		fetch = func(ref, version string) (string, *provenance.Verification, error) {
+			return charts.DownloadTo(ref, version, folder)
+		}
 	}
 	if f.Verify {
 		charts.Verify = downloader.VerifyAlways
 	}
 	var path string
 	err = retry(ctx, func() (err error) {
-		path, _, err = charts.DownloadToCache(ref, version)
+		path, _, err = fetch(ref, version)
 		return err
 	})
 	return path, err
@@ -173,8 +184,3 @@ func sameOrigin(a, b string) bool {
 	}
 	return origin(a) == origin(b)
 }
-
-// alwaysFresh never finds a chart: Helm 3 has no content cache, so it sees a version that was published again.
-type alwaysFresh struct{ downloader.Cache }
-
-func (alwaysFresh) Get([sha256.Size]byte, string) (string, error) { return "", os.ErrNotExist }
