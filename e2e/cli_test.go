@@ -22,7 +22,7 @@ func TestCLITakesEveryFlagThatHelmLists(t *testing.T) {
 			t.Fatalf("found only %d flags in Helm's help", len(flags))
 		}
 		for _, flag := range flags {
-			if short, long := flag[1], flag[2]; !regexp.MustCompile(regexp.QuoteMeta(strings.TrimSpace(flag[0]))+`\s`).MatchString(ours) {
+			if short, long := flag[1], flag[2]; !regexp.MustCompile(regexp.QuoteMeta(strings.TrimSpace(flag[0])) + `\s`).MatchString(ours) {
 				// Not in our help in that form: it may be an alias, or ignored. An unknown flag fails before --help is heeded.
 				s.Unsnag(strings.Fields("fix " + short + " " + long + " never --help")...).Exits(0)
 			}

@@ -112,7 +112,7 @@ func TestRunAttachesPostRenderForForce(t *testing.T) {
 		s.StartDeploy(docs, clientSide...).Wait().Exits(0)
 		s.Incoming(docs...)
 		job := s.Same("Job/migrate")
-		force := append(clientSide, "--force", "--post-renderer", installPostRenderer(s, "paint", `sed "s/crimson/$1/"`), "--post-renderer-args", "blue")
+		force := append([]string{"--force", "--post-renderer", installPostRenderer(s, "paint", `sed "s/crimson/$1/"`), "--post-renderer-args", "blue"}, clientSide...)
 		s.Upgrade(force...).Fails("field is immutable")
 
 		s.Edit("ConfigMap/settings", "data: {colour: black}")
