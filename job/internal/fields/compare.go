@@ -228,7 +228,7 @@ func (c *comparison) dropped(want any) bool {
 func (c *comparison) sameScalar(want, have any) bool {
 	left, wantsNumber := asNumber(want)
 	right, hasNumber := asNumber(have)
-	if wantsNumber && hasNumber {
+	if wantsNumber && hasNumber && reflect.TypeOf(want) != reflect.TypeOf(have) {
 		return left == right
 	}
 	if reflect.DeepEqual(want, have) {
@@ -247,13 +247,14 @@ func (c *comparison) inOpenMap() bool {
 	return len(c.at) > 1 && (&comparison{at: c.at[:len(c.at)-1]}).isOpenMap()
 }
 
+// sameQuantity wants one side in the spelling that the server gives it, so that the tags 1.1 and 1.10 stay apart.
 func sameQuantity(a, b any) bool {
 	left, err := resource.ParseQuantity(quantityText(a))
 	if err != nil {
 		return false
 	}
 	right, err := resource.ParseQuantity(quantityText(b))
-	return err == nil && left.Cmp(right) == 0
+	return err == nil && left.Cmp(right) == 0 && (left.String() == quantityText(a) || right.String() == quantityText(b))
 }
 
 func quantityText(scalar any) string {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -24,8 +25,11 @@ const MaxDepth = 200
 
 const sourcePrefix = "# Source: "
 
-// ErrTooMany is returned for a manifest beyond MaxObjects.
-var ErrTooMany = fmt.Errorf("the manifest holds more than %d objects, which is unsnag's limit", MaxObjects)
+// The errors for a manifest beyond MaxObjects or MaxDepth. Such a manifest is not broken: Helm would read it.
+var (
+	ErrTooMany = fmt.Errorf("the manifest holds more than %d objects, which is unsnag's limit", MaxObjects)
+	ErrTooDeep = fmt.Errorf("an object nests deeper than %d levels, which is unsnag's limit", MaxDepth)
+)
 
 // Doc is one YAML document. It holds several objects if it is a List, and none if it is empty or broken.
 type Doc struct {
@@ -60,6 +64,9 @@ func (p *Parser) Parse(text string) ([]Doc, error) {
 	_ = group.Wait() // errors are kept per document
 	if len(Objects(docs)) > MaxObjects {
 		return nil, ErrTooMany
+	}
+	if slices.ContainsFunc(docs, func(doc Doc) bool { return errors.Is(doc.Err, ErrTooDeep) }) {
+		return nil, ErrTooDeep
 	}
 	return docs, nil
 }
@@ -100,7 +107,8 @@ func parse(text string) Doc {
 		line, _, _ := strings.Cut(rest, "\n")
 		doc.Source = strings.TrimSpace(line)
 	}
-	raw, err := yaml.YAMLToJSON([]byte(text))
+	// Kubernetes' reader ends the last line, which a block scalar shows.
+	raw, err := yaml.YAMLToJSON([]byte(strings.TrimSuffix(text, "\n") + "\n"))
 	if err != nil {
 		doc.Err = err
 		return doc
@@ -109,7 +117,7 @@ func parse(text string) Doc {
 	if utiljson.Unmarshal(raw, &content) != nil {
 		doc.Err = errors.New("the document is not an object")
 	} else if tooDeep(content, MaxDepth) {
-		doc.Err = fmt.Errorf("the document nests deeper than %d levels, which is unsnag's limit", MaxDepth)
+		doc.Err = ErrTooDeep
 	} else if content != nil {
 		doc.Objects, doc.Err = flatten(&unstructured.Unstructured{Object: content})
 	}

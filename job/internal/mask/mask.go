@@ -114,7 +114,7 @@ func Text(message string, objects ...fields.Object) string {
 		}
 		public = append(public, obj.GetName(), obj.GetNamespace())
 		visit(obj.GetKind(), nil, obj.Object, func(secret any) any {
-			secrets = append(secrets, fmt.Sprint(secret))
+			secrets = append(secrets, printed(secret)...)
 			return nil
 		})
 	}
@@ -126,20 +126,26 @@ func Values(message string, trees ...map[string]any) string {
 	var secrets []string
 	for _, tree := range trees {
 		visit("Secret", []string{"data"}, tree, func(leaf any) any {
-			if text := fmt.Sprint(leaf); len(text) >= shortestSubstring {
-				secrets = append(secrets, text)
-			}
+			secrets = append(secrets, printed(leaf)...)
 			return nil
 		})
 	}
-	return hide(message, secrets)
+	return hide(message, slices.DeleteFunc(secrets, func(text string) bool { return len(text) < shortestSubstring }))
+}
+
+// printed returns a scalar as text. A long number is printed with or without an exponent.
+func printed(scalar any) []string {
+	if number, isFloat := scalar.(float64); isFloat {
+		return []string{fmt.Sprint(number), strconv.FormatFloat(number, 'f', -1, 64)}
+	}
+	return []string{fmt.Sprint(scalar)}
 }
 
 func hide(message string, secrets []string) string {
 	var forms []string
 	for _, secret := range secrets {
 		forms = append(forms, spellings(secret)...)
-		if decoded, err := base64.StdEncoding.DecodeString(secret); err == nil && utf8.Valid(decoded) {
+		if decoded, err := base64.StdEncoding.DecodeString(secret); err == nil && (utf8.Valid(decoded) || len(decoded) >= shortestSubstring) {
 			forms = append(forms, spellings(string(decoded))...)
 		}
 	}

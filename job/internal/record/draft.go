@@ -77,7 +77,7 @@ func (d *Draft) WithHooks(manifests []string) *Draft {
 	}
 	d.err = errors.Join(d.err, json.Unmarshal(d.top["hooks"], &hooks))
 	for at, hook := range hooks {
-		if at < len(manifests) && manifests[at] != "" {
+		if hook != nil && at < len(manifests) && manifests[at] != "" {
 			hook["manifest"], _ = json.Marshal(manifests[at]) // a string always encodes
 			kept = append(kept, hook)
 		}
