@@ -21,6 +21,8 @@ var ownership = []Fault{
 	{Name: "object-of-a-live-release", Stage: objectOfALiveRelease},
 	{Name: "secret-with-other-data", Stage: secretWithOtherData},
 	{Name: "dropped-object-has-a-new-owner", Stage: droppedObjectHasANewOwner},
+	{Name: "atomic-install-over-an-object", Stage: atomicInstallOverAnObject},
+	{Name: "chart-creates-its-namespace", Stage: chartCreatesItsNamespace},
 }
 
 const notOwned = "invalid ownership metadata"
@@ -133,6 +135,19 @@ func droppedObjectHasANewOwner(s *scene.Scene) Want {
 	s.Neighbour("billing").Deploy(doc.Service("api"))
 	s.Incoming(blue)
 	return Want{Code: "foreign-prune", After: all(isBlue(s), s.Same("Service/api"))}
+}
+
+func atomicInstallOverAnObject(s *scene.Scene) Want {
+	s.Create(red)
+	s.Incoming(blue)
+	s.HelmFlags = []string{"--atomic"}
+	return Want{Code: "adopted-keep", HelmError: notOwned, Between: all(s.History("failed")), After: all(isBlue(s), s.Same("ConfigMap/settings"))}
+}
+
+func chartCreatesItsNamespace(s *scene.Scene) Want {
+	s.Namespace += "-new"
+	s.Incoming(doc.New("v1", "Namespace", "$NS"), blue)
+	return Want{Code: "missing-namespace", HelmError: "not found", After: all(isBlue(s))}
 }
 
 func encoded(text string) string {

@@ -54,6 +54,12 @@ func (s *Scene) Edit(ref, patch string) {
 // Patch sends YAML as a merge patch or, if it is a list, as a JSON patch.
 func (s *Scene) Patch(manager, ref, patch string, subresource ...string) {
 	s.T.Helper()
+	s.Must(s.TryPatch(manager, ref, patch, subresource...))
+}
+
+// TryPatch returns the API server's answer to a Patch.
+func (s *Scene) TryPatch(manager, ref, patch string, subresource ...string) error {
+	s.T.Helper()
 	body, err := yaml.YAMLToJSON([]byte(s.Expand(patch)))
 	s.Must(err)
 	kind := types.MergePatchType
@@ -62,7 +68,7 @@ func (s *Scene) Patch(manager, ref, patch string, subresource ...string) {
 	}
 	client, name := s.resolve(ref)
 	_, err = client.Patch(s.T.Context(), name, kind, body, metav1.PatchOptions{FieldManager: manager}, subresource...)
-	s.Must(err)
+	return err
 }
 
 // Delete asks for an object's deletion, and its dependents', without waiting.
