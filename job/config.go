@@ -30,6 +30,7 @@ type Config struct {
 	Helm       HelmFlags
 	Cluster    ClusterOptions
 	ArgoCD     ArgoCDOptions
+	Flux       FluxOptions
 
 	// Allow and Skip take the values of --allow and --skip.
 	Allow []string

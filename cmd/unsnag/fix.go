@@ -108,6 +108,6 @@ func (s *settings) planConfig(flags *pflag.FlagSet) job.Config {
 func (s *settings) deployerOfPlugin(ctx context.Context) {
 	c := &s.config
 	if helm := os.Getenv("HELM_BIN"); helm != "" && c.Deployer == "" && c.Flux.HelmRelease == "" && c.Flux.HelmReleaseFile == "" {
-		c.Deployer, _ = helmMajor(ctx, helm) // without an answer, the usual default applies
+		c.Deployer, _ = job.DeployerOf(ctx, helm) // without an answer, the usual default applies
 	}
 }

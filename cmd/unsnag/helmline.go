@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -51,26 +49,6 @@ func parseHelmLine(s *settings, line []string) (*helmLine, error) {
 	s.config.Release, s.config.Chart.Ref = words[1], words[2]
 	helm.printsData = *output != "table"
 	return helm, errors.Join(applyVariables(helm.flags, false), s.validate())
-}
-
-var helmVersion = regexp.MustCompile(`(?m)^v?(\d+)\.\d+`)
-
-// helmMajor asks a Helm binary for its version.
-func helmMajor(ctx context.Context, program string) (job.Deployer, error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	command := exec.CommandContext(ctx, program, "version", "--short")
-	command.WaitDelay = time.Second
-	answer, err := command.Output()
-	if err != nil {
-		return "", fmt.Errorf("%s version: %w", program, err)
-	}
-	if match := helmVersion.FindSubmatch(answer); match != nil {
-		if major := job.Deployer("helm" + string(match[1])); major == job.Helm3 || major == job.Helm4 {
-			return major, nil
-		}
-	}
-	return "", fmt.Errorf("%s is neither Helm 3 nor Helm 4: its version is %.40q", program, strings.TrimSpace(string(answer)))
 }
 
 var descriptorPath = regexp.MustCompile(`^/(?:dev|proc/self)/fd/(\d{1,3})$`)

@@ -44,7 +44,7 @@ func (a *app) runHelm(command *cobra.Command, s *settings, args []string) error 
 	if err := a.dropVariables(helm); err != nil {
 		return err
 	}
-	major, err := helmMajor(ctx, helm.program)
+	major, err := job.DeployerOf(ctx, helm.program)
 	if err != nil {
 		return err
 	}

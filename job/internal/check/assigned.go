@@ -70,5 +70,5 @@ func (s *Scope) postRenderAdvice() string {
 	if s.Deployer == snag.Helm3 {
 		return "give both unsnag and Helm: --post-renderer unsnag --post-renderer-args post-render --post-renderer-args --namespace=" + s.Release.Namespace
 	}
-	return "run Helm through `unsnag run`, or give both unsnag and Helm the `unsnag post-render` plugin as --post-renderer."
+	return "run Helm through `unsnag run`, or install the plugin for `unsnag post-render` and give both unsnag and Helm: --post-renderer unsnag-post-render --post-renderer-args --namespace=" + s.Release.Namespace
 }

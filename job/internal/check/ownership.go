@@ -112,13 +112,7 @@ func (s *Scope) disown(ctx context.Context, store *record.Store, ref snag.Ref, r
 		}
 		listed := false
 		text, err := manifest.Rewrite(docs, func(doc object) object {
-			key := snag.RefOf(doc).Key()
-			if ref.Namespace == "" {
-				key.Namespace = ""
-			} else if key.Namespace == "" {
-				key.Namespace = store.Release.Namespace
-			}
-			if key != ref.Key() {
+			if !manifest.Names(doc, ref, store.Release.Namespace) {
 				return doc
 			}
 			listed = true

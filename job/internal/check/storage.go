@@ -115,14 +115,15 @@ func (s *Scope) reportRecords(ctx context.Context, items []object, message strin
 	return s.add(ctx, snag.Finding{Code: codeOtherStorage, Status: snag.StatusWarning, Object: snag.RefOf(items[len(items)-1]), Message: message})
 }
 
-// CodeTooLarge is shared with scan, which warns before the limit is reached.
-var CodeTooLarge = explain(snag.Explanation{
+var codeTooLarge = explain(snag.Explanation{
 	Code:     "record-too-large",
 	Title:    "The release record would exceed 1 MiB",
 	Symptoms: []string{"is invalid: data: Too long: may not be more than 1048576 bytes"},
 	Cause:    "A record holds the chart's files, the values and the rendered manifest, compressed, in one Secret or ConfigMap.",
 	Repair:   "None. List what the templates do not need in .helmignore, or move large CRDs into a subchart, whose files are not stored.",
 })
+
+const shrinkRecord = "List what the templates do not need in .helmignore, or move it into a subchart."
 
 func recordSize(ctx context.Context, s *Scope) error {
 	if s.Result.Record == nil || s.Result.RecordSize <= record.MaxStored {
@@ -142,9 +143,9 @@ func recordSize(ctx context.Context, s *Scope) error {
 		largest = append(largest, fmt.Sprintf("%s (%d KiB)", file.name, file.size>>10))
 	}
 	return s.add(ctx, snag.Finding{
-		Code: CodeTooLarge, Object: s.Result.Record.Ref, HelmError: "data: Too long: may not be more than 1048576 bytes",
+		Code: codeTooLarge, Object: s.Result.Record.Ref, HelmError: "data: Too long: may not be more than 1048576 bytes",
 		Message: fmt.Sprintf("The new record would take %d KiB, and the limit is 1 MiB. The largest parts, compressed: %s.", s.Result.RecordSize>>10, list(largest)),
-		Remedy:  "List what the templates do not need in .helmignore, or move it into a subchart.",
+		Remedy:  shrinkRecord,
 	})
 }
 

@@ -31,6 +31,13 @@ type Snapshot struct {
 func NewSnapshot(ctx context.Context, client *Client) *Snapshot {
 	discover := sync.OnceValues(func() (*APIs, error) { return client.Discover(ctx) })
 	go discover() //nolint:errcheck // whoever needs the result gets the error
+	return newSnapshot(client, discover)
+}
+
+// Fork returns an empty snapshot that shares this one's discovery.
+func (s *Snapshot) Fork() *Snapshot { return newSnapshot(s.Client, s.discover) }
+
+func newSnapshot(client *Client, discover func() (*APIs, error)) *Snapshot {
 	return &Snapshot{
 		Client: client, discover: discover, removed: map[schema.GroupVersionKind]bool{}, redefined: map[snag.Key]bool{},
 		stored: map[snag.Ref]func() (fields.Object, error){}, planned: map[snag.Key]fields.Object{},

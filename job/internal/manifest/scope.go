@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"context"
 	"maps"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
 // Place returns the document with the namespace in which Helm puts it: its own, else the release's, or none at all.
@@ -40,4 +42,13 @@ func Served(ctx context.Context, snapshot *cluster.Snapshot, parser *Parser, tex
 		}
 	}
 	return objects, nil
+}
+
+// Names reports whether a stored document of a release in the namespace stands for the object.
+func Names(doc fields.Object, ref snag.Ref, namespace string) bool {
+	own := snag.RefOf(doc)
+	if own.Name != ref.Name || own.Kind != ref.Kind {
+		return false
+	}
+	return own.Key().GroupKind == ref.Key().GroupKind && (ref.Namespace == "" || ref.Namespace == cmp.Or(own.Namespace, namespace))
 }

@@ -121,6 +121,15 @@ func Text(message string, objects ...fields.Object) string {
 	return hide(message, slices.DeleteFunc(secrets, func(secret string) bool { return slices.Contains(public, secret) }))
 }
 
+// quotedStructure matches a validation error's dump of a whole list or object, which may spell secrets in any way.
+var quotedStructure = regexp.MustCompile(`(?s)(value: )[^"\s:]*[\[{].*`)
+
+// Refusal is Text for the server's verdict on a write.
+func Refusal(message string, objects ...fields.Object) string {
+	const longest = 700
+	return Shorten(quotedStructure.ReplaceAllString(Text(message, objects...), "$1"+Hidden), longest)
+}
+
 // Values hides every string of a chart's values in a message, since a template may quote any of them.
 func Values(message string, trees ...map[string]any) string {
 	var secrets []string

@@ -3,6 +3,8 @@ package record
 import (
 	"slices"
 	"strings"
+
+	"github.com/unsnag/unsnag/job/internal/fields"
 )
 
 // History is a release's records, oldest first. Those that cannot affect the next upgrade are not loaded.
@@ -85,4 +87,9 @@ func (h *History) Applied() []*Record {
 
 func endsSearch(record *Record) bool {
 	return record.Sound() && (record.Payload.Succeeded() || record.Status() == Uninstalled)
+}
+
+// WrittenBy reports whether the field manager wrote the newest record.
+func (h *History) WrittenBy(manager string) bool {
+	return len(h.Records) > 0 && slices.Contains(fields.OwnersOf(h.Records[len(h.Records)-1].Object).Managers(), manager)
 }

@@ -74,8 +74,11 @@ func All(driver cluster.Resource, namespace string) cluster.Query {
 	return query
 }
 
-// Versions returns the resourceVersion of each record that Helm sees, as first listed.
+// Versions returns the resourceVersion of each record that Helm sees, as first listed. It is nil if none was asked for.
 func (s *Store) Versions() map[string]string {
+	if s.listed == nil {
+		return nil
+	}
 	versions := map[string]string{}
 	for name, item := range s.listed {
 		if s.labelled(item) {
@@ -85,8 +88,11 @@ func (s *Store) Versions() map[string]string {
 	return versions
 }
 
-func (s *Store) labelled(item fields.Object) bool {
-	return labelsPath.Child("owner").Text(item) == "helm" && labelsPath.Child("name").Text(item) == s.Release.Name
+func (s *Store) labelled(item fields.Object) bool { return Belongs(item, s.Release.Name) }
+
+// Belongs reports whether Helm takes the object for a record of the release.
+func Belongs(obj fields.Object, release string) bool {
+	return labelsPath.Child("owner").Text(obj) == "helm" && labelsPath.Child("name").Text(obj) == release
 }
 
 func (s *Store) note(items []fields.Object) {

@@ -1,0 +1,52 @@
+package plan
+
+import (
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/mask"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// diff returns the masked view of a repair.
+func (p *planner) diff(repair *snag.Repair) []snag.ObjectDiff {
+	var diffs []snag.ObjectDiff
+	deleted := map[snag.Key]fields.Object{}
+	for _, step := range repair.Steps {
+		diff := snag.ObjectDiff{Action: string(step.Op), Object: step.Object}
+		switch {
+		case step.Op == snag.OpOwn && step.Before == nil, len(diffs) > 0 && step.Op == snag.OpAwaitOwner && diffs[len(diffs)-1].Object == step.Object:
+			continue // a detail of the step before
+		case step.Op == snag.OpDelete:
+			deleted[step.Object.Key()] = step.Before
+		case step.Op == snag.OpCreate && deleted[step.Object.Key()] != nil:
+			diff.Fields = changes(deleted[step.Object.Key()], step.After)
+		case step.Op == snag.OpPatch:
+			diff.Fields = changes(step.Before, step.After)
+		}
+		diffs = append(diffs, diff)
+	}
+	if len(repair.Baseline) == 0 {
+		return diffs
+	}
+	docs, _ := p.baselineDocs() // the rehearsal has parsed them
+	for _, edit := range repair.Baseline {
+		diff := snag.ObjectDiff{Action: "baseline", Object: edit.Object}
+		switch stored := p.documentsOf(docs, edit.Object); {
+		case edit.Doc == nil:
+			diff.Fields = []snag.FieldChange{{Path: "document", From: `"present"`}}
+		case len(stored) == 0:
+			diff.Fields = []snag.FieldChange{{Path: "document", To: `"present"`}}
+		default:
+			diff.Fields = changes(stored[0], edit.Doc)
+		}
+		diffs = append(diffs, diff)
+	}
+	return diffs
+}
+
+func changes(before, after fields.Object) []snag.FieldChange {
+	var shown []snag.FieldChange
+	for _, path := range fields.Changed(before, after) {
+		shown = append(shown, snag.FieldChange{Path: path.String(), From: mask.Value(before, path), To: mask.Value(after, path)})
+	}
+	return shown
+}

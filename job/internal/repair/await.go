@@ -1,0 +1,100 @@
+package repair
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+const (
+	// leastPatience holds even with --max-wait 0: a repair that has been begun must be finished.
+	leastPatience = time.Minute
+	logEvery      = 5 * time.Second
+)
+
+// ownerlessError says that a repair is written and that its controller has not done its part.
+type ownerlessError struct {
+	object snag.Ref
+}
+
+func (e *ownerlessError) Error() string {
+	return fmt.Sprintf("%s has no owner, and its workload's controller has not adopted it", e.object)
+}
+
+// await polls until the condition holds. It reports whether it did in time.
+func await(ctx context.Context, patience time.Duration, what string, condition func() (bool, error)) (bool, error) {
+	started, logged := time.Now(), time.Now()
+	for pause := 20 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {
+		if holds, err := condition(); holds || err != nil || time.Since(started) > patience {
+			return holds, err
+		}
+		if time.Since(logged) > logEvery {
+			logged = time.Now()
+			zerolog.Ctx(ctx).Info().Msg("waiting until " + what)
+		}
+		if err := cluster.Sleep(ctx, pause); err != nil {
+			return false, err
+		}
+	}
+}
+
+func (w *Writer) awaitGone(ctx context.Context, deleted fields.Object) error {
+	ref := snag.RefOf(deleted)
+	gone, err := await(ctx, max(w.Patience, leastPatience), ref.String()+" is gone", func() (bool, error) {
+		live, err := w.apis.Fresh(ctx, ref)
+		return err == nil && (live == nil || replaced(deleted, live)), err
+	})
+	if err == nil && !gone {
+		return snag.Busyf("%s is still being deleted; the next run finishes the repair", ref)
+	}
+	return err
+}
+
+// awaitServed waits until discovery has a CRD's kinds, which is where Helm looks for them.
+func (w *Writer) awaitServed(ctx context.Context, crd fields.Object) error {
+	served, err := await(ctx, leastPatience, snag.RefOf(crd).String()+" is served", func() (bool, error) {
+		w.apis = cluster.NewSnapshot(w.lease.held, w.Client)
+		apis, err := w.apis.APIs()
+		return err == nil && !slices.ContainsFunc(cluster.ServedBy(crd), func(wanted cluster.Resource) bool {
+			_, served := apis.Resource(wanted.GroupVersionKind)
+			return !served
+		}), err
+	})
+	if err == nil && !served {
+		return &refusedError{snag.RefOf(crd).String() + " is not served: its status says why"}
+	}
+	return err
+}
+
+// awaitOwners confirms that a recreated workload has taken its dependents back.
+func (w *Writer) awaitOwners(ctx context.Context, step snag.Step) error {
+	resource, err := w.apis.ResourceOf(ctx, step.Object)
+	if err != nil {
+		return err
+	}
+	var stray snag.Ref
+	adopted, err := await(ctx, leastPatience, "every "+step.Object.Kind+" of "+snag.RefOf(step.Before).String()+" has an owner", func() (bool, error) {
+		items, err := w.Client.List(ctx, cluster.Query{Resource: resource, Namespace: step.Object.Namespace, Labels: step.Selector, MetadataOnly: true})
+		for _, item := range items {
+			// Controllers name what they create after themselves. Anything else only shares the labels.
+			if metav1.GetControllerOf(item) == nil && item.GetDeletionTimestamp() == nil && strings.HasPrefix(item.GetName(), step.Before.GetName()+"-") {
+				stray = snag.RefOf(item)
+				return false, nil
+			}
+		}
+		return err == nil, err
+	})
+	if err == nil && !adopted {
+		return &ownerlessError{stray}
+	}
+	return err
+}

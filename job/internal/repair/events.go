@@ -1,0 +1,45 @@
+package repair
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/rs/zerolog"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/mask"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+const (
+	longestEvent = 1000
+	eventTimeout = 5 * time.Second
+)
+
+// Announce records an Event on the object of each repaired finding. Events are a courtesy, so a failure is only logged.
+func (w *Writer) Announce(ctx context.Context, findings []snag.Finding) {
+	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
+	defer cancel()
+	for _, finding := range findings {
+		ref, now := finding.Object, metav1.NewTime(w.Client.Now())
+		event := &corev1.Event{
+			ObjectMeta:     metav1.ObjectMeta{GenerateName: w.leaseName() + "." + w.run.ID + "-", Labels: map[string]string{labelRelease: w.Release.Name, labelRun: w.run.ID}},
+			InvolvedObject: corev1.ObjectReference{APIVersion: ref.APIVersion, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name},
+			Type:           corev1.EventTypeNormal, Reason: "Repaired", Source: corev1.EventSource{Component: snag.FieldManager},
+			FirstTimestamp: now, LastTimestamp: now, Count: 1,
+			Message: mask.Shorten(fmt.Sprintf("%s: %s (release %s, run %s). %s", finding.Code, finding.Repair.Summary, w.Release.Name, w.run.ID, finding.Message), longestEvent),
+		}
+		// kubectl describe finds Events by UID.
+		if live, err := w.apis.Fresh(ctx, ref); err == nil && live != nil {
+			event.InvolvedObject.UID = live.GetUID()
+		}
+		if _, err := send(ctx, w.Client, http.MethodPost, cluster.Events.Path(cmp.Or(ref.Namespace, metav1.NamespaceDefault), ""), event); err != nil {
+			zerolog.Ctx(ctx).Debug().Err(err).Str("object", ref.String()).Msg("no Event was recorded")
+		}
+	}
+}

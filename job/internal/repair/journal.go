@@ -1,0 +1,138 @@
+package repair
+
+import (
+	"compress/gzip"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/record"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// formatVersion is that of the journals that this program writes. Every later program must read them.
+const formatVersion = 1
+
+const maxJournal = 512 << 20
+
+// The states of a journal.
+const (
+	stateOpen     = "open"
+	stateFinished = "finished"
+	stateUndone   = "undone"
+)
+
+// header is the part of a journal that changes as the run goes on.
+type header struct {
+	Version int       `json:"version"`
+	ID      string    `json:"id"`
+	Command string    `json:"command"`
+	Started time.Time `json:"started"`
+	// Sequence orders the runs of a release without a clock.
+	Sequence  int    `json:"sequence"`
+	Release   string `json:"release"`
+	Namespace string `json:"namespace"`
+	// Driver is the kind of the release records, if the deployer has any, and Records names those that the run knew.
+	Driver  string   `json:"driver,omitempty"`
+	Records []string `json:"records,omitempty"`
+	State   string   `json:"state"`
+	// Begun holds the summaries of the repairs that were begun. All but the last of an open journal are complete.
+	Begun []string `json:"begun"`
+	// Left holds each object as the run left it, once the journal is closed.
+	Left []trace `json:"left,omitempty"`
+	// Undoes is the run that this one puts back. Such a journal is deleted when it is finished.
+	Undoes string `json:"undoes,omitempty"`
+	// Digest is that of the packed repairs, which fill Parts Secrets beside the first.
+	Digest string `json:"digest"`
+	Parts  int    `json:"parts,omitempty"`
+}
+
+// trace is the fingerprint of an object. It is empty for one that is absent.
+type trace struct {
+	Object      snag.Ref `json:"object"`
+	Fingerprint string   `json:"fingerprint,omitempty"`
+}
+
+// entry is one repair in a journal.
+type entry struct {
+	Summary      string      `json:"summary"`
+	Irreversible string      `json:"irreversible,omitempty"`
+	Steps        []snag.Step `json:"steps"`
+}
+
+// journal is what one run meant to write, and how far it got.
+type journal struct {
+	header
+
+	entries []entry
+	// first is the first part of the packed entries, and resourceVersion that of its Secret.
+	first           []byte
+	resourceVersion string
+}
+
+func digestOf(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+func pack(entries []entry) ([]byte, error) {
+	raw, err := json.Marshal(entries)
+	return record.Gzip(raw, gzip.BestSpeed), err
+}
+
+func (j *journal) unpack(packed []byte) error {
+	if digestOf(packed) != j.Digest {
+		return errors.New("its repairs do not match their digest")
+	}
+	raw, err := record.Gunzip(packed, maxJournal)
+	if err != nil || json.Unmarshal(raw, &j.entries) != nil || len(j.Begun) > len(j.entries) {
+		return errors.New("its repairs cannot be read")
+	}
+	for _, made := range j.entries {
+		for _, step := range made.Steps {
+			if !wellFormed(step) {
+				return fmt.Errorf("its step for %s writes something else", step.Object)
+			}
+		}
+	}
+	return nil
+}
+
+// wellFormed reports whether a step has the objects that its operation needs, and only ones that it names.
+func wellFormed(step snag.Step) bool {
+	names := func(obj fields.Object) bool { return obj != nil && snag.RefOf(obj).Key() == step.Object.Key() }
+	switch step.Op {
+	case snag.OpCreate, snag.OpApply, snag.OpOwn:
+		return names(step.After) && (step.Before == nil || names(step.Before)) && step.Subresource == ""
+	case snag.OpPatch:
+		return names(step.Before) && names(step.After) && (step.Subresource == "" || step.Subresource == "status")
+	case snag.OpDelete:
+		return names(step.Before) && step.Subresource == ""
+	case snag.OpAwaitOwner:
+		return step.Before != nil
+	default:
+		return step.Op == snag.OpRewrite && step.Subresource == ""
+	}
+}
+
+// controllersNote is the one annotation that a controller adds to an object that unsnag has just created.
+var controllersNote = fields.At("metadata", "annotations", "deployment.kubernetes.io/revision")
+
+// fingerprint changes with an object's identity and with all that a person or a chart can set on it.
+func fingerprint(obj fields.Object) string {
+	if obj == nil {
+		return ""
+	}
+	content := fields.Content(obj).DeepCopy()
+	controllersNote.Remove(content)
+	if annotations := fields.At("metadata", "annotations"); len(annotations.Map(content)) == 0 {
+		delete(fields.At("metadata").Map(content), annotations.Last())
+	}
+	content.SetUID(obj.GetUID())
+	raw, _ := json.Marshal(content.Object) // it was decoded from JSON
+	return digestOf(raw)
+}

@@ -1,0 +1,136 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// Interruption is a run whose journal is open.
+type Interruption struct {
+	Run     string
+	Journal snag.Ref
+	// Rest is what remains of the repair that the run had in hand.
+	Rest *snag.Repair
+}
+
+// HasOpenJournal reports whether a run is writing, or was stopped while it did.
+func (t Target) HasOpenJournal(ctx context.Context) (bool, error) {
+	open, err := t.journals(ctx, labelState+"="+stateOpen)
+	if cluster.Refused(err, cluster.Forbidden) {
+		return false, nil // with these rights no run could have written one
+	}
+	return len(open) > 0, err
+}
+
+// Interrupted describes the newest open journal, or returns nil.
+func (t Target) Interrupted(ctx context.Context) (*Interruption, error) {
+	j, err := t.newestOpen(ctx)
+	if err != nil || j == nil {
+		return nil, err
+	}
+	interruption, apis := t.describe(j), cluster.NewSnapshot(ctx, t.Client)
+	steps := j.entries[len(j.Begun)-1].Steps
+	if begun, err := t.begun(ctx, apis, steps); err != nil || !begun {
+		return interruption, err
+	}
+	for _, step := range steps {
+		live, err := apis.Object(ctx, step.Object)
+		if err != nil {
+			return nil, err
+		}
+		if progressOf(step, live) == pending || step.Op == snag.OpOwn && live != nil && live.GetUID() == "" {
+			interruption.Rest.Steps = append(interruption.Rest.Steps, step)
+			if err := apis.Simulate(ctx, step); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return interruption, nil
+}
+
+func (t Target) describe(j *journal) *Interruption {
+	return &Interruption{
+		Run: j.ID, Journal: cluster.Secrets.Ref(t.Release.StorageNamespace, t.journalName(j.ID)),
+		Rest: &snag.Repair{Summary: "finish what it had in hand: " + j.Begun[len(j.Begun)-1]},
+	}
+}
+
+func (t Target) newestOpen(ctx context.Context) (*journal, error) {
+	open, err := t.journals(ctx, labelState+"="+stateOpen)
+	if err != nil || len(open) == 0 {
+		return nil, err
+	}
+	if len(open[0].Begun) == 0 {
+		return nil, errors.New("the journal in Secret/" + t.journalName(open[0].ID) + " is damaged: it is open and has begun nothing")
+	}
+	return open[0], t.load(ctx, open[0])
+}
+
+// begun reports whether any of a repair has been written.
+func (t Target) begun(ctx context.Context, apis *cluster.Snapshot, steps []snag.Step) (bool, error) {
+	for at, step := range steps {
+		if at > 0 && step.Op != snag.OpDelete {
+			continue
+		}
+		live, err := apis.Fresh(ctx, step.Object)
+		// An apply leaves no mark by which to tell, and is safe to finish.
+		if err != nil || progressOf(step, live) == done || step.Op == snag.OpApply && step.Before != nil {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// Resume finishes the repair that each open journal has in hand. What those runs had not begun is left to a new plan.
+func (w *Writer) Resume(ctx context.Context) ([]*Interruption, error) {
+	return w.resumeWhile(ctx, func(*journal) bool { return true })
+}
+
+func (w *Writer) resumeWhile(ctx context.Context, wanted func(*journal) bool) (resumed []*Interruption, err error) {
+	ctx, stop := graceful(ctx)
+	defer stop()
+	for {
+		j, err := w.newestOpen(ctx)
+		if err != nil || j == nil || !wanted(j) {
+			return resumed, err
+		}
+		interruption := w.describe(j)
+		if err := w.resume(ctx, j); err != nil {
+			return resumed, err
+		}
+		resumed = append(resumed, interruption)
+	}
+}
+
+func (w *Writer) resume(ctx context.Context, j *journal) error {
+	steps := j.entries[len(j.Begun)-1].Steps
+	begun, err := w.begun(ctx, w.apis, steps)
+	if err != nil {
+		return err
+	}
+	if !begun {
+		j.Begun = j.Begun[:len(j.Begun)-1]
+	} else if err := w.finish(ctx, steps, true); err != nil {
+		if _, isChange := errors.AsType[*ChangedError](err); !isChange {
+			return w.settle(ctx, j, err)
+		}
+	}
+	// The dead run could not note how it left its objects, so undo has to go by the steps alone.
+	j.Left = nil
+	clear(w.left)
+	return w.close(ctx, j)
+}
+
+func (w *Writer) markUndone(ctx context.Context, run string) error {
+	runs, err := w.runs(ctx)
+	at := slices.IndexFunc(runs, func(j *journal) bool { return j.ID == run })
+	if err != nil || at < 0 {
+		return err
+	}
+	runs[at].State = stateUndone
+	return w.save(ctx, runs[at])
+}

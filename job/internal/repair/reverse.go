@@ -1,0 +1,110 @@
+package repair
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// reversal is the way back from some repairs.
+type reversal struct {
+	steps []snag.Step
+	// changed are the objects that stand in the way.
+	changed []snag.Ref
+
+	view *cluster.Snapshot
+	// originals are the objects that the repairs meant to delete, which no step back may mistake for replacements.
+	originals map[types.UID]bool
+	// verified says that the objects are known to be as the repairs left them.
+	verified bool
+}
+
+// reverse works out the way back from the live objects, so it holds for repairs that were only partly made.
+func (w *Writer) reverse(ctx context.Context, entries []entry, verified bool) (*reversal, error) {
+	r := &reversal{view: w.apis.Fork(), originals: map[types.UID]bool{}, verified: verified}
+	for _, made := range entries {
+		for _, step := range made.Steps {
+			if step.Op == snag.OpDelete {
+				r.originals[step.Before.GetUID()] = true
+			}
+		}
+	}
+	for _, made := range slices.Backward(entries) {
+		var awaits []snag.Step
+		before := len(r.steps)
+		for _, step := range slices.Backward(made.Steps) {
+			if step.Op == snag.OpAwaitOwner {
+				awaits = append(awaits, step)
+			} else if err := r.add(ctx, step); err != nil {
+				return nil, err
+			}
+		}
+		if len(r.steps) > before {
+			r.steps = append(r.steps, awaits...)
+		}
+	}
+	return r, nil
+}
+
+func (r *reversal) add(ctx context.Context, step snag.Step) error {
+	if step.Final || step.Op == snag.OpRewrite || step.Op == snag.OpOwn && step.Before == nil || creates(step) && step.Object.HoldsData() {
+		return nil
+	}
+	live, err := r.view.Object(ctx, step.Object)
+	if err != nil {
+		return err
+	}
+	back, possible := r.opposite(step, live)
+	if !possible {
+		r.changed = append(r.changed, step.Object)
+	}
+	for _, step := range back {
+		if err := r.view.Simulate(ctx, step); err != nil {
+			return err
+		}
+	}
+	r.steps = append(r.steps, back...)
+	return nil
+}
+
+func (r *reversal) opposite(step snag.Step, live fields.Object) (back []snag.Step, possible bool) {
+	gone := live == nil || live.GetDeletionTimestamp() != nil
+	switch {
+	case creates(step) && (gone || r.originals[live.GetUID()]):
+		return nil, true
+	case creates(step):
+		return []snag.Step{{Op: snag.OpDelete, Object: step.Object, Before: live, Orphan: step.Orphan}}, r.verified || progressOf(step, live) == done
+	case step.Op == snag.OpDelete && gone:
+		return snag.Restore(step.Before, step.Orphan), true
+	case step.Op == snag.OpDelete:
+		return nil, !replaced(step.Before, live)
+	case gone:
+		return nil, step.Dependent || step.Before.GetUID() == ""
+	case step.Op == snag.OpApply:
+		restored := live.DeepCopy()
+		for _, path := range []fields.Path{fields.At("spec"), fields.At("metadata", "labels"), fields.At("metadata", "annotations")} {
+			path.Copy(step.Before, restored)
+		}
+		return []snag.Step{{Op: snag.OpPatch, Object: step.Object, Before: live, After: restored}}, true
+	}
+	// The object may be one that an earlier step back has just restored, under a new UID.
+	swapped := step
+	swapped.Before, swapped.After = step.After.DeepCopy(), step.Before
+	if !step.Dependent {
+		swapped.Before.SetUID(live.GetUID())
+	}
+	switch state := progressOf(swapped, live); {
+	case state == pending:
+		return []snag.Step{swapped}, true
+	case state == changed && r.verified: // the server stored the write in another spelling
+		swapped.Before, swapped.After = live, cluster.Advance(live, swapped)
+		return []snag.Step{swapped}, true
+	default:
+		return nil, state == done
+	}
+}

@@ -1,0 +1,214 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rs/zerolog"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/record"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// Run names the run that writes.
+type Run struct {
+	ID      string
+	Command string
+}
+
+// Writer is a run that holds a release's Lease.
+type Writer struct {
+	Target
+
+	run   Run
+	lease *lease
+	// apis only resolves kinds: every read here is fresh.
+	apis *cluster.Snapshot
+	// left holds the objects as this writer last saw them, nil for one that is gone.
+	left map[snag.Key]fields.Object
+	// records is what the release records must be, by name and resourceVersion, for the plan to hold.
+	records    map[string]string
+	journalled bool
+}
+
+// Lock takes the release's Lease, or returns a *HeldError.
+func (t Target) Lock(ctx context.Context, run Run) (*Writer, error) {
+	ctx, stop := graceful(ctx) // a Lease that was taken unawares would not be given back
+	defer stop()
+	taken, err := t.acquire(ctx, run.ID)
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{Target: t, run: run, lease: taken, apis: cluster.NewSnapshot(taken.held, t.Client), left: map[snag.Key]fields.Object{}}, nil
+}
+
+// Unlock gives the Lease back.
+func (w *Writer) Unlock(ctx context.Context) { w.lease.release(ctx) }
+
+// Journalled reports whether this writer has begun a repair that undo could put back.
+func (w *Writer) Journalled() bool { return w.journalled }
+
+// Execute journals the repairs and makes them in order, as long as the release records are the given ones. It returns
+// how many are complete. When ctx ends, it finishes the one in hand.
+func (w *Writer) Execute(ctx context.Context, repairs []*snag.Repair, records map[string]string) (int, error) {
+	w.records = maps.Clone(records)
+	var j *journal
+	writing, stop := graceful(ctx)
+	defer stop()
+	defer func() { w.journalled = w.journalled || j != nil && j.resourceVersion != "" && len(j.Begun) > 0 }()
+	for at, repair := range repairs {
+		if len(repair.Steps) == 0 {
+			continue
+		}
+		err := context.Cause(ctx)
+		if err == nil {
+			err = w.RecordsUnchanged(writing, w.records)
+		}
+		if err == nil && j == nil {
+			j, err = w.open(writing, repairs, records)
+		}
+		if err != nil {
+			return at, errors.Join(err, w.close(writing, j))
+		}
+		j.Begun = append(j.Begun, repair.Summary)
+		if err := w.save(writing, j); err != nil {
+			return at, err
+		}
+		zerolog.Ctx(ctx).Info().Str("object", repair.Steps[0].Object.String()).Msg("repairing: " + repair.Summary)
+		if err := w.finish(writing, repair.Steps, false); err != nil {
+			return at, w.settle(writing, j, err)
+		}
+	}
+	return len(repairs), w.close(writing, j)
+}
+
+// open returns the run's journal with the repairs added, ready to be saved.
+func (w *Writer) open(ctx context.Context, repairs []*snag.Repair, records map[string]string) (*journal, error) {
+	journals, err := w.journals(ctx, labelState)
+	if err != nil {
+		return nil, err
+	}
+	j := &journal{header: header{
+		Version: formatVersion, ID: w.run.ID, Command: w.run.Command, Started: w.Client.Now().UTC().Truncate(clockGrain), Sequence: 1,
+		Release: w.Release.Name, Namespace: w.Release.StorageNamespace, Records: slices.Sorted(maps.Keys(records)),
+	}}
+	if records != nil {
+		j.Driver = w.Driver.Kind
+	}
+	if len(journals) > 0 {
+		j.Sequence = journals[0].Sequence + 1
+	}
+	if at := slices.IndexFunc(journals, func(earlier *journal) bool { return earlier.ID == w.run.ID }); at >= 0 {
+		if j = journals[at]; j.State == stateUndone {
+			return nil, snag.Busyf("this run's repairs were undone while it waited")
+		}
+		if err := w.load(ctx, j); err != nil {
+			return nil, err
+		}
+	}
+	j.State, j.entries = stateOpen, j.entries[:len(j.Begun)]
+	for _, repair := range repairs {
+		if len(repair.Steps) > 0 {
+			j.entries = append(j.entries, entry{Summary: repair.Summary, Irreversible: repair.Irreversible, Steps: repair.Steps})
+		}
+	}
+	return j, w.shelve(ctx, j)
+}
+
+// settle deals with a repair that failed. Without the server's verdict nothing is certain, so the journal stays open
+// and the next run goes on. A repair that the server refuses is taken back, so that no object stays deleted.
+func (w *Writer) settle(ctx context.Context, j *journal, failure error) error {
+	_, isChange := errors.AsType[*ChangedError](failure)
+	_, isOwnerless := errors.AsType[*ownerlessError](failure)
+	_, isRefusal := errors.AsType[*refusedError](failure)
+	inHand := j.entries[len(j.Begun)-1 : len(j.Begun)]
+	switch {
+	case isRefusal && j.Undoes == "":
+		back, err := w.reverse(ctx, inHand, false)
+		if err == nil {
+			err = w.finish(ctx, back.steps, true)
+		}
+		if err != nil {
+			return fmt.Errorf("%w; taking the repair back failed too, so the next run tries again: %s", failure, err.Error())
+		}
+		j.Begun = j.Begun[:len(j.Begun)-1]
+	case isChange:
+		if begun, err := w.begun(ctx, w.apis, inHand[0].Steps); err != nil {
+			return err
+		} else if !begun {
+			j.Begun = j.Begun[:len(j.Begun)-1]
+		}
+	case !isOwnerless:
+		return failure
+	}
+	if err := w.close(ctx, j); err != nil {
+		return err
+	}
+	return failure
+}
+
+// close marks a journal finished, with the state in which it leaves each object. One that began nothing is not kept.
+func (w *Writer) close(ctx context.Context, j *journal) error {
+	if j == nil || j.resourceVersion == "" {
+		return nil
+	}
+	for _, made := range j.entries[:len(j.Begun)] {
+		for _, step := range made.Steps {
+			if live, seen := w.left[step.Object.Key()]; seen && !step.Final {
+				j.Left = slices.DeleteFunc(j.Left, func(old trace) bool { return old.Object.Key() == step.Object.Key() })
+				j.Left = append(j.Left, trace{step.Object, fingerprint(live)})
+			}
+		}
+	}
+	if j.Undoes != "" && len(j.Begun) > 0 {
+		if err := w.markUndone(ctx, j.Undoes); err != nil {
+			return err
+		}
+	}
+	j.State = stateFinished
+	if err := w.save(ctx, j); err != nil {
+		return err
+	}
+	if err := w.tidy(ctx); err != nil {
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("old journals could not be deleted")
+	}
+	return nil
+}
+
+func (w *Writer) noteLeft(ref snag.Ref, live fields.Object) {
+	w.left[ref.Key()] = live
+	if w.records != nil && ref.Is(w.Driver.GroupKind()) && ref.Namespace == w.Release.StorageNamespace {
+		delete(w.records, ref.Name)
+		if record.Belongs(live, w.Release.Name) {
+			w.records[ref.Name] = live.GetResourceVersion()
+		}
+	}
+}
+
+// RecordsUnchanged returns a *ChangedError if Helm has been at the release since its records had these versions.
+// Nil stands for a deployer that reads no records.
+func (t Target) RecordsUnchanged(ctx context.Context, records map[string]string) error {
+	if records == nil {
+		return nil
+	}
+	items, err := t.Client.List(ctx, record.Labelled(t.Driver, t.Release))
+	if err != nil {
+		return err
+	}
+	missing := maps.Clone(records)
+	for _, item := range items {
+		if records[item.GetName()] != item.GetResourceVersion() {
+			return &ChangedError{snag.RefOf(item)}
+		}
+		delete(missing, item.GetName())
+	}
+	for name := range missing {
+		return &ChangedError{t.Driver.Ref(t.Release.StorageNamespace, name)}
+	}
+	return nil
+}

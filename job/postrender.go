@@ -1,0 +1,30 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/pin"
+)
+
+// PostRender copies rendered manifests, pinning what the server assigned to their live objects and folding identical
+// duplicates. Of the config it reads Cluster and Namespace.
+func PostRender(ctx context.Context, config Config, in io.Reader, out io.Writer) error {
+	rendered, err := io.ReadAll(in)
+	if err != nil {
+		return fmt.Errorf("reading the manifests: %w", err)
+	}
+	client, err := cluster.Connect(config.Cluster)
+	if err != nil {
+		return err
+	}
+	pinned, err := pin.Manifest(ctx, cluster.NewSnapshot(ctx, client), string(rendered), cmp.Or(config.Namespace, client.Namespace))
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(out, pinned)
+	return err
+}

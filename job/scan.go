@@ -1,0 +1,137 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/unsnag/unsnag/job/internal/check"
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/plan"
+	"github.com/unsnag/unsnag/job/internal/record"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// releasesAtOnce bounds the unpacked records in memory.
+const releasesAtOnce = 8
+
+// ScanOptions say which releases a scan reads, and what it does about them.
+type ScanOptions struct {
+	AllNamespaces bool
+	// Fix makes the repairs that need no chart.
+	Fix bool
+	// KubeVersion, such as 1.34, also asks for the APIs that this version has removed.
+	KubeVersion string
+	// Shards splits the namespaces into that many parts, of which Shard, counted from 0, is read.
+	Shard, Shards int
+}
+
+// Scan finds the storage faults of every release in the config's namespace, or in all. It waits for nothing: an
+// operation that may be alive is reported, and leaves the outcome alone.
+func Scan(ctx context.Context, config Config, options ScanOptions) *Report {
+	config.Release, config.MaxWait = "", 0
+	return perform(ctx, "scan", config, func(ctx context.Context, j *task) error {
+		s := &scanner{task: j, fix: options.Fix, apis: cluster.NewSnapshot(ctx, j.client)}
+		j.common.Extra = []check.Check{check.NearSizeLimit}
+		if options.KubeVersion != "" {
+			next, err := version.ParseGeneric(options.KubeVersion)
+			if err != nil || next.Major() != 1 {
+				return snag.Invalidf("--kube-version %q: expected a version such as 1.34", options.KubeVersion)
+			}
+			j.common.Extra = append(j.common.Extra, check.RemovedBy(int(next.Minor())))
+		}
+		fleet := record.Fleet{Driver: j.common.Driver, Namespace: j.config.Namespace, Shard: options.Shard, Shards: options.Shards}
+		if options.AllNamespaces {
+			fleet.Namespace = ""
+			j.name("", "")
+		}
+		var group errgroup.Group
+		group.SetLimit(releasesAtOnce)
+		err := fleet.Each(ctx, j.client, func(release snag.Release, records []fields.Object) {
+			group.Go(func() error { return s.scan(ctx, release, records) })
+		})
+		err = cmp.Or(err, group.Wait())
+		slices.SortStableFunc(j.report.Findings, func(a, b Finding) int { return cmp.Compare(a.Release, b.Release) })
+		return err
+	})
+}
+
+type scanner struct {
+	task *task
+	fix  bool
+	apis *cluster.Snapshot
+
+	mutex sync.Mutex // guards the task's report
+}
+
+// scan reads one release. Its failure is logged and returned, and keeps no other release from being read.
+func (s *scanner) scan(ctx context.Context, release snag.Release, records []fields.Object) error {
+	name := release.Namespace + "/" + release.Name
+	ctx = s.task.log.With().Str("scannedRelease", name).Logger().WithContext(ctx)
+	input := s.task.common
+	input.Release = release
+	input = s.task.complete(input)
+	found, err := planStorage(ctx, s.apis.Fork(), input, records)
+	findings := found.Findings
+	if err == nil && s.fix && len(found.Repairs) > 0 {
+		findings, err = s.repair(ctx, input)
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.task.report.Scanned++
+	for _, finding := range findings {
+		if finding.Release = name; finding.Repair != nil {
+			finding.Repair.Steps = nil // they hold whole records
+		}
+		s.task.report.Findings = append(s.task.report.Findings, finding)
+	}
+	if err == nil {
+		return nil
+	}
+	s.task.log.Warn().Err(err).Str("scannedRelease", name).Msg("the release was passed over")
+	if snag.OutcomeOf(err) == snag.Busy {
+		return nil
+	}
+	return fmt.Errorf("release %s: %w", name, err)
+}
+
+func (s *scanner) repair(ctx context.Context, input plan.Input) ([]Finding, error) {
+	l := &loop{
+		task: s.task, report: &Report{Run: s.task.report.Run, Command: s.task.report.Command},
+		observe: func() (plan.Input, *cluster.Snapshot, error) { return input, s.apis.Fork(), nil },
+		plan: func(ctx context.Context, snapshot *cluster.Snapshot, input plan.Input) (*plan.Plan, error) {
+			return planStorage(ctx, snapshot, input, nil)
+		},
+	}
+	defer l.unlock(ctx)
+	err := l.converge(ctx)
+	return l.report.Findings, err
+}
+
+// planStorage plans for the deployer that wrote the release. The records are listed if they are not given.
+func planStorage(ctx context.Context, snapshot *cluster.Snapshot, input plan.Input, records []fields.Object) (*plan.Plan, error) {
+	store := record.NewStore(snapshot, input.Driver, input.Release)
+	if records != nil {
+		store.Listed(records)
+	}
+	history, err := store.History(ctx)
+	if err != nil {
+		return &plan.Plan{}, err
+	}
+	if last := history.Last(); last != nil {
+		input.Release.Namespace = cmp.Or(last.Payload.Namespace, input.Release.Namespace)
+	}
+	if input.Deployer == "" || input.Deployer == ArgoCD {
+		if input.Deployer = Helm4; history.WrittenBy(Flux.FieldManager()) {
+			input.Deployer = Flux
+		}
+	}
+	store.Release = input.Release
+	return plan.OfStorage(ctx, snapshot, store, input)
+}

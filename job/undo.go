@@ -1,0 +1,67 @@
+package job
+
+import (
+	"context"
+	"errors"
+
+	"github.com/unsnag/unsnag/job/internal/check"
+	"github.com/unsnag/unsnag/job/internal/repair"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+var errNoRelease = snag.Invalidf("a release is needed")
+
+// Runs lists the release's journalled runs in the report.
+func Runs(ctx context.Context, config Config) *Report {
+	return perform(ctx, "undo", config, func(ctx context.Context, j *task) (err error) {
+		if config.Release == "" {
+			return errNoRelease
+		}
+		j.report.Runs, err = j.target(j.common).Runs(ctx)
+		return err
+	})
+}
+
+// Undo puts back what a run changed, by default the last. It is blocked, and writes nothing, if any of that has changed since.
+func Undo(ctx context.Context, config Config, run string) *Report {
+	return perform(ctx, "undo", config, func(ctx context.Context, j *task) error {
+		if config.Release == "" {
+			return errNoRelease
+		}
+		l := &loop{task: j, report: j.report, target: j.target(j.common), waiter: waiter{limit: config.MaxWait}}
+		run, err := l.target.Undoable(ctx, run)
+		if err != nil || run == "" {
+			return err
+		}
+		if err := l.lock(ctx); err != nil {
+			return err
+		}
+		defer l.unlock(ctx)
+		undone, err := l.writer.Undo(ctx, run)
+		if _, changed := errors.AsType[*repair.ChangedError](err); changed {
+			return snag.Busyf("%w", err)
+		}
+		if err == nil {
+			j.showUndone(undone)
+		}
+		return err
+	})
+}
+
+func (j *task) showUndone(undone *repair.Undone) {
+	add := func(status snag.Status, ref snag.Ref, message, remedy string) {
+		j.report.Findings = append(j.report.Findings, Finding{Code: check.CodeNotUndone, Status: status, Object: ref, Message: message, Remedy: remedy})
+	}
+	for _, ref := range undone.Revisions {
+		add(snag.StatusBlocked, ref, "This revision was made after the run, and builds on its repairs.", "Use `helm rollback`, or undo later runs first.")
+	}
+	for _, ref := range undone.Changed {
+		add(snag.StatusBlocked, ref, "It has changed since the run, and undo would overwrite that.", "Take that change back first.")
+	}
+	for _, remainder := range undone.Remains {
+		add(snag.StatusWarning, remainder.Object, "It is not put back whole: "+remainder.Reason+".", "")
+	}
+	if undone.Run != "" {
+		j.report.Outcome = snag.Repaired
+	}
+}
