@@ -141,6 +141,6 @@ func (j *task) conclude(ctx context.Context, err error) {
 	if j.client != nil {
 		r.Requests = j.client.Requests()
 	}
-	r.Seconds = time.Since(j.started).Round(time.Millisecond).Seconds()
+	r.Seconds = float64(time.Since(j.started).Milliseconds()) / 1000
 	report.Log(j.log, r)
 }

@@ -15,6 +15,7 @@ var silent = []Fault{
 	{Name: "service-port-loses-udp", Stage: servicePortLosesUDP, Only: helm3},
 	{Name: "duplicate-env-name-removed", Stage: duplicateEnvNameRemoved, Only: helm3},
 	{Name: "string-data-key-dropped", Stage: stringDataKeyDropped},
+	{Name: "string-data-key-dropped-beside-a-foreign-one", Stage: stringDataKeyDroppedBesideAForeignOne},
 	{Name: "service-account-name-dropped", Stage: serviceAccountNameDropped},
 	{Name: "service-stays-headless", Stage: serviceStaysHeadless},
 	{Name: "replicas-leave-the-chart", Stage: replicasLeaveTheChart},
@@ -68,12 +69,20 @@ func duplicateEnvNameRemoved(s *scene.Scene) Want {
 func stringDataKeyDropped(s *scene.Scene) Want {
 	s.Secrets = []string{"current-token", "revoked-token", "operator-token"}
 	s.Deploy(doc.Secret("tokens", "{current: current-token, revoked: revoked-token}"))
-	s.Patch("token-operator", "Secret/tokens", "stringData: {theirs: operator-token}")
 	s.Incoming(doc.Secret("tokens", "{current: current-token}"))
 	return Want{
 		Code: "stale-field", Between: all(s.Keeps("Secret/tokens", ".data")),
-		After: all(s.Has("Secret/tokens", ".data.revoked", ""), s.Keeps("Secret/tokens", ".data.current"), s.Keeps("Secret/tokens", ".data.theirs")),
+		After: all(s.Has("Secret/tokens", ".data.revoked", ""), s.Keeps("Secret/tokens", ".data.current")),
 	}
+}
+
+func stringDataKeyDroppedBesideAForeignOne(s *scene.Scene) Want {
+	want := stringDataKeyDropped(s)
+	s.Patch("token-operator", "Secret/tokens", "stringData: {theirs: operator-token}")
+	// A client-side patch can remove only the whole block, so there the key goes before the upgrade.
+	want.Between = all(s.Keeps("Secret/tokens", ".data.theirs"))
+	want.After = append(want.After, want.Between...)
+	return want
 }
 
 func serviceAccountNameDropped(s *scene.Scene) Want {
@@ -89,7 +98,7 @@ func serviceStaysHeadless(s *scene.Scene) Want {
 	s.Deploy(doc.Service("db").Spec("clusterIP: None"))
 	s.Incoming(doc.Service("db"))
 	hasIP := scene.That("the Service has an IP", func() bool { return net.ParseIP(s.Field("Service/db", ".spec.clusterIP")) != nil })
-	return Want{Code: "stale-field", Needs: "recreate=Service/db", Optional: true, Between: all(s.Exists("Service/db")), After: all(hasIP)}
+	return Want{Code: "immutable-field", Needs: "recreate=Service/db", Optional: true, Between: all(s.Exists("Service/db")), After: all(hasIP)}
 }
 
 func replicasLeaveTheChart(s *scene.Scene) Want {

@@ -75,17 +75,3 @@ func liftKeep(ctx context.Context, s *Scope) error {
 	}
 	return nil
 }
-
-// SkippedInstallHooks warns when a planned baseline turns an install into an upgrade.
-func SkippedInstallHooks(ctx context.Context, s *Scope) error {
-	var hooks []string
-	for _, hook := range s.Result.Hooks {
-		if hook.Fires && !hook.Hook.FiresOn("pre-upgrade", "post-upgrade") {
-			hooks = append(hooks, hook.Source)
-		}
-	}
-	if !s.Result.Install || len(hooks) == 0 {
-		return nil
-	}
-	return s.add(ctx, skippedHooks(s.Result.Record.Ref, hooks))
-}

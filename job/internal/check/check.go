@@ -21,7 +21,7 @@ var Groundwork = []Check{missingCRDs, staleCRDs, unknownKinds, missingNamespace,
 // Objects lists the checks of the rehearsed objects. An object that one of them repairs or blocks is withheld from
 // the rest until the next rehearsal, so the gentler repair comes first and rejected has the last word.
 var Objects = []Check{
-	otherStorage, recordSize, terminating, ownership, protectAdopted, duplicates, failedLeftovers,
+	otherStorage, skippedInstall, recordSize, terminating, ownership, protectAdopted, duplicates, failedLeftovers,
 	liftKeep, foreignPrunes, movedCRDs, resourceToHook, leftoverHooks,
 	fieldConflicts, storedVersions, assignedFields, leftoverSiblings, renamedServices, immutableFields,
 	replicasReset, wrongResults, dataLoss, quotaSums, rejected, unverified,

@@ -15,7 +15,7 @@ var codeDuplicate = explain(snag.Explanation{
 	Symptoms: []string{`secrets "s" already exists`, `no Secret with the name "s" found`},
 	Cause:    "Two templates, or a chart and its subchart, produce the same kind and name. Without server-side apply, Helm fails on the second copy when the object is new.",
 	Repair: "Before an upgrade, names the object in the baseline. Before an install, creates it with the release's ownership metadata; " +
-		"a workload starts with no replicas if the chart gives their number. Copies that differ get a warning, since only the last one counts.",
+		"a workload starts with no replicas if the chart gives their number. A custom resource, claim or Job gets a baseline then too, which skips install hooks. Copies that differ get a warning, since only the last one counts.",
 	Risk: "A created object exists before the pre-install hooks run.",
 })
 
@@ -38,8 +38,11 @@ func duplicates(ctx context.Context, s *Scope) error {
 				return err
 			}
 		}
-		if c.ServerSide || c.Live != nil || c.Base != nil || c.Refusal != nil || s.Deployer == snag.ArgoCD {
+		if c.ServerSide || c.Base != nil || c.Refusal != nil || s.Deployer == snag.ArgoCD {
 			return nil
+		}
+		if c.Live != nil {
+			return s.adoptedTwice(ctx, c, templates)
 		}
 		finding := snag.Finding{
 			Code: codeDuplicate, Object: c.Ref, Message: "It is new and rendered more than once, by " + templates + ".",
@@ -53,6 +56,28 @@ func duplicates(ctx context.Context, s *Scope) error {
 	})
 }
 
+// survivesSecondCopy reports whether an object can be adopted twice. Helm diffs the second copy against the live
+// object itself, and so removes all that the chart does not say, what the server assigned included.
+func (s *Scope) survivesSecondCopy(c change) bool {
+	apis, err := s.Cluster.APIs()
+	keepsAddress := !c.Ref.Is(snag.Service) || err == nil && !apis.Before(22)
+	return fields.BuiltIn(c.Ref.GVK()) && keepsAddress && !c.Ref.Is(snag.Claim, snag.Volume, snag.Job, snag.Pod, snag.CRD)
+}
+
+func (s *Scope) adoptedTwice(ctx context.Context, c change, templates string) error {
+	if s.sparesRecords() || s.survivesSecondCopy(c) && (mark.Text(c.Live) != markAdopted || !s.canRebase()) {
+		return nil
+	}
+	return s.add(ctx, snag.Finding{
+		Code: codeDuplicate, Object: c.Ref, Repair: nameInBaseline(c),
+		Message: "It is rendered more than once, by " + templates + ", and Helm's second patch would strip all that the chart does not say.",
+	})
+}
+
+func nameInBaseline(c change) *snag.Repair {
+	return &snag.Repair{Summary: "name it in the baseline", Baseline: []snag.BaselineEdit{{Object: c.Ref, Doc: fields.Stub(c.Target)}}}
+}
+
 func (s *Scope) precreate(c change) *snag.Repair {
 	early := c.Target.DeepCopy()
 	mark.Set(early, markCreated)
@@ -64,8 +89,8 @@ func (s *Scope) precreate(c change) *snag.Repair {
 	hooksFirst := slices.ContainsFunc(s.Result.Hooks, func(hook change) bool { return hook.Fires && hook.Hook.FiresOn("pre-install") })
 	// Helm creates a missing namespace of the release's own only; the executor does the same.
 	homeless := c.Unverified != "" && c.Ref.Namespace != s.Release.StorageNamespace || c.Resource.Coming
-	if !s.Result.Install || homeless || startsCode && (hooksFirst || !s.Result.TellsInstall) {
-		return &snag.Repair{Summary: "name it in the baseline", Baseline: []snag.BaselineEdit{{Object: c.Ref, Doc: fields.Stub(c.Target)}}}
+	if !s.Result.Install || homeless || !s.survivesSecondCopy(c) || startsCode && (hooksFirst || !s.Result.TellsInstall) {
+		return nameInBaseline(c)
 	}
 	repair := repairBy("create it ahead of Helm", s.create(false, early))
 	if c.Ref.HoldsData() {

@@ -70,34 +70,6 @@ func pendingOperation(ctx context.Context, s *Scope) error {
 	return nil
 }
 
-func (s *Scope) warnOfSkippedHooks(ctx context.Context, stored *record.Record) error {
-	var hooks []string
-	for _, hook := range stored.Payload.Hooks {
-		if hook.FiresOn("pre-install", "post-install") && !hook.FiresOn("pre-upgrade", "post-upgrade") {
-			hooks = append(hooks, hook.Path)
-		}
-	}
-	if len(hooks) == 0 {
-		return nil
-	}
-	return s.add(ctx, skippedHooks(stored.Ref(), hooks))
-}
-
-var codeHooksSkipped = explain(snag.Explanation{
-	Code:     "install-hooks-skipped",
-	Title:    "Install hooks will not run",
-	Symptoms: []string{"No error: a pre-install or post-install hook never runs."},
-	Cause:    "A repair makes the next operation an upgrade where it would have been an install, because a failed install can delete what exists.",
-	Repair:   "None. Run what the hooks do by hand if it has not happened yet.",
-})
-
-func skippedHooks(ref snag.Ref, hooks []string) snag.Finding {
-	return snag.Finding{
-		Code: codeHooksSkipped, Status: snag.StatusWarning, Object: ref,
-		Message: "Helm will upgrade and not install, so these install hooks are skipped: " + list(hooks) + ".",
-	}
-}
-
 // stillAtWork says why the operation may be alive, or returns "".
 func (s *Scope) stillAtWork(ctx context.Context, last *record.Record) (string, error) {
 	for _, hook := range last.Payload.Hooks {

@@ -46,6 +46,9 @@ type Scope struct {
 	// Outdated is set by a check that has learnt something which the rehearsal did not know.
 	Outdated bool
 
+	// upgradedInstead is the record whose repair makes an upgrade of what was meant as an install.
+	upgradedInstead snag.Ref
+
 	withheld map[snag.Key]bool
 	applied  map[snag.Key][]pastDocument
 }

@@ -74,8 +74,8 @@ func (s *Scope) succeedService(ctx context.Context, c change, predecessor *rehea
 		finding.HelmError = helmError(c, c.Refusal)
 	}
 	s.withheld[predecessor.Ref.Key()] = true
-	if !s.Consent.Allows(snag.Recreate, predecessor.Ref) {
-		finding = s.given(snag.Recreate, finding, true)
+	if !s.Consent.Allows(snag.Recreate, predecessor.Ref) && !s.Consent.Allows(snag.Recreate, c.Ref) {
+		finding = lacking(finding, snag.Recreate.For(predecessor.Ref), true)
 	}
 	return s.add(ctx, finding)
 }

@@ -144,6 +144,9 @@ func (o verdict) meetChart(ctx context.Context) error {
 		return nil
 	}
 	finding.Message = "Helm would report success and leave " + pathList(wanted) + " different from the chart."
+	if controllers := s.controllers(c.Live, wanted); finding.Repair != nil && len(controllers) > 0 {
+		finding.Repair.Risks = append(finding.Repair.Risks, list(controllers)+" may write its value again.")
+	}
 	finding.Fields = differences(c.After, c.Target, wanted)
 	return s.add(ctx, finding)
 }

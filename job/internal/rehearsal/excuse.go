@@ -23,6 +23,12 @@ func (r *Rehearser) excuse(ctx context.Context, result *Result) error {
 		if reason == "" {
 			continue
 		}
+		if change.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) && change.Live != nil && RoleOf(change.Live) != RoleOf(change.Target) {
+			// The server looks for the role before it validates, so the missing one hides this.
+			cause := metav1.StatusCause{Type: metav1.CauseTypeFieldValueInvalid, Field: "roleRef", Message: "cannot change roleRef"}
+			change.Refusal = &cluster.Refusal{Reason: cluster.Invalid, Message: cause.Message, Causes: []metav1.StatusCause{cause}}
+			continue
+		}
 		inNewNamespace := change.Refusal.For(cluster.NotFound) && change.Refusal.Subject == change.Ref.Namespace
 		change.Refusal, change.Unverified = nil, reason
 		if inNewNamespace && change != result.Record {
@@ -45,6 +51,8 @@ func (r *Rehearser) Excuse(result *Result, change *Change, refusal *cluster.Refu
 		return "it takes a node port that the upgrade frees first"
 	case refusal.For(cluster.Invalid, cluster.Schema, cluster.Denied) && r.SchemaChanges(result, change):
 		return "its CRD changes first"
+	case refusal.For(cluster.Invalid) && change.Ref.Is(snag.CRD) && r.snapshot.Redefines(change.Ref.Key()):
+		return "its stored versions are migrated first"
 	}
 	if refusal.For(cluster.NotFound, cluster.Denied, cluster.Escalation) {
 		for _, needed := range references(change) {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
 // judgeRepaired gets a verdict for an object that the plan has changed. The server would judge Helm's request against
@@ -76,7 +77,7 @@ func (r *Rehearser) judgeApply(ctx context.Context, change *Change, write cluste
 			return false, err
 		}
 	}
-	applies := func(owner fields.Owner) bool { return owner.Applies(manager) }
+	applies := func(owner fields.Owner) bool { return owner.Applies(manager) || owner.Applies(snag.FieldManager) }
 	samePrune := fields.SameOwners(fields.OwnersOf(live).Where(applies), fields.OwnersOf(stored).Where(applies))
 	sameContent := !slices.ContainsFunc(fields.Differing(stored, live), func(path fields.Path) bool { return !path.Under("metadata") })
 	return samePrune && sameContent || change.Refusal != nil && !change.Refusal.For(cluster.Invalid), nil
