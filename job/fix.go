@@ -15,7 +15,7 @@ func Plan(ctx context.Context, config Config) *Report {
 	return perform(ctx, "plan", config, func(ctx context.Context, j *task) error {
 		l := j.upgradeLoop(ctx)
 		l.readOnly = true
-		return l.converge(ctx)
+		return l.prepareUpgrade(ctx)
 	})
 }
 
@@ -25,7 +25,7 @@ func Fix(ctx context.Context, config Config) *Report {
 	return perform(ctx, "fix", config, func(ctx context.Context, j *task) error {
 		l := j.upgradeLoop(ctx)
 		defer l.unlock(ctx)
-		return l.converge(ctx)
+		return l.prepareUpgrade(ctx)
 	})
 }
 
@@ -37,7 +37,7 @@ func Run(ctx context.Context, config Config, deploy func(held context.Context) e
 		l := j.upgradeLoop(ctx)
 		l.keepsLock = true
 		defer l.unlock(ctx)
-		if err := l.converge(ctx); err != nil || j.report.Count(snag.StatusBlocked) > 0 {
+		if err := l.prepareUpgrade(ctx); err != nil || j.report.Count(snag.StatusBlocked) > 0 {
 			return err
 		}
 		held, err := l.writer.Deploying(ctx, l.last.Records)
@@ -56,14 +56,8 @@ func Run(ctx context.Context, config Config, deploy func(held context.Context) e
 func (j *task) upgradeLoop(ctx context.Context) *loop {
 	input, snapshot := j.common, (*cluster.Snapshot)(nil)
 	return &loop{task: j, report: j.report, plan: plan.Make, observe: func() (_ plan.Input, _ *cluster.Snapshot, err error) {
-		if j.config.Flux.given() {
-			if input, err = j.fromHelmRelease(ctx); err != nil {
-				return input, nil, err
-			}
-			j.name(input.Release.Name, input.Release.Namespace)
-		}
 		snapshot = cluster.NewSnapshot(ctx, input.Client)
-		if input.Incoming == nil && !j.config.Flux.given() {
+		if input.Incoming == nil {
 			input, err = j.fromFlags(ctx, snapshot)
 		}
 		j.report.Deployer = input.Deployer

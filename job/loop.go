@@ -31,6 +31,8 @@ type loop struct {
 	readOnly bool
 	// keepsLock asks to end with the Lease held even if there is nothing to write.
 	keepsLock bool
+	// flux is set if the upgrade comes from a HelmRelease.
+	flux *fluxRun
 
 	waiter
 	target   repair.Target
@@ -54,8 +56,10 @@ func (l *loop) converge(ctx context.Context) error {
 		case l.last.First(snag.StatusBlocked) != nil:
 			return l.blocked()
 		case l.last.First(snag.StatusWaiting) != nil:
-			l.unlock(ctx)
-			err = l.waitFor(ctx, *l.last.First(snag.StatusWaiting))
+			if err = l.flux.lift(ctx); err == nil {
+				l.unlock(ctx)
+				err = l.waitFor(ctx, *l.last.First(snag.StatusWaiting))
+			}
 		case len(l.last.Repairs) == 0 && (l.writer != nil || !l.keepsLock):
 			return nil
 		case l.writer != nil:
@@ -95,6 +99,9 @@ func (l *loop) pass(ctx context.Context) (interrupted bool, err error) {
 		interrupted, err = false, l.planAfterInterruption(ctx, input)
 	}
 	if !interrupted {
+		if err == nil {
+			err = l.flux.amend(ctx)
+		}
 		l.show()
 	}
 	return interrupted, err
@@ -185,6 +192,9 @@ func (l *loop) resume(ctx context.Context) error {
 }
 
 func (l *loop) write(ctx context.Context) error {
+	if again, err := l.flux.impose(ctx); again || err != nil {
+		return err
+	}
 	if l.rounds++; l.rounds > mostWriteRounds {
 		return fmt.Errorf("after %d rounds of repairs there is still a fault: something may be putting it back", mostWriteRounds)
 	}

@@ -89,7 +89,7 @@ func (s *settings) resolveUpgrade(flags *pflag.FlagSet, args []string) error {
 	if err := s.resolve(flags, args, &c.Release, &c.Chart.Ref); err != nil {
 		return err
 	}
-	if c.Flux.HelmRelease == "" && c.Flux.HelmReleaseFile == "" && (c.Release == "" || c.Chart.Ref == "") {
+	if !c.Flux.Given() && (c.Release == "" || c.Chart.Ref == "") {
 		return errors.New("expected RELEASE and CHART, as arguments or as UNSNAG_RELEASE and UNSNAG_CHART, or else --helmrelease")
 	}
 	return nil
@@ -107,7 +107,7 @@ func (s *settings) planConfig(flags *pflag.FlagSet) job.Config {
 // deployerOfPlugin prefers the Helm that runs us as its plugin to the one on PATH.
 func (s *settings) deployerOfPlugin(ctx context.Context) {
 	c := &s.config
-	if helm := os.Getenv("HELM_BIN"); helm != "" && c.Deployer == "" && c.Flux.HelmRelease == "" && c.Flux.HelmReleaseFile == "" {
+	if helm := os.Getenv("HELM_BIN"); helm != "" && c.Deployer == "" && !c.Flux.Given() {
 		c.Deployer, _ = job.DeployerOf(ctx, helm) // without an answer, the usual default applies
 	}
 }

@@ -46,6 +46,7 @@ func (s *settings) gitOpsFlags() *pflag.FlagSet {
 	flags.StringVar(&c.Flux.HelmRelease, "helmrelease", "", "take release, chart and values from this live HelmRelease, as `NAMESPACE/NAME`")
 	flags.StringVar(&c.Flux.HelmReleaseFile, "helmrelease-file", "", "take them from the HelmRelease in this `file`")
 	flags.StringArrayVar(&c.Flux.Match, "helmrelease-match", nil, "wait until the live HelmRelease has this `PATH=VALUE`; repeatable")
+	flags.BoolVar(&c.Flux.OnlyFailed, "only-failed", false, "do nothing unless the live HelmRelease has failed and is not suspended")
 	flags.StringVar(&c.ArgoCD.App, "argocd-app", "", "the Application's `name` in tracking annotations; by default the release's")
 	flags.BoolVar(&c.ArgoCD.NoPrune, "argocd-no-prune", false, "the sync does not prune, so it deletes nothing")
 	return flags

@@ -3,6 +3,7 @@ package tools
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -53,6 +54,33 @@ func Go(ctx context.Context, pkg, version string, flags ...string) (string, erro
 		cmd.Env = append(os.Environ(), "GOBIN="+filepath.Join(prefix, "bin"))
 		return cmd
 	})
+}
+
+// GoTool returns the path of a tool that the module in dir requires, and the folder of the tool's source.
+func GoTool(ctx context.Context, dir, module string, flags ...string) (binary, source string, err error) {
+	name, source, err := GoModule(ctx, dir, module)
+	if err != nil {
+		return "", "", err
+	}
+	binary, err = install(ctx, name, filepath.Base(module), func(prefix string) *exec.Cmd {
+		cmd := exec.CommandContext(ctx, "go", append(append([]string{"install"}, flags...), module)...)
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOBIN="+filepath.Join(prefix, "bin"))
+		return cmd
+	})
+	return binary, source, err
+}
+
+// GoModule downloads a module, as the one in dir requires it or as MODULE@VERSION. It returns NAME-VERSION and its folder.
+func GoModule(ctx context.Context, dir, module string) (name, source string, err error) {
+	cmd := exec.CommandContext(ctx, "go", "mod", "download", "-json", module)
+	cmd.Dir = dir
+	text, err := Output(cmd)
+	if err != nil {
+		return "", "", err
+	}
+	var downloaded struct{ Path, Version, Dir string }
+	err = json.Unmarshal([]byte(text), &downloaded)
+	return filepath.Base(downloaded.Path) + "-" + downloaded.Version, downloaded.Dir, err
 }
 
 // install fills a folder once, whatever other processes do. A folder without the marker is an install that was cut short.

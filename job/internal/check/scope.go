@@ -69,6 +69,7 @@ func (s *Scope) add(ctx context.Context, finding snag.Finding) error {
 	if s.withheld != nil && finding.Status != snag.StatusWarning && finding.Status != snag.StatusUnverified {
 		s.withheld[finding.Object.Key()] = true
 	}
+	s.noteLostRollback(finding.Repair)
 	return s.Report(ctx, finding)
 }
 

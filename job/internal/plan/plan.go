@@ -31,8 +31,6 @@ type Input struct {
 
 	// Gate runs first, and ends the plan if it waits or blocks. Extra runs after the checks of the objects.
 	Gate, Extra []check.Check
-	// Frame may put steps of its own around the repairs, if there are any.
-	Frame func(ctx context.Context, s *check.Scope, repairs []*snag.Repair) ([]*snag.Repair, error)
 }
 
 // Plan is all that is wrong with an upgrade, and the writes that mend it.
@@ -75,7 +73,9 @@ func Make(ctx context.Context, snapshot *cluster.Snapshot, input Input) (*Plan, 
 		if settled, err := p.round(ctx); err != nil {
 			return p.result(), err
 		} else if settled {
-			return p.framed(ctx)
+			plan := p.result()
+			plan.Upgrade = p.scope.Result.Summary()
+			return plan, nil
 		}
 	}
 	return p.result(), errors.New("the repairs keep uncovering further faults, so none is made")
@@ -147,13 +147,4 @@ func (p *planner) allMissingPermissions(ctx context.Context, refused snag.Rule) 
 		return err
 	}
 	return &snag.PermissionError{Rules: []snag.Rule{refused}}
-}
-
-func (p *planner) framed(ctx context.Context) (plan *Plan, err error) {
-	plan = p.result()
-	plan.Upgrade = p.scope.Result.Summary()
-	if p.Frame != nil && len(plan.Repairs) > 0 {
-		plan.Repairs, err = p.Frame(ctx, p.scope, plan.Repairs)
-	}
-	return plan, err
 }
