@@ -16,7 +16,7 @@ import (
 	"github.com/unsnag/unsnag/e2e/internal/scene"
 )
 
-// These tests check what the Flux examples give to a pod. They run neither Flux nor unsnag.
+// These tests check what the Flux examples give to a pod. Those in flux/ run them with Flux and unsnag.
 
 // startedContainer returns the container of a Job's pod as the kubelet would start it.
 func startedContainer(s *scene.Scene, job string) (started kubelet.Container) {

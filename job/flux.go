@@ -28,6 +28,8 @@ type fluxRun struct {
 	inherited bool
 	// suspension is the finding for the suspension that this run has to lift, if there is one.
 	suspension *Finding
+	// attempts counts the suspensions since the last wait.
+	attempts   int
 	staleAfter time.Duration
 }
 
@@ -158,7 +160,10 @@ func (f *fluxRun) impose(ctx context.Context) (bool, error) {
 	if at < 0 {
 		return false, nil
 	}
-	f.suspension = new(f.last.Findings[at])
+	if f.attempts++; f.attempts > mostWriteRounds {
+		return false, snag.Busyf("%s does not stay suspended: Flux keeps starting work on it, or something keeps resuming it", f.release.Ref)
+	}
+	f.suspension, f.inherited = new(f.last.Findings[at]), f.inherited || f.release.SuspendedByUs()
 	return true, f.writer.SuspendFlux(ctx, f.reader, f.staleAfter)
 }
 
@@ -168,7 +173,7 @@ func (f *fluxRun) lift(ctx context.Context) error {
 		return nil
 	}
 	suspension := f.suspension
-	f.suspension = nil
+	f.suspension, f.attempts = nil, 0
 	lifted, err := f.writer.ResumeFlux(ctx, f.reader)
 	if lifted && (f.rounds > 0 || f.inherited) {
 		suspension.Status = snag.StatusRepaired

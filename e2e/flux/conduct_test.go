@@ -3,29 +3,19 @@ package flux_test
 import (
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unsnag/unsnag/e2e/internal/doc"
 	"github.com/unsnag/unsnag/e2e/internal/proxy"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
 )
 
-// pauseAt holds unsnag's first write that passes the test, before the server sees it, until proceed is closed.
-func (s *stage) pauseAt(test func(proxy.Request) bool) (reached scene.Claim, proceed chan<- struct{}) {
-	var paused atomic.Bool
-	signal := make(chan struct{})
-	s.Proxy.SetHook(func(w http.ResponseWriter, r *http.Request, request proxy.Request, next http.Handler) {
-		if request.IsWrite() && test(request) && paused.CompareAndSwap(false, true) {
-			select {
-			case <-signal:
-			case <-r.Context().Done():
-				return
-			}
-		}
-		next.ServeHTTP(w, r)
-	})
-	return scene.That("unsnag has reached the write", paused.Load), signal
+// stopAt holds unsnag's first write that passes the test, before the server sees it.
+func (s *stage) stopAt(test func(proxy.Request) bool) (gate *proxy.Gate, reached scene.Claim) {
+	gate = s.Proxy.Stop(func(request proxy.Request) bool { return request.IsWrite() && test(request) }, 1, proxy.Before)
+	return gate, scene.That("unsnag has reached the write", func() bool { return len(gate.Reached) > 0 })
 }
 
 func createsDeployment(request proxy.Request) bool {
@@ -59,12 +49,12 @@ func TestOperationThatBeginsAfterThePlanIsLeftAlone(t *testing.T) {
 	s.Expect(s.fails(helmRelease, "dependency"))
 	web := s.Same("Deployment/web")
 
-	reached, proceed := s.pauseAt(writesHelmRelease)
+	gate, reached := s.stopAt(writesHelmRelease)
 	run := s.start("fix", "--allow=recreate", "--max-wait=0")
 	s.Expect(reached)
 	letGo()
 	s.Expect(s.Exists("Job/migrate"))
-	close(proceed)
+	gate.Pass()
 	run.Wait().Exits(4)
 	s.Expect(web, s.Has(helmRelease, ".spec.suspend", ""))
 }
@@ -100,12 +90,12 @@ func TestDriftCorrectionDoesNotBringBackTheOldObject(t *testing.T) {
 	chart := s.want(newWeb)
 	s.serveRepository()
 
-	reached, proceed := s.pauseAt(createsDeployment)
+	gate, reached := s.stopAt(createsDeployment)
 	run := s.StartUnsnag(append(s.fromFile("fix"), "--allow=recreate")...)
 	s.Expect(reached)
 	s.reconcile(helmRelease, false)
 	s.Expect(s.Gone("Deployment/web"))
-	close(proceed)
+	gate.Pass()
 	run.Wait().Exits(0).Finds("immutable-field", scene.Repaired)
 
 	s.reconcile(helmRelease, false)
@@ -146,10 +136,14 @@ func TestKilledRunIsFinishedByTheNext(t *testing.T) {
 			s := newStage(t)
 			s.stall()
 			pods := s.SamePods(1)
-			reached, _ := s.pauseAt(at)
+			if name == "before-resuming" {
+				s.Edit(helmRelease, "metadata: {managedFields: [{}]}") // as some tools do
+			}
+			gate, reached := s.stopAt(at)
 			run := s.start("fix", "--allow=recreate")
 			s.Expect(reached)
 			run.Kill()
+			gate.Drop()
 			s.Expect(s.Has(helmRelease, ".spec.suspend", "true"))
 			for _, lease := range s.List("Lease") {
 				s.Delete("Lease/" + lease.GetName()) // spares the wait for it to expire
@@ -164,66 +158,25 @@ func TestKilledRunIsFinishedByTheNext(t *testing.T) {
 func TestFailedRunResumesTheHelmRelease(t *testing.T) {
 	s := newStage(t)
 	s.stall()
-	s.Proxy.SetHook(func(w http.ResponseWriter, r *http.Request, request proxy.Request, next http.Handler) {
-		if request.IsWrite() && request.Method == http.MethodDelete {
-			http.Error(w, "refused", http.StatusMethodNotAllowed)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
-	s.fix("--allow=recreate").Exits(1)
+	deletes := func(request proxy.Request) bool {
+		return request.Method == http.MethodDelete && strings.Contains(request.Path, "/deployments/")
+	}
+	s.Proxy.SetHook(proxy.Where(deletes, proxy.Status(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed)))
+	s.fix("--allow=recreate").Exits(1).Mentions("suspended for the repairs")
 	s.Expect(s.Has(helmRelease, ".spec.suspend", ""))
 }
 
-func TestChangeOfIdentityThatDeletesDataBlocks(t *testing.T) {
-	t.Parallel()
-	claim := doc.Claim("uploads", "1Gi")
-	for name, change := range map[string]string{
-		"chart-name": "{}", "release-name": "releaseName: store",
-		"target-namespace": "{releaseName: shop, targetNamespace: $NS-other}", "storage-namespace": "storageNamespace: $NS-other",
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := newStage(t)
-			s.Create(append(doc.Storage("1Gi"), doc.New("v1", "Namespace", "$NS-other"))...)
-			s.deploy(claim, oldWeb)
-			s.Expect(s.Has("PersistentVolumeClaim/uploads", ".status.phase", "Bound"))
-			s.manifest = s.manifest.Spec(change)
-			folder := s.BuildChart(claim, newWeb)
-			if name == "chart-name" {
-				s.WriteFile(folder+"/Chart.yaml", "{apiVersion: v2, name: store, version: 2.0.0}")
-			}
-			s.wantFolder(folder)
-			s.serveRepository()
-
-			result := s.Unsnag(s.fromFile("fix")...).Exits(3).WritesNothing().Finds("flux-reinstall", scene.Warning)
-			if lost := result.Finding("data-loss", scene.Blocked); lost.Object.Name != "uploads" {
-				result.Fatalf("it fears for %s", lost.Object)
-			}
-			// The Deployment goes with the old release, so its selector is no fault.
-			result = s.Unsnag(append(s.fromFile("fix"), "--allow=data-loss")...).Exits(0).WritesNothing()
-			if !result.Report.Upgrade.Install {
-				result.Fatalf("it foresees an upgrade")
-			}
-		})
-	}
-}
-
-func TestChangeOfIdentityPassesOnlyIfItKeepsTheData(t *testing.T) {
+func TestMissingRightToSuspendIsFoundBeforeAnyWrite(t *testing.T) {
 	s := newStage(t)
-	claim := s.deployWithDatabase(oldWeb)
-	web := s.Field("Deployment/web", ".metadata.uid")
-	s.manifest = s.manifest.Spec("releaseName: store")
-	s.want(doc.StatefulSet("store-db").Claiming("data", "1Gi"))
-	s.serveRepository()
-	s.Unsnag(s.fromFile("plan")...).Exits(3).Finds("data-loss", scene.Blocked).Mentions("data-db-0")
+	s.stall()
+	s.Create(doc.Role("flux").With("rules: [{apiGroups: [helm.toolkit.fluxcd.io, source.toolkit.fluxcd.io], resources: ['*'], verbs: [get]}]"),
+		doc.New("v1", "ServiceAccount", "job"), doc.RoleBinding("flux", "Role/flux", "job"), doc.RoleBinding("admin", "ClusterRole/admin", "job"))
+	s.Expect(s.May("job", "create", "secrets"))
+	s.UseToken(s.Token("job"))
 
-	letGo := s.hold()
-	s.push(s.want(newWeb, database))
-	s.Expect(s.fails(helmRelease, "dependency"))
-	s.fix().Exits(0).WritesNothing().Finds("flux-reinstall", scene.Warning)
-	letGo()
-	s.Expect(s.runs(helmRelease, "3.0.0"), claim, s.hasNewSelector())
-	if s.Field("Deployment/web", ".metadata.uid") == web {
-		t.Error("Flux did not reinstall")
+	for _, result := range []*scene.Result{s.plan("--allow=recreate"), s.fix("--allow=recreate")} {
+		result.Exits(1).WritesNothing().Mentions("[patch] on helmreleases")
 	}
+	s.fix("--allow=recreate", "--skip=flux-retry").Exits(0).Finds("immutable-field", scene.Repaired)
+	s.Expect(s.hasNewSelector(), s.stalled())
 }

@@ -6,10 +6,18 @@ import (
 	"testing"
 
 	"github.com/unsnag/unsnag/e2e/internal/doc"
+	"github.com/unsnag/unsnag/e2e/internal/proxy"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
 )
 
 var fence = doc.New("networking.k8s.io/v1", "NetworkPolicy", "fence").Spec("podSelector: {}")
+
+// useRemovedAPI makes the first revision hold fence in an API version that the server has dropped.
+func (s *stage) useRemovedAPI() {
+	s.EditRecord(1, func(r scene.Record) {
+		r["manifest"] = strings.Replace(r.Manifest(), "networking.k8s.io/v1", "extensions/v1beta1", 1)
+	})
+}
 
 func TestFaultsThatFluxDoesNotHeal(t *testing.T) {
 	t.Parallel()
@@ -32,19 +40,23 @@ func TestFaultsThatFluxDoesNotHeal(t *testing.T) {
 			ref: dataClaim, path: ".spec.resources.requests.storage", want: "3Gi",
 		},
 		"removed-api": {
-			damage: func(s *stage) {
-				s.EditRecord(1, func(r scene.Record) {
-					r["manifest"] = strings.Replace(r.Manifest(), "networking.k8s.io/v1", "extensions/v1beta1", 1)
-				})
-			},
+			damage:   (*stage).useRemovedAPI,
 			incoming: unchanged, error: "no matches for kind", code: "removed-api", editsRecord: true,
 		},
 		"uninstalling": {
 			damage:   func(s *stage) { s.SetStatus(1, "uninstalling") },
 			incoming: unchanged, error: "has no deployed releases", code: "pending-operation", editsRecord: true,
 		},
-		"corrupt-record": {
+		"only-record-corrupt": {
 			damage:   func(s *stage) { s.SetPayload(1, "cut off") },
+			incoming: unchanged, error: "no revision for release", code: "record-corrupt", editsRecord: true,
+		},
+		"newest-record-corrupt": {
+			damage: func(s *stage) {
+				s.CopyRecord(1, 2, "deployed")
+				s.SetStatus(1, "superseded")
+				s.SetPayload(2, "cut off")
+			},
 			incoming: unchanged, error: "already exists", code: "record-corrupt", editsRecord: true,
 		},
 	} {
@@ -63,10 +75,9 @@ func TestFaultsThatFluxDoesNotHeal(t *testing.T) {
 			warns := slices.ContainsFunc(result.Finding(fault.code, scene.Repaired).Repair.Risks, func(risk string) bool {
 				return strings.Contains(risk, "Flux cannot roll back")
 			})
-			touched := false
-			for _, write := range result.Writes() {
-				touched = touched || strings.Contains(write.Path+string(write.Body), "sh.helm.release") && !strings.Contains(string(write.Body), "journal")
-			}
+			touched := slices.ContainsFunc(result.Writes(), func(write proxy.Request) bool {
+				return strings.Contains(write.Path, "sh.helm.release") || strings.Contains(string(write.Body), `"name":"sh.helm.release`)
+			})
 			if warns != fault.editsRecord || touched != fault.editsRecord {
 				result.Fatalf("it warns of the lost rollback: %t, and edits a record: %t; want %t", warns, touched, fault.editsRecord)
 			}

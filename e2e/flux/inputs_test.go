@@ -44,7 +44,7 @@ postRenderers:
       images: [{name: app, newName: mirror.test/app, newTag: "7"}]
       patches:
         - target: {kind: Deployment, name: web}
-          patch: '[{op: add, path: /spec/minReadySeconds, value: 9}]'
+          patch: '- {op: add, path: /spec/minReadySeconds, value: 9}'
   - kustomize:
       patches:
         - patch: '{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {sessionAffinity: ClientIP}}'
@@ -108,7 +108,7 @@ func TestReleaseInAnotherNamespaceWithAShortenedName(t *testing.T) {
 func TestRehearsalHasTheRightsOfTheServiceAccount(t *testing.T) {
 	s := newStage(t)
 	s.Create(doc.New("v1", "ServiceAccount", "deployer"), doc.RoleBinding("deployer", "ClusterRole/admin", "deployer"))
-	s.Expect(s.May("deployer", "create", "deployments.apps"))
+	s.Expect(s.May("deployer", "create", "secrets"))
 	s.manifest = s.manifest.Spec("serviceAccountName: deployer")
 	s.stall()
 	// An admin may not patch HelmReleases, so the retry shows that the job's own credentials are used for that.
@@ -172,6 +172,7 @@ func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
 		"PATH=VALUE":              {"--helmrelease-match=marked-password"},
 		"leave out":               {"--set=a=b"},
 		"--deployer":              {"--deployer=helm3"},
+		"cannot be skipped":       {"--skip=flux-busy"},
 		"NAMESPACE/NAME":          {"--helmrelease=../../secrets"},
 	} {
 		s.plan(args...).Exits(2).Mentions(words)

@@ -47,7 +47,22 @@ func (m match) holds(live fields.Object) bool {
 	if text, isText := found.(string); isText && text == m.text {
 		return true
 	}
-	return canonical(found) == canonical(m.value)
+	return canonical(withoutNulls(found)) == canonical(withoutNulls(m.value))
+}
+
+// withoutNulls leaves out the keys that Helm may drop from a gate's values on their way to the Job.
+func withoutNulls(node any) any {
+	members, isMap := node.(map[string]any)
+	if !isMap {
+		return node
+	}
+	kept := map[string]any{}
+	for key, member := range members {
+		if member != nil {
+			kept[key] = withoutNulls(member)
+		}
+	}
+	return kept
 }
 
 // lookUp follows a dotted path, whose keys may hold dots themselves as those of annotations do.

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
+	"regexp"
 	"sync"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
@@ -23,6 +23,9 @@ import (
 // Each stage prints YAML for the next, as there, since the stored manifest is compared as text.
 type postRenderer struct{ release *helmv2.HelmRelease }
 
+// quotedPatch finds where Kustomize's errors quote a patch, which may set a secret.
+var quotedPatch = regexp.MustCompile("(?s) with config: `.*\n`|( from)? \\[patch: .*")
+
 func (p postRenderer) Run(manifests *bytes.Buffer) (*bytes.Buffer, error) {
 	text, spec := manifests.Bytes(), p.release.Spec
 	var err error
@@ -31,9 +34,7 @@ func (p postRenderer) Run(manifests *bytes.Buffer) (*bytes.Buffer, error) {
 			continue
 		}
 		if text, err = kustomize(text, renderer.Kustomize); err != nil {
-			// Kustomize goes on to quote the patch, which may set a secret.
-			cause, _, _ := strings.Cut(err.Error(), "[patch:")
-			return nil, fmt.Errorf("spec.postRenderers[%d]: %s", at, strings.TrimSpace(cause))
+			return nil, fmt.Errorf("spec.postRenderers[%d]: %s", at, quotedPatch.ReplaceAllString(err.Error(), ""))
 		}
 	}
 	if common := spec.CommonMetadata; common != nil {

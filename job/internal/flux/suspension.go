@@ -50,6 +50,11 @@ func (h *HelmRelease) patch(spec map[string]any, annotations map[string]string) 
 	patch := unstructured.Unstructured{Object: map[string]any{"spec": spec}}
 	patch.SetResourceVersion(h.live.ResourceVersion)
 	patch.SetAnnotations(annotations)
+	if len(h.live.ManagedFields) == 0 {
+		// The server keeps no account of an object whose managed fields have been cleared, until it is given an entry.
+		patch.SetAPIVersion(h.Ref.APIVersion)
+		fields.Share(&patch, snag.FieldManager, suspend)
+	}
 	body, _ := json.Marshal(patch.Object) // plain maps always encode
 	return cluster.Request{
 		Method: http.MethodPatch, Path: HelmReleases.Path(h.Ref.Namespace, h.Ref.Name),
