@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"strings"
 	"time"
 
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -72,7 +74,7 @@ func (d *Draft) WithApplyMethod(method string) *Draft {
 // WithHooks gives the stored hooks new manifests, in order. A hook whose manifest is empty is dropped.
 func (d *Draft) WithHooks(manifests []string) *Draft {
 	var hooks, kept []members
-	if len(manifests) == 0 {
+	if len(manifests) == 0 || d.top["hooks"] == nil {
 		return d
 	}
 	d.err = errors.Join(d.err, json.Unmarshal(d.top["hooks"], &hooks))
@@ -93,7 +95,7 @@ func (d *Draft) AsOurs(revision int, purpose string, now time.Time) *Draft {
 	if _, err := time.Parse(time.RFC3339, old.FirstDeployed); err != nil {
 		old.FirstDeployed = stamp
 	}
-	delete(d.top, "info")
+	maps.DeleteFunc(d.top, func(key string, _ json.RawMessage) bool { return strings.EqualFold(key, "info") }) // as JSON is decoded
 	set(d, old.FirstDeployed, "info", "first_deployed")
 	set(d, stamp, "info", "last_deployed")
 	set(d, ourDescription+purpose, "info", "description")

@@ -104,7 +104,7 @@ func TestEncodeGivesUpChartFilesToFit(t *testing.T) {
 
 // Whatever is readable of a record can be rebuilt into one that Helm reads.
 func FuzzRecord(f *testing.F) {
-	for _, seed := range []string{sound, "{}", `{"info":null,"chart":null,"hooks":[null]}`, `{"info":{"deleted":"x"}}`, "\x1f\x8b\x08", `{"Info":{}}`} {
+	for _, seed := range []string{sound, "{}", `{"info":null,"chart":null,"hooks":[null]}`, `{"info":{"deleted":"x"}}`, "\x1f\x8b\x08", `{"Info":{"deleted":"x"},"Hooks":[{}]}`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
