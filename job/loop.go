@@ -82,10 +82,14 @@ func (l *loop) converge(ctx context.Context) error {
 // pass makes a plan. It reports instead whether another run's open journal must be dealt with first.
 func (l *loop) pass(ctx context.Context) (interrupted bool, err error) {
 	input, snapshot, err := l.observe()
-	if err != nil {
-		return false, err
-	}
 	l.target, l.snapshot = l.task.target(input), snapshot
+	if err != nil {
+		// A chart that cannot be fetched must not keep a deleted workload from coming back.
+		if !l.readOnly && input.Client != nil && input.Release.Name != "" {
+			interrupted, _ = l.target.HasOpenJournal(ctx) // the first error is the one to report
+		}
+		return interrupted, err
+	}
 	var journal errgroup.Group
 	journal.Go(func() (err error) {
 		interrupted, err = l.target.HasOpenJournal(ctx)

@@ -30,13 +30,20 @@ func Undo(ctx context.Context, config Config, run string) *Report {
 		}
 		l := &loop{task: j, report: j.report, target: j.target(j.common), waiter: waiter{limit: config.MaxWait}}
 		run, err := l.target.Undoable(ctx, run)
-		if err != nil || run == "" {
+		if err != nil {
 			return err
+		}
+		defer l.unlock(ctx)
+		if run == "" {
+			// An undo may have been killed before it closed its own journal.
+			if open, err := l.target.HasOpenJournal(ctx); err != nil || !open {
+				return err
+			}
+			return l.resume(ctx)
 		}
 		if err := l.lock(ctx); err != nil {
 			return err
 		}
-		defer l.unlock(ctx)
 		undone, err := l.writer.Undo(ctx, run)
 		if _, changed := errors.AsType[*repair.ChangedError](err); changed {
 			return snag.Busyf("%w", err)

@@ -9,6 +9,8 @@ var hooks = []Fault{
 	{Name: "hook-left-by-a-success", Stage: hookLeftByASuccess, Only: helm3},
 	{Name: "hook-job-left-by-a-failure", Stage: hookJobLeftByAFailure},
 	{Name: "resource-becomes-a-hook", Stage: resourceBecomesAHook},
+	{Name: "absent-resource-becomes-a-hook", Stage: absentResourceBecomesAHook},
+	{Name: "kept-resource-becomes-a-hook", Stage: keptResourceBecomesAHook},
 }
 
 func hookLeftByASuccess(s *scene.Scene) Want {
@@ -33,4 +35,16 @@ func resourceBecomesAHook(s *scene.Scene) Want {
 	s.Deploy(red, doc.Role("migrate"))
 	s.Incoming(blue, doc.Role("migrate").Hook("pre-upgrade"))
 	return Want{Code: "resource-to-hook", After: all(isBlue(s), s.Exists("Role/migrate"))}
+}
+
+func absentResourceBecomesAHook(s *scene.Scene) Want {
+	want := resourceBecomesAHook(s)
+	s.Delete("Role/migrate")
+	return want
+}
+
+func keptResourceBecomesAHook(s *scene.Scene) Want {
+	want := resourceBecomesAHook(s)
+	s.Edit("Role/migrate", "metadata: {annotations: {helm.sh/resource-policy: keep}}")
+	return want
 }

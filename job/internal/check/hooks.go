@@ -34,7 +34,7 @@ func resourceToHook(ctx context.Context, s *Scope) error {
 		case what != "" && !prune.Ref.Is(snag.CRD) && (hook.Fires || !prune.Kept):
 			finding = s.DataLoss(prune.Ref, "It becomes a hook, so Helm deletes it, with "+what+".", "Keep it an ordinary object of the chart.")
 			s.withheld[prune.Ref.Key()] = true
-		case prune.Kept:
+		case prune.Kept && (!hook.Fires || record.Kept(hook.Target) || !s.canRebase()): // a hook that fires replaces the annotation
 			continue
 		default:
 			finding.Repair = s.spare(prune.Live)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -211,21 +210,28 @@ func KindOf(crd fields.Object) schema.GroupKind {
 }
 
 // askGroup reads one API version directly. It returns nil if the server says that there is none.
-func (c *Client) askGroup(ctx context.Context, gv schema.GroupVersion) (*metav1.APIResourceList, error) {
+// For one that discovery has listed, a 404 alone does not say that.
+func (c *Client) askGroup(ctx context.Context, gv schema.GroupVersion, listed bool) (*metav1.APIResourceList, error) {
 	var err error
 	for attempt := range webhookAttempts {
 		if err := Sleep(ctx, firstPause*(1<<attempt-1)); err != nil {
 			return nil, err
 		}
-		var code int
 		var body []byte
-		if body, err = c.rest.Get().AbsPath(groupVersionPath(gv)).MaxRetries(0).Do(ctx).StatusCode(&code).Raw(); err == nil {
+		if body, err = c.rest.Get().AbsPath(groupVersionPath(gv)).MaxRetries(0).Do(ctx).Raw(); err == nil {
 			list := &metav1.APIResourceList{}
 			return list, json.Unmarshal(body, list)
 		}
-		if code == http.StatusNotFound || apierrors.IsNotFound(err) {
+		if apierrors.IsNotFound(err) && OwnNotFound(body) && (!listed || c.delisted(ctx, gv)) {
 			return nil, nil //nolint:nilnil // no list and no error is the answer "not served"
 		}
 	}
 	return nil, fmt.Errorf("the API %s is registered but unavailable, which is not the same as removed: %w", gv, err)
+}
+
+// delisted reports whether the server's list of groups now lacks the version.
+func (c *Client) delisted(ctx context.Context, gv schema.GroupVersion) bool {
+	var groups metav1.APIGroupList
+	reply, err := c.Read(ctx, "/apis", nil)
+	return err == nil && json.Unmarshal(reply.Body, &groups) == nil && gv.Group != "" && !slices.Contains(metav1.ExtractGroupVersions(&groups), gv.String())
 }

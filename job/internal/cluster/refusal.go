@@ -80,6 +80,11 @@ func statusIn(body []byte) *metav1.Status {
 	return &status
 }
 
+// OwnNotFound tells the body of the API server's 404, for an object or for a whole API, from a gateway's page.
+func OwnNotFound(body []byte) bool {
+	return statusIn(body) != nil || string(body) == "404 page not found\n"
+}
+
 // RefusalIn returns nil for anything but a verdict: a proxy's own 404 or an overloaded server says nothing about the object.
 func RefusalIn(body []byte) *Refusal {
 	status := statusIn(body)

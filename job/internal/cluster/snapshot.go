@@ -102,7 +102,7 @@ func (s *Snapshot) Resolve(ctx context.Context, gvk schema.GroupVersionKind) (Re
 	if resource, served := apis.Resource(gvk); served || removed || gvk.Version == "" {
 		return resource, served, nil
 	}
-	list, err := s.askGroup(ctx, gvk.GroupVersion())
+	list, err := s.askGroup(ctx, gvk.GroupVersion(), apis.unavailable[gvk.GroupVersion()] != nil)
 	if err != nil {
 		return Resource{}, false, err
 	}

@@ -22,9 +22,12 @@ func (l *lookups) config(ctx context.Context) *rest.Config {
 	next := config.Transport
 	config.Transport = cluster.RoundTripper(func(request *http.Request) (*http.Response, error) {
 		response, err := next.RoundTrip(request)
-		if err == nil && response.StatusCode >= http.StatusBadRequest && response.StatusCode != http.StatusNotFound {
+		if err == nil && response.StatusCode >= http.StatusBadRequest {
 			body, _ := io.ReadAll(response.Body) // already in memory
 			_ = response.Body.Close()
+			if response.StatusCode == http.StatusNotFound && cluster.OwnNotFound(body) {
+				return cluster.Response(request, response.StatusCode, body), nil
+			}
 			response, err = nil, fmt.Errorf("GET %s: %s", request.URL.Path, response.Status)
 			if refusal := cluster.RefusalIn(body); refusal != nil {
 				err = refusal

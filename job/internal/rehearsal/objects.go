@@ -135,6 +135,12 @@ func (r *Rehearser) prunes(ctx context.Context, result *Result, bases []fields.O
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", ref, err)
 		}
+		// What a hook creates just before is pruned all the same.
+		if at := slices.IndexFunc(result.Hooks, func(hook *Change) bool {
+			return hook.Ref.Key() == ref.Key() && hook.Fires && hook.Hook.FiresOn("pre-upgrade")
+		}); live == nil && at >= 0 && r.Deployer != snag.Flux {
+			live = result.Hooks[at].Target
+		}
 		if live != nil {
 			prunes = append(prunes, &Prune{Ref: ref, Resource: resource, Live: live, Kept: record.Kept(live)})
 		}

@@ -76,13 +76,15 @@ func (t Target) Vacant(ctx context.Context) error {
 }
 
 func (t Target) acquire(ctx context.Context, holder string) (*lease, error) {
-	for {
+	for tried := false; ; tried = true {
 		stored, err := t.readLease(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if other := t.holderOf(stored); other != "" && other != holder {
-			return nil, &HeldError{other}
+		if current := t.holderOf(stored); current == holder && tried {
+			break // the write was made, and its reply lost
+		} else if current != "" && current != holder {
+			return nil, &HeldError{current}
 		}
 		method, path := http.MethodPut, t.leasePath()
 		if stored == nil {
@@ -94,16 +96,16 @@ func (t Target) acquire(ctx context.Context, holder string) (*lease, error) {
 		stored.Spec = coordinationv1.LeaseSpec{
 			HolderIdentity: &holder, AcquireTime: &now, RenewTime: &now, LeaseDurationSeconds: new(int32(leaseDuration.Seconds())),
 		}
-		if _, err := send(ctx, t.Client, method, path, stored); cluster.Refused(err, cluster.Stale, cluster.AlreadyExists) {
-			continue
-		} else if err != nil {
+		if _, err := send(ctx, t.Client, method, path, stored); err == nil {
+			break
+		} else if !cluster.Refused(err, cluster.Stale, cluster.AlreadyExists) {
 			return nil, err
 		}
-		taken := &lease{Target: t, holder: holder}
-		taken.held, taken.lose = context.WithCancelCause(context.WithoutCancel(ctx))
-		go taken.keepRenewed()
-		return taken, nil
 	}
+	taken := &lease{Target: t, holder: holder}
+	taken.held, taken.lose = context.WithCancelCause(context.WithoutCancel(ctx))
+	go taken.keepRenewed()
+	return taken, nil
 }
 
 func (l *lease) keepRenewed() {
@@ -137,12 +139,13 @@ func (l *lease) confirm(ctx context.Context) (*coordinationv1.Lease, error) {
 func (l *lease) update(ctx context.Context, edit func(*coordinationv1.Lease)) error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
+	now := metav1.NewMicroTime(l.Client.Now().Truncate(time.Microsecond))
 	for {
 		stored, err := l.confirm(ctx)
-		if err != nil {
+		if err != nil || now.Equal(stored.Spec.RenewTime) { // the write was made, and its reply lost
 			return err
 		}
-		stored.Spec.RenewTime = new(metav1.NewMicroTime(l.Client.Now()))
+		stored.Spec.RenewTime = &now
 		edit(stored)
 		if _, err := send(ctx, l.Client, http.MethodPut, l.leasePath(), stored); !cluster.Refused(err, cluster.Stale) {
 			return err

@@ -66,9 +66,6 @@ func (w *Writer) Execute(ctx context.Context, repairs []*snag.Repair, records ma
 			continue
 		}
 		err := context.Cause(ctx)
-		if err == nil {
-			err = w.RecordsUnchanged(writing, w.records)
-		}
 		if err == nil && j == nil {
 			j, err = w.open(writing, repairs, records)
 		}
@@ -78,6 +75,11 @@ func (w *Writer) Execute(ctx context.Context, repairs []*snag.Repair, records ma
 		j.Begun = append(j.Begun, repair.Summary)
 		if err := w.save(writing, j); err != nil {
 			return at, err
+		}
+		// Checked last, which leaves Helm the least time to start unnoticed.
+		if err := w.RecordsUnchanged(writing, w.records); err != nil {
+			j.Begun = j.Begun[:len(j.Begun)-1]
+			return at, errors.Join(err, w.close(writing, j))
 		}
 		zerolog.Ctx(ctx).Info().Str("object", repair.Steps[0].Object.String()).Msg("repairing: " + repair.Summary)
 		if err := w.finish(writing, repair.Steps, false); err != nil {

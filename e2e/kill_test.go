@@ -1,0 +1,259 @@
+package e2e_test
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/unsnag/unsnag/e2e/internal/doc"
+	"github.com/unsnag/unsnag/e2e/internal/fault"
+	"github.com/unsnag/unsnag/e2e/internal/proxy"
+	"github.com/unsnag/unsnag/e2e/internal/scene"
+	"github.com/unsnag/unsnag/e2e/internal/tools"
+)
+
+// interrupted has a fault for each finding that has a repair, and more where that repair takes several forms.
+// Without E2E_KILL=all only the first is interrupted.
+var interrupted = []string{
+	"selector-gains-a-label", "statefulset-selector-changes", "daemonset-selector-changes", "volumes-grow", "secret-changes-type",
+	"binding-moves-to-a-new-role", "finished-job-changes", "renamed-service-wants-its-node-port",
+	"pending-rollback", "newest-record-is-not-base64", "name-label-is-wrong", "three-deployed", "uninstalled-at-v10", "storage-lost",
+	"deployment-without-a-selector", "empty-cluster-ip", "failed-upgrade-left-objects-and-fields", "differing-duplicates-in-an-upgrade",
+	"workload-created-by-hand", "object-of-a-live-release", "dropped-object-has-a-new-owner", "atomic-install-over-an-object", "chart-creates-its-namespace",
+	"fields-changed-with-kubectl", "value-edited-over-value-from", "container-port-gains-udp", "string-data-key-dropped",
+	"replicas-leave-the-chart", "data-block-dropped", "hook-left-by-a-success", "resource-becomes-a-hook",
+	"subchart-brings-a-crd", "resource-needs-the-newer-crd", "stored-version-dropped", "crd-moves-out-of-templates",
+}
+
+// An interruption strikes a run at its nth write, and checks the recovery. It returns false if there is no such write.
+// The cluster after one write is the cluster before the next, so undo and the next run both meet every state.
+type interruption func(s *scene.Scene, want fault.Want, nth int) bool
+
+var interruptions = map[string]interruption{"before": killBeforeThenUndo, "after": killAfterThenFix, "reply": dropReply}
+
+func TestKilledAnywhere(t *testing.T) {
+	t.Parallel()
+	names := interrupted[:1]
+	if os.Getenv("E2E_KILL") == "all" {
+		names = interrupted
+	}
+	var points atomic.Int64
+	t.Cleanup(func() { fmt.Printf("kill points: %d in %d repairs\n", points.Load(), len(names)) })
+	for i, name := range names {
+		f := fault.Named(name)
+		helms := slices.DeleteFunc(tools.Helms(), func(helm tools.Helm) bool { return !f.AppliesTo(t, helm) })
+		for way, interrupt := range interruptions {
+			if len(helms) == 0 {
+				break
+			}
+			t.Run(name+"/"+way, func(t *testing.T) {
+				t.Parallel()
+				for nth, reached := 1, true; reached; nth++ {
+					passed := t.Run(fmt.Sprint(nth), func(t *testing.T) {
+						s, want := f.Prepare(t, helms[(i+nth)%len(helms)])
+						if reached = interrupt(s, want, nth); reached {
+							points.Add(1)
+						} else if nth == 1 {
+							t.Fatal("the repair writes nothing")
+						}
+						if s.Get(doc.GadgetCRDRef) != nil {
+							s.Delete(doc.GadgetCRDRef) // hundreds of them would slow every discovery
+						}
+					})
+					reached = reached && passed && nth < 100
+				}
+			})
+		}
+	}
+}
+
+func killFix(s *scene.Scene, nth int, moment proxy.Moment) bool {
+	gate := s.Proxy.Stop(proxy.Request.Persists, nth, moment)
+	_, reached := s.StartUnsnag(s.Args("fix")...).KillAt(gate)
+	expireLease(s)
+	return reached
+}
+
+// expireLease spares the tests the half minute after which a dead run's Lease runs out.
+func expireLease(s *scene.Scene) {
+	for _, lease := range s.List("Lease") {
+		s.Patch("clock", "Lease/"+lease.GetName(), "spec: {renewTime: '2001-01-01T00:00:00.000000Z'}")
+	}
+}
+
+func killBeforeThenUndo(s *scene.Scene, _ fault.Want, nth int) bool {
+	s.Expect(s.Settled())
+	plan, before, held := s.Plan().Exits(0), releaseState(s), belongings(s)
+	if !killFix(s, nth, proxy.Before) {
+		return false
+	}
+	if len(journals(s)) > 0 {
+		s.Undo().Exits(0)
+	}
+	s.Expect(s.NoOrphans(), noOpenJournal(s))
+	if slices.ContainsFunc(plan.Report.Findings, func(f scene.Finding) bool { return f.Repair.Irreversible != "" }) {
+		s.Expect(nothingLost(s, held))
+		s.Fix().Exits(0)
+		return true
+	}
+	s.Expect(stateIs(s, before), nothingLost(s, held))
+	if again := s.Plan().Exits(0); verdict(again) != verdict(plan) {
+		again.Fatalf("after the undo it finds %s, and at the start %s", verdict(again), verdict(plan))
+	}
+	return true
+}
+
+func killAfterThenFix(s *scene.Scene, want fault.Want, nth int) bool {
+	s.Expect(s.Settled())
+	held := belongings(s)
+	if !killFix(s, nth, proxy.After) {
+		return false
+	}
+	s.Fix().Exits(0)
+	upgrades(s, want, held)
+	return true
+}
+
+func dropReply(s *scene.Scene, want fault.Want, nth int) bool {
+	s.Expect(s.Settled())
+	held, gate := belongings(s), s.Proxy.Stop(proxy.Request.Persists, nth, proxy.After)
+	fix := s.StartUnsnag(s.Args("fix")...)
+	_, reached := fix.Reaches(gate)
+	gate.Drop()
+	fix.Wait().Exits(0).Finds(want.Code, scene.Repaired)
+	if reached {
+		s.Expect(leaseIsFree(s))
+		upgrades(s, want, held)
+	}
+	return reached
+}
+
+// upgrades asserts all that holds after a repair that nothing disturbed.
+func upgrades(s *scene.Scene, want fault.Want, held []string) {
+	s.T.Helper()
+	s.Expect(append(want.Between, nothingLost(s, held), noOpenJournal(s))...)
+	s.Upgrade("--disable-openapi-validation").Exits(0)
+	s.Expect(want.After...)
+}
+
+func verdict(r *scene.Result) string {
+	return fmt.Sprint(r.Report.Outcome, r.Report.Findings)
+}
+
+// belongings names the objects and their data keys, and pods and claims by identity. It leaves out what repairs remove by design:
+// Jobs with their pods, hooks, and a renamed Service, whose tests say what must hold.
+func belongings(s *scene.Scene) []string {
+	var held []string
+	for _, kind := range []string{"Secret", "ConfigMap", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "RoleBinding", "Pod", "PersistentVolumeClaim"} {
+		for _, obj := range s.List(kind, "!job-name", "!unsnag/release") {
+			ref := kind + "/" + obj.GetName()
+			if kind == "Pod" || kind == "ReplicaSet" || kind == "PersistentVolumeClaim" {
+				ref += fmt.Sprint(" ", obj.GetUID(), " ", obj.GetDeletionTimestamp())
+			}
+			held = append(held, ref)
+			data, _ := obj.Object["data"].(map[string]any)
+			for key := range maps.Keys(data) {
+				held = append(held, ref+" key "+key)
+			}
+		}
+	}
+	return held
+}
+
+func nothingLost(s *scene.Scene, held []string) scene.Claim {
+	return func() error {
+		now := belongings(s)
+		if lost := slices.DeleteFunc(slices.Clone(held), func(item string) bool { return slices.Contains(now, item) }); len(lost) > 0 {
+			return fmt.Errorf("lost %q", lost)
+		}
+		return nil
+	}
+}
+
+func isDeleteOf(resource string) func(proxy.Request) bool {
+	return func(r proxy.Request) bool {
+		return r.Method == http.MethodDelete && strings.Contains(r.Path, "/"+resource+"/")
+	}
+}
+
+func TestKilledWithoutAWorkloadThenAnotherChart(t *testing.T) {
+	t.Parallel()
+	old := doc.Deployment("api").Spec("replicas: 2")
+	for name, next := range map[string]doc.Doc{"the-old-one": old, "a-third-selector": old.Selecting("{app: api, tier: back}"), "no-workload": doc.Role("api")} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := scene.Single(t)
+			s.Flags = []string{"--allow", "recreate"}
+			s.Deploy(old)
+			pods := s.SamePods(2)
+			s.Incoming(old.Selecting("{app: api, instance: shop}"))
+			gate := s.Proxy.Stop(isDeleteOf("deployments"), 1, proxy.After)
+			s.StartUnsnag(s.Args("fix")...).KillAt(gate)
+			s.Expect(s.Gone("Deployment/api"), pods)
+			expireLease(s)
+
+			s.Incoming(next)
+			s.Fix().Exits(0)
+			s.Expect(s.Exists("Deployment/api"), pods, s.NoOrphans(), noOpenJournal(s))
+			s.Upgrade().Exits(0)
+			s.Expect(s.NoOrphans())
+			s.Fix().Exits(0).WritesNothing()
+		})
+	}
+}
+
+// The one test in which a Lease runs out by itself. A chart that cannot be found must not keep the workload from coming back.
+func TestKilledRunIsFinishedOnceItsLeaseRunsOut(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	want := fault.Named("selector-value-changes").Stage(s)
+	s.Flags = []string{"--allow", want.Needs}
+	gate := s.Proxy.Stop(isDeleteOf("deployments"), 1, proxy.After)
+	s.StartUnsnag(s.Args("fix")...).KillAt(gate)
+	s.Fix("--max-wait=0").Exits(4).WritesNothing()
+	s.Chart += "-missing"
+	s.Fix().Exits(2)
+	s.Expect(append(want.Between, noOpenJournal(s))...)
+}
+
+func TestTerminatedRunFinishesTheStepInHand(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	want := fault.Named("selector-value-changes").Stage(s)
+	s.Flags = []string{"--allow", want.Needs}
+	held, gate := belongings(s), s.Proxy.Stop(isDeleteOf("deployments"), 1, proxy.After)
+	fix := s.StartUnsnag(s.Args("fix")...)
+	fix.MustReach(gate)
+	s.Must(fix.Cmd.Process.Signal(syscall.SIGTERM))
+	gate.Pass()
+
+	ended := fix.Wait().Exits(1)
+	if last := ended.Logs[len(ended.Logs)-1]; last.Outcome != "error" || ended.Report.Undo == "" {
+		ended.Fatalf("want the outcome as the last event, and an undo command")
+	}
+	s.Expect(append(want.Between, leaseIsFree(s))...)
+	s.Fix("--max-wait=0").Exits(0)
+	upgrades(s, want, held)
+}
+
+func TestKilledUndoIsFinishedByTheNext(t *testing.T) {
+	t.Parallel()
+	for nth, reached := 1, true; reached; nth++ {
+		s := scene.Single(t)
+		want := fault.Named("secret-changes-type").Stage(s)
+		before := releaseState(s)
+		run := s.Fix("--allow", want.Needs).Exits(0).Report.Run
+		gate := s.Proxy.Stop(proxy.Request.IsWrite, nth, proxy.Before)
+		if _, reached = s.StartUnsnag("undo", s.Release, "--namespace", s.Namespace).KillAt(gate); reached {
+			expireLease(s)
+			s.Undo("--run", run).Exits(0)
+		}
+		s.Expect(stateIs(s, before), noOpenJournal(s))
+	}
+}
