@@ -24,7 +24,7 @@ type fluxRun struct {
 	reader *flux.Reader
 	// release is the latest reading.
 	release *flux.HelmRelease
-	// inherited says that an earlier run left the HelmRelease suspended.
+	// inherited says that an earlier run left the HelmRelease suspended, or a repair unfinished.
 	inherited bool
 	// suspension is the finding for the suspension that this run has to lift, if there is one.
 	suspension *Finding
@@ -160,11 +160,35 @@ func (f *fluxRun) impose(ctx context.Context) (bool, error) {
 	if at < 0 {
 		return false, nil
 	}
-	if f.attempts++; f.attempts > mostWriteRounds {
-		return false, snag.Busyf("%s does not stay suspended: Flux keeps starting work on it, or something keeps resuming it", f.release.Ref)
+	f.inherited = f.inherited || f.release.SuspendedByUs()
+	return true, f.suspend(ctx, f.last.Findings[at])
+}
+
+// imposeForJournal suspends the HelmRelease before the repair of a run that failed is finished, once Flux is idle.
+// It reports whether the plan must then be made again.
+func (f *fluxRun) imposeForJournal(ctx context.Context) (bool, error) {
+	if f == nil || f.suspension != nil && f.release.SuspendedByUs() || !f.release.MayAct() || f.task.common.Skips.Covers(check.CodeFluxRetry, f.release.Ref) {
+		return false, nil
 	}
-	f.suspension, f.inherited = new(f.last.Findings[at]), f.inherited || f.release.SuspendedByUs()
-	return true, f.writer.SuspendFlux(ctx, f.reader, f.staleAfter)
+	// The journal may have been that of the run whose Lease this one has waited for.
+	if open, err := f.target.HasOpenJournal(ctx); err != nil || !open {
+		return true, err
+	}
+	if waiting := f.last.First(snag.StatusWaiting); waiting != nil && waiting.Code == check.CodeFluxBusy {
+		f.show()
+		f.unlock(ctx)
+		return true, f.waitFor(ctx, *waiting)
+	}
+	f.inherited = true
+	return true, f.suspend(ctx, check.FluxRetry(f.release))
+}
+
+func (f *fluxRun) suspend(ctx context.Context, finding Finding) error {
+	if f.attempts++; f.attempts > mostWriteRounds {
+		return snag.Busyf("%s does not stay suspended: Flux keeps starting work on it, or something keeps resuming it", f.release.Ref)
+	}
+	f.suspension = &finding
+	return f.writer.SuspendFlux(ctx, f.reader, f.staleAfter)
 }
 
 // lift resumes the HelmRelease, if this run has it suspended.

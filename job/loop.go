@@ -184,6 +184,9 @@ func (l *loop) resume(ctx context.Context) error {
 	if err := l.lock(ctx); err != nil {
 		return err
 	}
+	if again, err := l.flux.imposeForJournal(ctx); again || err != nil {
+		return err
+	}
 	resumed, err := l.writer.Resume(ctx)
 	for _, open := range resumed {
 		finding := check.Interrupted(open.Run, open.Journal, open.Rest)

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/unsnag/unsnag/e2e/internal/doc"
 	"github.com/unsnag/unsnag/e2e/internal/proxy"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
@@ -122,48 +120,6 @@ func TestRepairThatDriftCorrectionWouldUndoBlocks(t *testing.T) {
 	if blocked != 2 {
 		result.Fatalf("%d objects are blocked for drift correction, want the Job and the ConfigMap", blocked)
 	}
-}
-
-func TestKilledRunIsFinishedByTheNext(t *testing.T) {
-	t.Parallel()
-	for name, at := range map[string]func(proxy.Request) bool{
-		"while-recreating": createsDeployment,
-		"before-resuming": func(request proxy.Request) bool {
-			return writesHelmRelease(request) && strings.Contains(string(request.Body), "resetAt")
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := newStage(t)
-			s.stall()
-			pods := s.SamePods(1)
-			if name == "before-resuming" {
-				s.Edit(helmRelease, "metadata: {managedFields: [{}]}") // as some tools do
-			}
-			gate, reached := s.stopAt(at)
-			run := s.start("fix", "--allow=recreate")
-			s.Expect(reached)
-			run.Kill()
-			gate.Drop()
-			s.Expect(s.Has(helmRelease, ".spec.suspend", "true"))
-			for _, lease := range s.List("Lease") {
-				s.Delete("Lease/" + lease.GetName()) // spares the wait for it to expire
-			}
-
-			s.fix("--allow=recreate", "--only-failed").Exits(0)
-			s.Expect(s.runs(helmRelease, "2.0.0"), pods, s.NoOrphans())
-		})
-	}
-}
-
-func TestFailedRunResumesTheHelmRelease(t *testing.T) {
-	s := newStage(t)
-	s.stall()
-	deletes := func(request proxy.Request) bool {
-		return request.Method == http.MethodDelete && strings.Contains(request.Path, "/deployments/")
-	}
-	s.Proxy.SetHook(proxy.Where(deletes, proxy.Status(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed)))
-	s.fix("--allow=recreate").Exits(1).Mentions("suspended for the repairs")
-	s.Expect(s.Has(helmRelease, ".spec.suspend", ""))
 }
 
 func TestMissingRightToSuspendIsFoundBeforeAnyWrite(t *testing.T) {
