@@ -31,50 +31,60 @@ var interrupted = []string{
 	"subchart-brings-a-crd", "resource-needs-the-newer-crd", "stored-version-dropped", "crd-moves-out-of-templates",
 }
 
-// An interruption strikes a run at its nth write, and checks the recovery. It returns false if there is no such write.
-// The cluster after one write is the cluster before the next, so undo and the next run both meet every state.
-type interruption func(s *scene.Scene, want fault.Want, nth int) bool
-
-var interruptions = map[string]interruption{"before": killBeforeThenUndo, "after": killAfterThenFix, "reply": dropReply}
-
+// Each repair is first made with the reply to every write dropped, which counts its writes. The cluster after one write is the
+// cluster before the next, so undo and the next run both meet every state.
 func TestKilledAnywhere(t *testing.T) {
 	t.Parallel()
 	names := interrupted[:1]
 	if os.Getenv("E2E_KILL") == "all" {
 		names = interrupted
 	}
-	var points atomic.Int64
-	t.Cleanup(func() { fmt.Printf("kill points: %d in %d repairs\n", points.Load(), len(names)) })
+	var repairs, dropped, kills atomic.Int64
+	t.Cleanup(func() {
+		fmt.Printf("%d repairs, %d dropped replies, %d kills\n", repairs.Load(), dropped.Load(), kills.Load())
+	})
 	for i, name := range names {
 		f := fault.Named(name)
 		helms := slices.DeleteFunc(tools.Helms(), func(helm tools.Helm) bool { return !f.AppliesTo(t, helm) })
-		for way, interrupt := range interruptions {
-			if len(helms) == 0 {
-				break
-			}
-			t.Run(name+"/"+way, func(t *testing.T) {
-				t.Parallel()
-				for nth, reached := 1, true; reached; nth++ {
-					passed := t.Run(fmt.Sprint(nth), func(t *testing.T) {
-						s, want := f.Prepare(t, helms[(i+nth)%len(helms)])
-						if reached = interrupt(s, want, nth); reached {
-							points.Add(1)
-						} else if nth == 1 {
-							t.Fatal("the repair writes nothing")
-						}
-						if s.Get(doc.GadgetCRDRef) != nil {
-							s.Delete(doc.GadgetCRDRef) // hundreds of them would slow every discovery
+		if len(helms) == 0 {
+			continue
+		}
+		// The Lease and the Events are the same for every repair, so only the first is interrupted at those too.
+		writes := proxy.Request.IsWrite
+		if i == 0 {
+			writes = proxy.Request.Persists
+		}
+		stage := func(t *testing.T) (*scene.Scene, fault.Want) {
+			s, want := f.Prepare(t, helms[i%len(helms)])
+			s.Expect(s.Settled())
+			return s, want
+		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, want := stage(t)
+			count := dropEveryReply(s, want, writes)
+			repairs.Add(1)
+			dropped.Add(count)
+			for nth := 1; nth <= int(count); nth++ {
+				for moment, kill := range map[string]killing{"before": killBeforeThenUndo, "after": killAfterThenFix} {
+					t.Run(fmt.Sprint(moment, "-", nth), func(t *testing.T) {
+						t.Parallel()
+						s, want := stage(t)
+						if kill(s, want, writes, nth) {
+							kills.Add(1)
 						}
 					})
-					reached = reached && passed && nth < 100
 				}
-			})
-		}
+			}
+		})
 	}
 }
 
-func killFix(s *scene.Scene, nth int, moment proxy.Moment) bool {
-	gate := s.Proxy.Stop(proxy.Request.Persists, nth, moment)
+// A killing strikes a run at its nth write, and checks the recovery. It returns false if this run has fewer writes, as one
+// does that renews its Lease less often.
+type killing func(s *scene.Scene, want fault.Want, writes func(proxy.Request) bool, nth int) bool
+
+func killFix(s *scene.Scene, gate *proxy.Gate) bool {
 	_, reached := s.StartUnsnag(s.Args("fix")...).KillAt(gate)
 	expireLease(s)
 	return reached
@@ -87,10 +97,9 @@ func expireLease(s *scene.Scene) {
 	}
 }
 
-func killBeforeThenUndo(s *scene.Scene, _ fault.Want, nth int) bool {
-	s.Expect(s.Settled())
+func killBeforeThenUndo(s *scene.Scene, _ fault.Want, writes func(proxy.Request) bool, nth int) bool {
 	plan, before, held := s.Plan().Exits(0), releaseState(s), belongings(s)
-	if !killFix(s, nth, proxy.Before) {
+	if !killFix(s, s.Proxy.Stop(writes, nth, proxy.Before)) {
 		return false
 	}
 	if len(journals(s)) > 0 {
@@ -109,10 +118,9 @@ func killBeforeThenUndo(s *scene.Scene, _ fault.Want, nth int) bool {
 	return true
 }
 
-func killAfterThenFix(s *scene.Scene, want fault.Want, nth int) bool {
-	s.Expect(s.Settled())
+func killAfterThenFix(s *scene.Scene, want fault.Want, writes func(proxy.Request) bool, nth int) bool {
 	held := belongings(s)
-	if !killFix(s, nth, proxy.After) {
+	if !killFix(s, s.Proxy.Stop(writes, nth, proxy.After)) {
 		return false
 	}
 	s.Fix().Exits(0)
@@ -120,23 +128,26 @@ func killAfterThenFix(s *scene.Scene, want fault.Want, nth int) bool {
 	return true
 }
 
-func dropReply(s *scene.Scene, want fault.Want, nth int) bool {
-	s.Expect(s.Settled())
-	held, gate := belongings(s), s.Proxy.Stop(proxy.Request.Persists, nth, proxy.After)
-	fix := s.StartUnsnag(s.Args("fix")...)
-	_, reached := fix.Reaches(gate)
-	gate.Drop()
-	fix.Wait().Exits(0).Finds(want.Code, scene.Repaired)
-	if reached {
-		s.Expect(leaseIsFree(s))
-		upgrades(s, want, held)
+func dropEveryReply(s *scene.Scene, want fault.Want, writes func(proxy.Request) bool) int64 {
+	var count atomic.Int64
+	held := belongings(s)
+	s.Proxy.SetHook(proxy.Where(writes, proxy.AtFirst(func(_ http.ResponseWriter, r *http.Request, _ proxy.Request, next http.Handler) {
+		proxy.Record(r, next)
+		count.Add(1)
+		panic(http.ErrAbortHandler)
+	})))
+	if fix := s.Fix().Exits(0).Finds(want.Code, scene.Repaired); count.Load() == 0 {
+		fix.Fatalf("the repair writes nothing")
 	}
-	return reached
+	s.Expect(leaseIsFree(s))
+	upgrades(s, want, held)
+	return count.Load()
 }
 
 // upgrades asserts all that holds after a repair that nothing disturbed.
 func upgrades(s *scene.Scene, want fault.Want, held []string) {
 	s.T.Helper()
+	held = slices.DeleteFunc(held, func(item string) bool { return item == want.Drops })
 	s.Expect(append(want.Between, nothingLost(s, held), noOpenJournal(s))...)
 	s.Upgrade("--disable-openapi-validation").Exits(0)
 	s.Expect(want.After...)

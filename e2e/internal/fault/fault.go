@@ -40,6 +40,8 @@ type Want struct {
 	RollbackTo int
 	// RolledBack holds after that rollback.
 	RolledBack []scene.Claim
+	// Drops is a data key, as Kind/name key KEY, that the repair itself removes because the chart has dropped it.
+	Drops string
 	// Recurs says that the upgrade itself leaves the fault behind again.
 	Recurs bool
 }

@@ -24,6 +24,7 @@ var Harmless = []Fault{
 	{Name: "clean-switch-to-server-side-apply", Stage: cleanSwitchToServerSideApply, Only: helm4},
 	{Name: "unused-newer-crd", Stage: unusedNewerCRD},
 	{Name: "misplaced-field", Stage: misplacedField, Only: helm3},
+	{Name: "adopted-resource-gets-an-invalid-value", Stage: adoptedResourceGetsAnInvalidValue, Only: helm3},
 	{Name: "differing-duplicates-under-apply", Stage: differingDuplicatesUnderApply, Only: helm4},
 	{Name: "records-under-the-other-driver", Stage: recordsUnderTheOtherDriver},
 }
@@ -189,4 +190,12 @@ func recordsUnderTheOtherDriver(s *scene.Scene) Want {
 	s.Deploy(red)
 	s.Incoming(blue)
 	return Want{Code: "other-storage", After: all(isBlue(s))}
+}
+
+// Helm sends an adopted custom resource no patch, so the server never sees the value.
+func adoptedResourceGetsAnInvalidValue(s *scene.Scene) Want {
+	s.Create(doc.GadgetCRD(gears))
+	s.Create(ownedBy(doc.Gadget("{gears: 1}"), s.Release, s.Namespace))
+	s.Incoming(doc.Gadget("{gears: many}"))
+	return Want{Code: "drift", Mentions: []string{"spec.gears"}, After: all(s.Has(doc.GadgetRef, ".spec.gears", "1"))}
 }

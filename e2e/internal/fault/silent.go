@@ -113,5 +113,5 @@ func dataBlockDropped(s *scene.Scene) Want {
 	s.Deploy(red)
 	s.Patch("paint-operator", "ConfigMap/settings", "data: {theirs: precious}")
 	s.Incoming(doc.New("v1", "ConfigMap", "settings"))
-	return Want{Code: "foreign-keys", After: all(s.Keeps("ConfigMap/settings", ".data.theirs"))}
+	return Want{Code: "foreign-keys", Drops: "ConfigMap/settings key colour", After: all(s.Keeps("ConfigMap/settings", ".data.theirs"))}
 }

@@ -95,7 +95,7 @@ func (p *Plane) startKubernetes(ctx context.Context) error {
 		"--tls-cert-file=ca.crt", "--tls-private-key-file=server.key", "--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
 		"--service-account-key-file=signing.key", "--service-account-signing-key-file=signing.key",
 		"--service-account-issuer=https://kubernetes.default.svc", "--service-cluster-ip-range=10.96.0.0/16",
-		"--allow-privileged", "--endpoint-reconciler-type=none",
+		"--allow-privileged", "--endpoint-reconciler-type=none", "--enable-priority-and-fairness=false",
 		// Webhooks and APIServices are then reached through endpoints. There are none, so no cluster IP is ever dialled.
 		"--enable-aggregator-routing=true")
 	if err != nil {
@@ -157,7 +157,7 @@ func spawn(dir, program string, args ...string) (*process, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = dir, log, log, tools.Tied()
-	cmd.Env = append(os.Environ(), "GOGC=300") // the tests are short of processor time, not of memory
+	cmd.Env = append(os.Environ(), "GOGC=300", "GODEBUG=madvdontneed=0") // the tests are short of processor time, not of memory
 	if err := cmd.Start(); err != nil {
 		cancel()
 		return nil, err

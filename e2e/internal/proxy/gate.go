@@ -21,17 +21,8 @@ type Gate struct {
 	Reached chan Request
 
 	decided chan struct{}
-	decide  sync.Once
-	fate    fate
+	passes  bool
 }
-
-type fate int
-
-const (
-	pass fate = iota
-	dropOne
-	dropAll
-)
 
 // Stop sets a hook that stops the nth request that matches, counted from 1.
 func (p *Proxy) Stop(match func(Request) bool, nth int, moment Moment) *Gate {
@@ -47,7 +38,7 @@ func (p *Proxy) Stop(match func(Request) bool, nth int, moment Moment) *Gate {
 		defer inTurn.Unlock()
 		if seen++; seen == nth {
 			g.hold(w, r, request, next, moment)
-		} else if seen < nth || g.await(r) != dropAll {
+		} else if seen < nth || g.await(r) {
 			next.ServeHTTP(w, r)
 		} else {
 			panic(http.ErrAbortHandler)
@@ -62,36 +53,30 @@ func (g *Gate) hold(w http.ResponseWriter, r *http.Request, request Request, nex
 		next = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { Replay(w, reply) })
 	}
 	g.Reached <- request
-	if g.await(r) != pass {
+	if !g.await(r) {
 		panic(http.ErrAbortHandler)
 	}
 	next.ServeHTTP(w, r)
 }
 
-func (g *Gate) await(r *http.Request) fate {
+// await reports whether the request may go on.
+func (g *Gate) await(r *http.Request) bool {
 	select {
 	case <-g.decided:
-		return g.fate
+		return g.passes
 	case <-r.Context().Done():
-		return dropAll
+		return false
 	}
 }
 
 // Pass lets the request go on.
-func (g *Gate) Pass() { g.settle(pass) }
-
-// Drop resets the request's connection, and lets later ones through.
-func (g *Gate) Drop() { g.settle(dropOne) }
-
-// DropAll resets the connection of this and every later request that matches.
-func (g *Gate) DropAll() { g.settle(dropAll) }
-
-func (g *Gate) settle(decision fate) {
-	g.decide.Do(func() {
-		g.fate = decision
-		close(g.decided)
-	})
+func (g *Gate) Pass() {
+	g.passes = true
+	close(g.decided)
 }
+
+// Drop resets the connection of the request, and of every later one that matches.
+func (g *Gate) Drop() { close(g.decided) }
 
 // Record passes a request on and keeps the reply, uncompressed.
 func Record(r *http.Request, next http.Handler) *httptest.ResponseRecorder {

@@ -36,7 +36,7 @@ func (p *Process) MustReach(gate *proxy.Gate) {
 func (p *Process) KillAt(gate *proxy.Gate) (proxy.Request, bool) {
 	request, reached := p.Reaches(gate)
 	p.Kill()
-	gate.DropAll()
+	gate.Drop()
 	p.scene.Proxy.SetHook(nil)
 	return request, reached
 }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -140,8 +141,14 @@ func (o verdict) meetChart(ctx context.Context) error {
 		finding.Repair = s.realise(c, v, "have the upgrade set what the chart says")
 	case touchesTangle(c, o.unmet):
 		finding.Status, finding.Remedy = snag.StatusWarning, "Remove the repeated list entries from the chart."
-	default:
+	case fields.BuiltIn(c.Ref.GVK()):
 		return nil
+	default:
+		objection, err := s.Rehearser.CanCreate(ctx, c, c.Target)
+		if err != nil || !objection.For(cluster.Invalid) {
+			return err
+		}
+		finding.Status, finding.Remedy = snag.StatusWarning, "Correct the chart, whose value the server refuses: "+helmError(c, objection)
 	}
 	finding.Message = "Helm would report success and leave " + pathList(wanted) + " different from the chart."
 	if controllers := s.controllers(c.Live, wanted); finding.Repair != nil && len(controllers) > 0 {

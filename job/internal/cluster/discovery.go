@@ -222,7 +222,7 @@ func (c *Client) askGroup(ctx context.Context, gv schema.GroupVersion, listed bo
 			list := &metav1.APIResourceList{}
 			return list, json.Unmarshal(body, list)
 		}
-		if apierrors.IsNotFound(err) && OwnNotFound(body) && (!listed || c.delisted(ctx, gv)) {
+		if apierrors.IsNotFound(err) && (!listed || c.delisted(ctx, gv)) {
 			return nil, nil //nolint:nilnil // no list and no error is the answer "not served"
 		}
 	}
