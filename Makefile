@@ -8,7 +8,7 @@ TOOLS := $(abspath $(or $(E2E_TOOLS),.tools))
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 
-.PHONY: build test test-unit test-e2e lint demo help
+.PHONY: build test test-unit test-e2e lint bench demo help
 
 build: ## Build bin/unsnag
 	go build -ldflags "$(LDFLAGS)" -o bin/unsnag ./cmd/unsnag
@@ -24,6 +24,9 @@ test-e2e: ## Run the end-to-end tests; RUN=regexp picks some
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint
 	go vet ./...
 	$(GOLANGCI_LINT) run
+
+bench: ## Time unsnag beside Helm; RUN=regexp picks some
+	go test -timeout=60m -run '^$$' -bench '$(or $(RUN),.)' -benchtime=5x ./e2e/bench
 
 demo: ## Wedge a release on a throwaway control plane and repair it
 	@go build -o .tools/build/demo ./e2e/demo

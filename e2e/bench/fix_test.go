@@ -1,0 +1,74 @@
+package bench_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/unsnag/unsnag/e2e/internal/doc"
+	"github.com/unsnag/unsnag/e2e/internal/plane"
+	"github.com/unsnag/unsnag/e2e/internal/scene"
+	"github.com/unsnag/unsnag/e2e/internal/tools"
+)
+
+// release describes a healthy release in whose upgrade every third object changes.
+type release struct {
+	name               string
+	objects, revisions int
+	// strangers are the objects of another release in the namespace.
+	strangers int
+	latency   time.Duration
+}
+
+var releases = []release{
+	{name: "15-objects", objects: 15},
+	{name: "150-objects", objects: 150},
+	{name: "1500-objects", objects: 1500},
+	{name: "150-objects-30ms-away", objects: 150, latency: 30 * time.Millisecond},
+	{name: "150-objects-500-revisions", objects: 150, revisions: 500},
+	{name: "150-objects-among-1500", objects: 150, strangers: 1500},
+}
+
+func BenchmarkFix(b *testing.B) {
+	for _, r := range releases {
+		for _, helm := range tools.Helms() {
+			b.Run(r.name+"/"+helm.Deployer(), func(b *testing.B) {
+				s := scene.New(b, scene.Private(b, plane.DefaultVersion()), helm)
+				r.stage(s)
+				contest{
+					unsnag: []string{"fix", s.Release, s.Chart, "-n", s.Namespace, "--deployer", helm.Deployer()},
+					helm:   []string{"upgrade", s.Release, s.Chart, "-n", s.Namespace, "--dry-run=server"}, latency: r.latency,
+				}.run(b, s)
+			})
+		}
+	}
+}
+
+func (r release) stage(s *scene.Scene) {
+	if r.strangers > 0 {
+		s.Neighbour("other").Deploy(objects("other", r.strangers, "app:1")...)
+	}
+	s.Deploy(objects(s.Release, r.objects, "app:1")...)
+	if r.revisions > 1 {
+		s.SetStatus(1, "superseded")
+		for revision := 2; revision < r.revisions; revision++ {
+			s.CopyRecord(1, revision, "superseded")
+		}
+		s.CopyRecord(1, r.revisions, "deployed")
+	}
+	s.Incoming(objects(s.Release, r.objects, "app:2")...)
+	// The controllers would compete with what is measured.
+	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline) && len(s.List("ReplicaSet")) < (r.objects+r.strangers)/3; {
+		time.Sleep(time.Second)
+	}
+	time.Sleep(2 * time.Second)
+}
+
+func objects(prefix string, count int, image string) []doc.Doc {
+	var docs []doc.Doc
+	for i := range count / 3 {
+		name := fmt.Sprint(prefix, "-", i)
+		docs = append(docs, doc.ConfigMap(name, "{colour: red}"), doc.Service(name), doc.Deployment(name).Spec("replicas: 0").Container("image: '"+image+"'"))
+	}
+	return docs
+}
