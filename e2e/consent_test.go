@@ -27,7 +27,10 @@ func TestSkipLeavesAFindingAlone(t *testing.T) {
 	s := scene.Single(t)
 	first, second := doc.Deployment("first"), doc.Deployment("second")
 	s.Deploy(first.Spec("replicas: 2"), second.Spec("replicas: 2"))
-	s.Incoming(first, second)
+	autoscaler := func(name string) doc.Doc {
+		return doc.New("autoscaling/v1", "HorizontalPodAutoscaler", name).Spec("{maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: " + name + "}}")
+	}
+	s.Incoming(first, second, autoscaler("first"), autoscaler("second"))
 
 	s.Fix("--skip", "replicas-reset").Exits(0).WritesNothing().Finds("replicas-reset", scene.Skipped)
 	s.Fix("--skip", "replicas-reset=Deployment/first").Exits(0).Finds("replicas-reset", scene.Skipped).Finds("replicas-reset", scene.Repaired)

@@ -19,5 +19,5 @@ func TestExplainKnowsEveryCode(t *testing.T) {
 	s := scene.Single(t)
 	s.Unsnag("explain").Exits(0).Mentions(strings.Fields(findingCodes)...)
 	s.Unsnag("explain", "pending-operation").Exits(0).Mentions("another operation")
-	s.Unsnag("explain", "no-such-code").Exits(2).Mentions("no-such-code")
+	s.Unsnag("explain", "pending-operaton").Exits(2).Mentions("did you mean pending-operation")
 }

@@ -27,7 +27,9 @@ func releaseState(s *scene.Scene) map[string]string {
 			}
 			annotations := obj.GetAnnotations()
 			// A Deployment's controller copies annotations to its ReplicaSets, and never removes one.
-			maps.DeleteFunc(annotations, func(key, _ string) bool { return kind == "ReplicaSet" || strings.HasPrefix(key, "deployment.kubernetes.io/") })
+			maps.DeleteFunc(annotations, func(key, _ string) bool {
+				return kind == "ReplicaSet" || strings.HasPrefix(key, "deployment.kubernetes.io/")
+			})
 			text, err := yaml.Marshal([]any{obj.GetLabels(), fmt.Sprint(annotations), obj.Object["type"], obj.Object["data"], obj.Object["spec"], obj.Object["roleRef"]})
 			s.Must(err)
 			state[kind+"/"+obj.GetName()] = string(text)

@@ -19,16 +19,6 @@ func TestValuesAndChartsAsPeopleSaveThem(t *testing.T) {
 		s.Incoming(everyValue)
 		s.AddFile("Chart.yaml", savedOnWindows("# the shop\napiVersion: v2\nname: shop\nversion: 1.0.0\n"))
 		s.AddFile("values.yaml", savedOnWindows("colour: red\nremoved: here\n"))
-		s.AddFile("templates/untidy.yaml", savedOnWindows(`---
-# nothing here
----
-apiVersion: v1
-kind: List
-items:
-  - {apiVersion: v1, kind: ConfigMap, metadata: {name: first}, data: &shared {a: b}}
-  - {apiVersion: v1, kind: ConfigMap, metadata: {name: second}, data: *shared}
----
-`))
 		s.HelmFlags = []string{
 			"-f", s.WriteFile("windows.yaml", savedOnWindows("# note\nbase: &base {size: 1, big: 12345678901}\ncopy:\n  <<: *base\n  on: yes\nremoved: null\n")),
 			"-f", s.WriteFile("empty.yaml", "") + "," + s.WriteFile("several.yaml", "---\nfirst: 1\n---\n---\nsecond: 2\n"),
@@ -36,7 +26,6 @@ items:
 			"--set-file", "file=" + s.WriteFile("note.txt", "two\r\nlines"), "--set-literal", "literal=a,b=c",
 		}
 		rehearsesWhatHelmDeploys(s, 1)
-		s.Expect(s.Has("ConfigMap/second", ".data.a", "b"))
 
 		s.HelmFlags = []string{"--set", "added=1"}
 		s.AddFile("values.yaml", "colour: blue\n")
@@ -73,5 +62,27 @@ func TestValuesPassThroughAPostRenderer(t *testing.T) {
 		broken := installPostRenderer(s, "broken", "echo cannot parse marked-value >&2; exit 1")
 		s.Plan("--post-renderer", broken, "--set", "password=marked-value").Fails("broken")
 		s.Plan("--post-renderer", "absent").Exits(2).Mentions("--post-renderer")
+	})
+}
+
+// No digest here: the versions of Helm 4 differ in the blank lines that they keep between documents.
+func TestUntidyTemplates(t *testing.T) {
+	scene.EachHelm(t, func(_ *testing.T, s *scene.Scene) {
+		s.Incoming()
+		s.AddFile("templates/untidy.yaml", savedOnWindows(`---
+# nothing here
+---
+apiVersion: v1
+kind: List
+items:
+  - {apiVersion: v1, kind: ConfigMap, metadata: {name: first}, data: &shared {a: b}}
+  - {apiVersion: v1, kind: ConfigMap, metadata: {name: second}, data: *shared}
+---
+`))
+		s.Create(doc.ConfigMap("second", "{}"))
+		s.Fix().Exits(0).Finds("ownership", scene.Repaired)
+		s.Upgrade().Exits(0)
+		s.Expect(s.Has("ConfigMap/second", ".data.a", "b"))
+		s.Fix().Healthy()
 	})
 }

@@ -27,6 +27,7 @@ type claimant struct {
 
 // gitOpsTool is a controller that marks what it manages with the name of one of its own objects.
 type gitOpsTool struct {
+	product         string
 	kind            schema.GroupKind
 	manager         string
 	name, namespace fields.Path
@@ -35,13 +36,13 @@ type gitOpsTool struct {
 var gitOpsTools = []gitOpsTool{
 	fluxTool("helm.toolkit.fluxcd.io", "HelmRelease", "helm-controller"),
 	fluxTool("kustomize.toolkit.fluxcd.io", "Kustomization", "kustomize-controller"),
-	{kind: schema.GroupKind{Group: "argoproj.io", Kind: "Application"}, manager: "argocd-controller", name: rehearsal.ArgoTrackingID},
-	{kind: schema.GroupKind{Group: "argoproj.io", Kind: "Application"}, manager: "argocd-controller", name: fields.At("metadata", "labels", "argocd.argoproj.io/instance")},
+	{product: "Argo CD", kind: schema.GroupKind{Group: "argoproj.io", Kind: "Application"}, manager: "argocd-controller", name: rehearsal.ArgoTrackingID},
+	{product: "Argo CD", kind: schema.GroupKind{Group: "argoproj.io", Kind: "Application"}, manager: "argocd-controller", name: fields.At("metadata", "labels", "argocd.argoproj.io/instance")},
 }
 
 func fluxTool(group, kind, manager string) gitOpsTool {
 	labels := fields.At("metadata", "labels")
-	return gitOpsTool{schema.GroupKind{Group: group, Kind: kind}, manager, labels.Child(group + "/name"), labels.Child(group + "/namespace")}
+	return gitOpsTool{"Flux", schema.GroupKind{Group: group, Kind: kind}, manager, labels.Child(group + "/name"), labels.Child(group + "/namespace")}
 }
 
 func foreignMarks() []fields.Path {
@@ -84,7 +85,7 @@ func (s *Scope) claimantOf(ctx context.Context, c change) (claimant, error) {
 			continue
 		}
 		if gone, err := s.gone(ctx, tool, c.Live); err != nil || !gone {
-			return claimant{reason: fmt.Sprintf("is marked as belonging to the %s %s", tool.kind.Kind, tool.owner(c.Live))}, err
+			return claimant{reason: fmt.Sprintf("is marked as belonging to the %s %s %s", tool.product, tool.kind.Kind, tool.owner(c.Live))}, err
 		}
 		vanished = append(vanished, tool.manager)
 	}

@@ -79,11 +79,8 @@ var codeOtherStorage = explain(snag.Explanation{
 })
 
 func otherStorage(ctx context.Context, s *Scope) error {
-	if !s.Result.Install || len(s.History.Records) > 0 {
-		return nil
-	}
 	stores := []*record.Store{s.Store.OtherDriver()}
-	consequence := "Helm will not read them and will install afresh. Is HELM_DRIVER set as the deployer has it?"
+	consequence := "Helm will not read them. Is HELM_DRIVER set as the deployer has it?"
 	if s.Deployer == snag.ArgoCD {
 		stores, consequence = append(stores, s.Store), "They are stale: Argo CD ignores them, and `helm uninstall` or `helm rollback` would act on its live objects."
 	}
@@ -95,6 +92,9 @@ func otherStorage(ctx context.Context, s *Scope) error {
 		if err := s.reportRecords(ctx, items, fmt.Sprintf("The release has Helm records in %d %s objects. %s", len(items), store.Resource.Kind, consequence)); err != nil {
 			return err
 		}
+	}
+	if len(s.History.Records) > 0 {
+		return nil
 	}
 	for _, namespace := range slices.Compact([]string{s.Release.Namespace, "kube-system"}) {
 		items, _, err := s.browse(ctx, cluster.ConfigMaps.Ref(namespace, ""), cluster.Query{Labels: "OWNER=TILLER,NAME=" + s.Release.Name, MetadataOnly: true})
