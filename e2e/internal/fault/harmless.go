@@ -13,6 +13,7 @@ var Harmless = []Fault{
 	{Name: "fields-added-by-others", Stage: fieldsAddedByOthers},
 	{Name: "random-and-looked-up-values", Stage: randomAndLookedUpValues},
 	{Name: "hooks-that-need-each-other", Stage: hooksThatNeedEachOther},
+	{Name: "resources-become-passing-hooks", Stage: resourcesBecomePassingHooks},
 	{Name: "objects-that-need-each-other", Stage: objectsThatNeedEachOther},
 	{Name: "install-with-a-crd-and-its-resource", Stage: installWithACRDAndItsResource},
 	{Name: "install-into-a-new-namespace", Stage: installIntoANewNamespace},
@@ -93,6 +94,13 @@ func hooksThatNeedEachOther(s *scene.Scene) Want {
 	docs[3] = docs[3].Container("image: app:2")
 	s.Incoming(append(docs, blue)...)
 	return Want{After: all(isBlue(s), s.Has("Job/migrate", doc.Image, "app:2"))}
+}
+
+func resourcesBecomePassingHooks(s *scene.Scene) Want {
+	s.Deploy(red, doc.Role("smoke"), doc.Role("migrate"), doc.Role("announce"))
+	s.Incoming(blue, doc.Role("smoke").Hook("test"), doc.Role("announce").Hook("post-upgrade"),
+		doc.Role("migrate").Hook("pre-upgrade", "before-hook-creation", "hook-succeeded"))
+	return Want{After: all(s.Gone("Role/smoke"), s.Gone("Role/migrate"), s.Exists("Role/announce"))}
 }
 
 func objectsThatNeedEachOther(s *scene.Scene) Want {

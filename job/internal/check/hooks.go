@@ -36,6 +36,8 @@ func resourceToHook(ctx context.Context, s *Scope) error {
 			s.withheld[prune.Ref.Key()] = true
 		case prune.Kept && (!hook.Fires || record.Kept(hook.Target) || !s.canRebase()): // a hook that fires replaces the annotation
 			continue
+		case what == "" && !prune.Kept && !prune.Ref.Is(snag.CRD) && !missedIfPruned(hook):
+			continue
 		default:
 			finding.Repair = s.spare(prune.Live)
 		}
@@ -44,6 +46,16 @@ func resourceToHook(ctx context.Context, s *Scope) error {
 		}
 	}
 	return nil
+}
+
+// missedIfPruned reports whether pruning takes away an object that the hook is meant to leave in place. A test's is
+// made when the test runs, one that is deleted on success goes anyway, and a post-upgrade hook comes after the pruning.
+func missedIfPruned(hook change) bool {
+	if hook.Fires && !hook.Hook.Replaces() {
+		return true
+	}
+	return hook.Hook.FiresOn("pre-install", "post-install", "pre-upgrade", "post-upgrade") &&
+		!slices.Contains(hook.Hook.DeletePolicies, "hook-succeeded") && (!hook.Fires || !hook.Hook.FiresOn("post-upgrade"))
 }
 
 var codeLeftoverHook = explain(snag.Explanation{
