@@ -12,6 +12,7 @@ var losses = []Fault{
 	{Name: "crd-with-instances-dropped", Stage: crdWithInstancesDropped},
 	{Name: "workload-leaves-its-kept-claim", Stage: workloadLeavesItsKeptClaim},
 	{Name: "statefulset-renamed", Stage: statefulSetRenamed},
+	{Name: "statefulset-renamed-by-a-failed-upgrade", Stage: statefulSetRenamedByAFailedUpgrade},
 	{Name: "claim-becomes-a-hook", Stage: claimBecomesAHook},
 }
 
@@ -57,6 +58,17 @@ func statefulSetRenamed(s *scene.Scene) Want {
 	s.Deploy(doc.StatefulSet("db").Claiming("data", "1Gi"))
 	awaitBound(s, "data-db-0")
 	s.Incoming(doc.StatefulSet("shop-db").Claiming("data", "1Gi"))
+	return loses(s, "PersistentVolumeClaim/data-db-0", s.Same("StatefulSet/db"))
+}
+
+// Helm creates the successor, and fails before it deletes anything.
+func statefulSetRenamedByAFailedUpgrade(s *scene.Scene) Want {
+	successor := doc.StatefulSet("shop-db").Claiming("data", "1Gi")
+	s.Create(doc.Storage("1Gi", "1Gi")...)
+	s.Deploy(api, doc.StatefulSet("db").Claiming("data", "1Gi"))
+	s.StartDeploy([]doc.Doc{api.Selecting("{app: storefront}"), successor}).Wait().Fails(immutable)
+	awaitBound(s, "data-db-0", "data-shop-db-0")
+	s.Incoming(api, successor)
 	return loses(s, "PersistentVolumeClaim/data-db-0", s.Same("StatefulSet/db"))
 }
 

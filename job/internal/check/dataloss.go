@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -31,6 +32,7 @@ func dataLoss(ctx context.Context, s *Scope) error {
 func (s *Scope) DataLoss(ref snag.Ref, message, remedy string, also ...snag.Ref) snag.Finding {
 	finding := snag.Finding{Code: codeDataLoss, Status: snag.StatusWarning, Object: ref, Message: message}
 	if slices.ContainsFunc(append(also, ref), func(named snag.Ref) bool { return s.Consent.Allows(snag.DataLoss, named) }) {
+		finding.Message += " --allow data-loss lets that happen."
 		return finding
 	}
 	finding = lacking(finding, snag.DataLoss.For(ref), true)
@@ -150,7 +152,14 @@ func (s *Scope) abandonedClaims(ctx context.Context) error {
 			users = append(users, &rehearsal.Change{Ref: prune.Ref, Live: prune.Live})
 		}
 	}
+	attempts, err := s.failedAttempts(ctx)
+	if err != nil {
+		return err
+	}
 	for _, user := range users {
+		if _, attempted := attempts[user.Ref.Key()]; attempted && user.Target != nil {
+			continue // still a newcomer, although a failed revision has created it
+		}
 		for _, name := range storageOf(user.Live) {
 			before[claimRef(user.Ref.Namespace, name)] = true
 		}
@@ -158,7 +167,7 @@ func (s *Scope) abandonedClaims(ctx context.Context) error {
 	for _, user := range users {
 		for _, name := range storageOf(user.Live) {
 			if claim := claimRef(user.Ref.Namespace, name); !after[claim] && !s.withheld[claim.Key()] && !user.Ref.Is(snag.Job, snag.CronJob) {
-				if err := s.abandonedClaim(ctx, user, claim, users, before); err != nil {
+				if err := s.abandonedClaim(ctx, user, claim, users, before, attempts); err != nil {
 					return err
 				}
 			}
@@ -167,7 +176,7 @@ func (s *Scope) abandonedClaims(ctx context.Context) error {
 	return nil
 }
 
-func (s *Scope) abandonedClaim(ctx context.Context, user change, claim snag.Ref, users []change, inUse map[snag.Ref]bool) error {
+func (s *Scope) abandonedClaim(ctx context.Context, user change, claim snag.Ref, users []change, inUse map[snag.Ref]bool, attempts map[snag.Key]time.Time) error {
 	live, allowed, err := s.peek(ctx, claim)
 	if err != nil || allowed && !bound(live) {
 		return err
@@ -183,7 +192,8 @@ func (s *Scope) abandonedClaim(ctx context.Context, user change, claim snag.Ref,
 	heirs, fate := []change{user}, ""
 	if user.Target == nil {
 		heirs = where(users, func(other change) bool {
-			return other.Live == nil && other.Ref.Namespace == claim.Namespace && !other.Ref.Is(snag.Job, snag.CronJob)
+			_, attempted := attempts[other.Ref.Key()]
+			return (other.Live == nil || attempted) && other.Ref.Namespace == claim.Namespace && !other.Ref.Is(snag.Job, snag.CronJob)
 		})
 	} else if len(storageOf(user.Target)) < len(storageOf(user.Live)) {
 		fate = user.Ref.String() + " would go on without it"
@@ -195,8 +205,10 @@ func (s *Scope) abandonedClaim(ctx context.Context, user change, claim snag.Ref,
 				if err != nil {
 					return err
 				}
-				if !bound(existing) {
+				if began, attempted := attempts[heir.Ref.Key()]; !bound(existing) {
 					fate = fmt.Sprintf("%s would start on the new, empty claim %s", heir.Ref, name)
+				} else if attempted && !existing.GetCreationTimestamp().Time.Before(began) {
+					fate = fmt.Sprintf("%s would go on with the claim %s, which a failed upgrade created", heir.Ref, name)
 				}
 			}
 		}

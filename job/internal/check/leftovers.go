@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -47,6 +48,28 @@ func (s *Scope) pastDocuments(ctx context.Context) (map[snag.Key][]pastDocument,
 		}
 	}
 	return s.applied, nil
+}
+
+// failedAttempts returns the objects that only the revisions after the last good one hold, each with when the first of those began.
+func (s *Scope) failedAttempts(ctx context.Context) (map[snag.Key]time.Time, error) {
+	attempts := map[snag.Key]time.Time{}
+	applied := s.History.Applied()
+	if len(applied) < 2 || applied[0] != s.History.LastGood() {
+		return attempts, nil
+	}
+	for at, stored := range slices.Backward(applied) {
+		docs, err := s.documents(ctx, stored)
+		if err != nil {
+			return nil, err
+		}
+		for _, doc := range docs {
+			key := snag.RefOf(doc).Key()
+			if attempts[key] = stored.Object.GetCreationTimestamp().Time; at == 0 {
+				delete(attempts, key)
+			}
+		}
+	}
+	return attempts, nil
 }
 
 func failedLeftovers(ctx context.Context, s *Scope) error {
