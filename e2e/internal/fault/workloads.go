@@ -10,6 +10,7 @@ var workloads = []Fault{
 	{Name: "selector-value-changes", Stage: selectorValueChanges},
 	{Name: "selector-loses-a-label", Stage: selectorLosesALabel},
 	{Name: "statefulset-selector-changes", Stage: statefulSetSelectorChanges},
+	{Name: "statefulset-on-delete-selector-changes", Stage: statefulSetOnDeleteSelectorChanges},
 	{Name: "daemonset-selector-changes", Stage: daemonSetSelectorChanges},
 	{Name: "volumes-grow", Stage: volumesGrow},
 	{Name: "scaled-statefulset-changes-its-service", Stage: scaledStatefulSetChangesItsService, Since: "1.27"},
@@ -55,6 +56,15 @@ func statefulSetSelectorChanges(s *scene.Scene) Want {
 	want := reselect(s, "StatefulSet/db", 2, doc.StatefulSet("db").Spec("replicas: 2").Claiming("data", "1Gi"), "{component: database}")
 	want.HelmError = forbiddenSet
 	want.After = append(want.After, s.Same("PersistentVolumeClaim/data-db-1"), s.Has("StatefulSet/db", ".spec.updateStrategy.type", "RollingUpdate"))
+	return want
+}
+
+// The env value is masked, and is part of the name.
+func statefulSetOnDeleteSelectorChanges(s *scene.Scene) Want {
+	db := doc.StatefulSet("db-primary").Spec("updateStrategy: {type: OnDelete}").Container("env: [{name: ROLE, value: primary}]")
+	want := reselect(s, "StatefulSet/db-primary", 1, db, "{component: database}")
+	want.HelmError, want.Mentions = forbiddenSet, []string{"until you delete them: db-primary-0", `db-primary\" is invalid`}
+	want.After = append(want.After, s.SamePods(1))
 	return want
 }
 

@@ -42,14 +42,15 @@ func fieldConflicts(ctx context.Context, s *Scope) error {
 		finding := snag.Finding{
 			Code: codeConflict, Object: c.Ref, HelmError: helmError(c, c.Refusal), Fields: differences(c.Live, c.Target, paths),
 			Message: fmt.Sprintf("The chart changes %s, which %s wrote.", list(names), list(managers)),
-			Repair:  s.realise(c, unchanged(c).edited(func(live object) { fields.Release(live, s.manager(), paths...) }), "release the conflicting fields; no value changes"),
+			Repair:  s.realise(c, unchanged(c).edited(func(live object) { fields.Release(live, s.manager(), paths...) }), "release the conflicting fields; no value changes until the upgrade"),
 		}
 		controllers, err := s.activeControllers(ctx, c, paths)
 		if err != nil {
 			return err
 		}
 		if len(controllers) > 0 {
-			finding.Remedy = "Better, take the field out of the chart: " + list(controllers) + " will write it again."
+			finding.Repair.Risks = append(finding.Repair.Risks, "The upgrade then overwrites what "+list(controllers)+" wrote.")
+			finding.Remedy = "Better, take the field out of the chart: " + list(controllers) + " will write it again, and every upgrade will meet this conflict."
 			finding = s.given(snag.Takeover, finding, true)
 		}
 		return s.add(ctx, finding)

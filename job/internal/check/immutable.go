@@ -105,8 +105,8 @@ func refusedFields(c change) []fields.Path {
 
 func (s *Scope) recreate(ctx context.Context, c change, changed []fields.Path) error {
 	finding := snag.Finding{
-		Code: codeImmutable, Object: c.Ref, Fields: differences(c.Live, c.Target, changed),
-		Message: fmt.Sprintf("The chart changes %s, which cannot change on a live %s.", pathList(changed), c.Ref.Kind),
+		Code: codeImmutable, Object: c.Ref, Fields: differences(fields.WithoutClaimDefaults(c.Live), fields.WithoutClaimDefaults(c.Target), changed),
+		Message: fmt.Sprintf("The chart changes %s, which cannot change on a live %s.", pathList(headline(changed)), c.Ref.Kind),
 	}
 	if c.Refusal != nil {
 		finding.HelmError = helmError(c, c.Refusal)
@@ -141,6 +141,18 @@ func (s *Scope) recreate(ctx context.Context, c change, changed []fields.Path) e
 		finding.Status = snag.StatusWarning
 	}
 	return s.add(ctx, finding)
+}
+
+// headline cuts many paths down to the parts of the object that they lie in. The finding's fields have the detail.
+func headline(paths []fields.Path) []fields.Path {
+	if len(paths) <= 2 {
+		return paths
+	}
+	var parts []fields.Path
+	for _, path := range paths {
+		parts = append(parts, path[:min(len(path), 2)])
+	}
+	return fields.Outermost(parts)
 }
 
 // routinelyRecreated reports whether plain --allow recreate covers the kind. Deleting anything else can have effects

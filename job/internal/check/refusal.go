@@ -106,18 +106,18 @@ func (s *Scope) rejection(c change, refusal *cluster.Refusal) snag.Finding {
 
 // helmError returns the refusal as the deployer would print it, masked.
 func helmError(c change, refusal *cluster.Refusal) string {
-	text := refusal.Message
+	text, subject := refusal.Message, "" // the subject stays unmasked: an env value may be part of the object's name
 	if refusal.For(cluster.Invalid, cluster.FieldConflict) {
 		var causes []string
 		for _, cause := range refusal.Causes {
 			causes = append(causes, causeText(c, cause))
 		}
-		text = fmt.Sprintf("%s %q is invalid: %s", c.Ref.Kind, c.Ref.Name, strings.Join(causes, ", "))
+		text, subject = strings.Join(causes, ", "), fmt.Sprintf("%s %q is invalid: ", c.Ref.Kind, c.Ref.Name)
 		if refusal.For(cluster.FieldConflict) {
-			text = "Apply failed: " + strings.Join(causes, ", ")
+			subject = "Apply failed: "
 		}
 	}
-	text = mask.Shorten(mask.Text(text, c.Target, c.Live, c.Base), longestError)
+	text = subject + mask.Shorten(mask.Text(text, c.Target, c.Live, c.Base), longestError)
 	object := fmt.Sprintf("%s/%s %s", c.Ref.Namespace, c.Ref.Name, c.Ref.GVK())
 	switch {
 	case refusal.For(cluster.Unpatchable) || c.Source == "":

@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -131,7 +132,7 @@ func (s *Scope) hold(c change, v variant) variant {
 		v.risk = "Its pods restart now, with the code that they already run: holding them still would take an edit of the release record."
 		return v
 	}
-	v.risk = "It is held still (" + path.String() + ") until the upgrade, which lifts that."
+	v.risk = fmt.Sprintf("It rolls nothing out (%s: %v) until the upgrade lifts that hold.", path, still)
 	v = v.edited(func(live object) {
 		path.Set(live, still)
 		spec.Child("updateStrategy", "rollingUpdate").Remove(live)

@@ -130,7 +130,11 @@ func (s *Scope) handOver(ctx context.Context, c change, relabel relabelling, rep
 		}
 	}
 	if len(pods) > 0 && (len(relabel) > 0 || slices.ContainsFunc(fields.Unmet(c.Target, c.Live), func(path fields.Path) bool { return path.Under("spec", "template") })) {
-		repair.Risks = append(repair.Risks, "The upgrade restarts these pods: "+list(pods)+".")
+		fate := "The upgrade restarts these pods: "
+		if spec.Child("updateStrategy", "type").Text(c.Target) == "OnDelete" {
+			fate = "The chart's update strategy is OnDelete, so these pods stay as they are until you delete them: "
+		}
+		repair.Risks = append(repair.Risks, fate+list(pods)+".")
 	}
 	return steps, awaits, nil
 }

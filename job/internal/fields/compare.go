@@ -75,6 +75,21 @@ func Content(obj Object) Object {
 	return &unstructured.Unstructured{Object: content}
 }
 
+// WithoutClaimDefaults returns a copy without what the server adds to a StatefulSet's claim templates, which a diff
+// against the chart would show as removed.
+func WithoutClaimDefaults(obj Object) Object {
+	plain := obj.DeepCopy()
+	for _, template := range At("spec", "volumeClaimTemplates").Items(plain) {
+		for _, name := range []string{"apiVersion", "kind", "status"} {
+			delete(template.Object, name)
+		}
+		if mode := At("spec", "volumeMode"); mode.Text(template) == "Filesystem" {
+			mode.Remove(template)
+		}
+	}
+	return plain
+}
+
 type comparison struct {
 	values  bool
 	builtIn bool

@@ -18,7 +18,7 @@ func (p *planner) diff(repair *snag.Repair) []snag.ObjectDiff {
 		case step.Op == snag.OpDelete:
 			deleted[step.Object.Key()] = step.Before
 		case step.Op == snag.OpCreate && deleted[step.Object.Key()] != nil:
-			diff.Fields = changes(deleted[step.Object.Key()], step.After)
+			diff.Fields = changes(fields.WithoutClaimDefaults(deleted[step.Object.Key()]), fields.WithoutClaimDefaults(step.After))
 		case step.Op == snag.OpPatch:
 			diff.Fields = changes(step.Before, step.After)
 		}

@@ -29,10 +29,22 @@ func verdict(r *snag.Report) string {
 	case r.Command == "run":
 		return "nothing to repair ahead of Helm"
 	case r.Outcome == snag.Repaired:
-		return faults(snag.StatusRepaired) + " repaired; the upgrade can go ahead"
+		return faults(snag.StatusRepaired) + " repaired; " + goAhead(r)
 	default:
-		return "nothing to repair; the upgrade can go ahead"
+		return "nothing to repair; " + goAhead(r)
 	}
+}
+
+// goAhead points to the warnings, since the last line is all that some people read.
+func goAhead(r *snag.Report) string {
+	text := "the upgrade can go ahead"
+	if r.Upgrade != nil && r.Upgrade.Install {
+		text = "the install can go ahead"
+	}
+	if warnings := r.Count(snag.StatusWarning); warnings > 0 {
+		text += ", with " + plural(warnings, "warning")
+	}
+	return text
 }
 
 func scanVerdict(r *snag.Report) string {
