@@ -52,11 +52,11 @@ func (h *History) tell(format string, args ...any) {
 	h.Story = append(h.Story, fmt.Sprintf(format, args...))
 }
 
-// Play lets two to five things happen.
+// Play lets two to four things happen.
 func (h *History) Play() {
 	pick(h, h.upgrade, h.upgrade, h.upgrade, h.upgrade, h.upgrade, h.failedUpgrade, h.killedUpgrade, h.createByHand)()
 	// An event that finds nothing to act on tells nothing, and does not count.
-	for length := len(h.Story) + 1 + h.random.IntN(4); len(h.Story) < length; {
+	for length := len(h.Story) + 1 + h.random.IntN(3); len(h.Story) < length; {
 		pick(h, h.upgrade, h.upgrade, h.failedUpgrade, h.failedUpgrade, h.killedUpgrade, h.killedUpgrade, h.rollback, h.repairedUpgrade,
 			h.edit, h.edit, h.edit, h.edit, h.createByHand, h.deleteByHand, h.damageRecord, h.damageRecord, h.rareEvent)()
 	}

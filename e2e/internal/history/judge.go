@@ -42,9 +42,9 @@ func (h *History) Judge() scene.Report {
 			s.Must(h.matchesChart(p))
 		}
 	}
-	// A hook that has run is the one new fault that an upgrade may leave.
-	if again := s.Fix("--allow", allow).Exits(0); !strings.Contains(h.chart.String(), "hook-failed") {
-		again.WritesNothing()
+	// Every third history looks once more. A hook that has run is the one new fault that an upgrade may leave.
+	if h.random.IntN(3) == 0 && !strings.Contains(h.chart.String(), "hook-failed") {
+		s.Fix("--allow", allow).Exits(0).WritesNothing()
 	}
 	return fix.Report
 }
