@@ -167,3 +167,28 @@ func TestReportListsWhatHelmWillDo(t *testing.T) {
 		s.Expect(s.Exists("Service/dropped"), s.Gone("Secret/added"))
 	})
 }
+
+// Large releases are spared the dry runs of applies that repeat the last one. That must hide nothing.
+func TestUnchangedObjectsOfALargeRelease(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	var docs []doc.Doc
+	for i := range 30 {
+		docs = append(docs, doc.Role(fmt.Sprint("role-", i)))
+	}
+	s.Deploy(docs...)
+	s.Incoming(docs...)
+	s.Fix().Healthy()
+	if !s.Helm4() {
+		return // only a server-side apply is sent for an unchanged object
+	}
+	s.Edit("Role/role-20", "rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]")
+	s.Fix().Exits(0).Finds("field-conflict", scene.Repaired)
+	s.Upgrade().Exits(0)
+
+	s.Create(doc.Webhook("Validating", "down.unsnag.test", "{service: {name: none, namespace: $NS}}", "roles"))
+	s.Expect(scene.That("the webhook is asked", func() bool { return s.TryPatch("helm", "Role/role-0", "{}") != nil }))
+	if fix := s.Fix().Exits(3); len(fix.Report.Findings) != len(docs) {
+		fix.Fatalf("the webhook blocks %d objects, want all %d", len(fix.Report.Findings), len(docs))
+	}
+}

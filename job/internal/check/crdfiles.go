@@ -7,7 +7,6 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -38,34 +37,6 @@ var codeMovedCRD = explain(snag.Explanation{
 	Repair:   "Annotates the live CRD with helm.sh/resource-policy=keep.",
 })
 
-// folderCRDs returns the definitions in crds/, each once. A file that does not parse is left out: an upgrade never reads it.
-func (s *Scope) folderCRDs() []object {
-	var crds []object
-	for _, file := range s.Result.CRDs {
-		docs, _ := s.Parser.Parse(string(file.Data))
-		for _, doc := range manifest.Objects(docs) {
-			if doc.GetAPIVersion() == snag.CRDRef("").APIVersion && doc.GetKind() == snag.CRD.Kind {
-				if !slices.ContainsFunc(crds, func(known object) bool { return known.GetName() == doc.GetName() }) {
-					crds = append(crds, manifest.Place(doc, cluster.Resource{}, ""))
-				}
-			}
-		}
-	}
-	return crds
-}
-
-func (s *Scope) inCRDsFolder(ref snag.Ref) bool {
-	return ref.Is(snag.CRD) && slices.ContainsFunc(s.folderCRDs(), func(crd object) bool { return crd.GetName() == ref.Name })
-}
-
-// managedCRDs returns the definitions in crds/ that are unsnag's to look after.
-func (s *Scope) managedCRDs() []object {
-	if s.Flags.SkipCRDs || s.Deployer == snag.ArgoCD {
-		return nil
-	}
-	return where(s.folderCRDs(), func(crd object) bool { return s.Result.Change(snag.RefOf(crd).Key()) == nil })
-}
-
 // resourcesOf returns the chart's objects and hooks of the kind that a CRD defines.
 func (s *Scope) resourcesOf(crd object) []change {
 	kind := cluster.KindOf(crd)
@@ -77,17 +48,17 @@ func missingCRDs(ctx context.Context, s *Scope) error {
 		return nil
 	}
 	for _, crd := range s.managedCRDs() {
-		if _, served, err := s.Cluster.Successor(ctx, cluster.KindOf(crd)); err != nil {
+		if _, served, err := s.Cluster.Successor(ctx, cluster.KindOf(crd.outline)); err != nil {
 			return err
 		} else if served {
 			continue
 		}
-		if live, _, err := s.peek(ctx, snag.RefOf(crd)); err != nil {
+		if live, _, err := s.peek(ctx, snag.RefOf(crd.outline)); err != nil {
 			return err
 		} else if live != nil {
 			continue
 		}
-		if err := s.createCRD(ctx, crd, "It is in crds/, which Helm ignores on an upgrade."); err != nil {
+		if err := s.createCRD(ctx, s.whole(crd), "It is in crds/, which Helm ignores on an upgrade."); err != nil {
 			return err
 		}
 	}

@@ -87,13 +87,14 @@ func holds(node any, names []string) bool {
 	}
 }
 
-// sameDefinition compares what a chart decides of a CRD. Conversion settings are left out, since controllers inject into them.
+// defining returns what a chart decides of a CRD. Conversion settings are left out, since controllers inject into them.
+func defining(crd object) object {
+	part := fields.Stub(crd)
+	part.Object["spec"] = map[string]any{"versions": spec.Map(crd)["versions"], "shortNames": spec.Child("names").Map(crd)["shortNames"]}
+	return part
+}
+
 func sameDefinition(crd, live object) bool {
-	defining := func(obj object) object {
-		part := fields.Stub(obj)
-		part.Object["spec"] = map[string]any{"versions": spec.Map(obj)["versions"], "shortNames": spec.Child("names").Map(obj)["shortNames"]}
-		return part
-	}
 	return len(fields.Changed(defining(crd), defining(live))) == 0
 }
 

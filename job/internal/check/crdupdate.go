@@ -35,16 +35,21 @@ var storedIn = fields.At("status", "storedVersions")
 
 func staleCRDs(ctx context.Context, s *Scope) error {
 	crds := s.managedCRDs()
-	s.Cluster.Prefetch(ctx, crds, nil)
+	var outlines []object
+	for _, crd := range crds {
+		outlines = append(outlines, crd.outline)
+	}
+	s.Cluster.Prefetch(ctx, outlines, nil)
 	var unread []string
 	for _, crd := range crds {
-		live, allowed, err := s.peek(ctx, snag.RefOf(crd))
+		ref := snag.RefOf(crd.outline)
+		live, allowed, err := s.peek(ctx, ref)
 		switch {
 		case err != nil:
 		case !allowed:
-			unread = append(unread, crd.GetName())
-		case live != nil && !s.Cluster.Redefines(snag.RefOf(crd).Key()) && !sameDefinition(crd, live):
-			err = s.staleCRD(ctx, crd, live)
+			unread = append(unread, ref.Name)
+		case live != nil && !s.Cluster.Redefines(ref.Key()) && !s.upToDate(crd, live):
+			err = s.staleCRD(ctx, s.whole(crd), live)
 		}
 		if err != nil {
 			return err

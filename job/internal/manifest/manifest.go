@@ -52,6 +52,18 @@ func (p *Parser) Parse(text string) ([]Doc, error) {
 	if len(texts) > MaxObjects {
 		return nil, ErrTooMany
 	}
+	docs := p.Docs(texts)
+	if len(Objects(docs)) > MaxObjects {
+		return nil, ErrTooMany
+	}
+	if slices.ContainsFunc(docs, func(doc Doc) bool { return errors.Is(doc.Err, ErrTooDeep) }) {
+		return nil, ErrTooDeep
+	}
+	return docs, nil
+}
+
+// Docs reads single documents, in parallel.
+func (p *Parser) Docs(texts []string) []Doc {
 	docs := make([]Doc, len(texts))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
@@ -62,20 +74,32 @@ func (p *Parser) Parse(text string) ([]Doc, error) {
 		})
 	}
 	_ = group.Wait() // errors are kept per document
-	if len(Objects(docs)) > MaxObjects {
-		return nil, ErrTooMany
-	}
-	if slices.ContainsFunc(docs, func(doc Doc) bool { return errors.Is(doc.Err, ErrTooDeep) }) {
-		return nil, ErrTooDeep
-	}
-	return docs, nil
+	return docs
 }
 
 // Doc reads a single document.
 func (p *Parser) Doc(text string) Doc {
-	once, _ := p.docs.LoadOrStore(text, sync.OnceValue(func() Doc { return parse(text) }))
+	// Helm's versions differ in the blank lines that they leave after a document.
+	key := text
+	if trimmed := strings.TrimRight(text, "\n"); len(text) > len(trimmed)+1 && !keepsBlankLines(text) {
+		key = text[:len(trimmed)+1]
+	}
+	once, _ := p.docs.LoadOrStore(key, sync.OnceValue(func() Doc { return parse(key) }))
 	parsed, _ := once.(func() Doc)
-	return parsed()
+	doc := parsed()
+	doc.Text = text
+	return doc
+}
+
+// keepsBlankLines reports whether the text may hold a block scalar that trailing blank lines belong to.
+func keepsBlankLines(text string) bool {
+	for rest := text; ; {
+		before, after, found := strings.Cut(rest, "+")
+		if before = strings.TrimRight(before, "123456789"); !found || strings.HasSuffix(before, "|") || strings.HasSuffix(before, ">") {
+			return found
+		}
+		rest = after
+	}
 }
 
 // Split cuts a manifest at its separator lines, as Kubernetes' reader does, and drops the blank parts.

@@ -51,6 +51,7 @@ type Rehearser struct {
 	rendering  *Rendering
 	secondTake func() (map[snag.Key]fields.Object, error)
 	migrates   bool
+	idle       *idleApplies
 }
 
 // New prepares to rehearse. It starts to load the chart.
@@ -68,8 +69,14 @@ func (r *Rehearser) Rehearse(ctx context.Context, store *record.Store, history *
 	var bases []fields.Object
 	var group errgroup.Group
 	group.Go(func() (err error) {
-		if baseline != nil {
+		if r.idle = nil; baseline != nil {
 			bases, err = r.Documents(ctx, baseline.Payload.Manifest)
+			if result.ServerSide {
+				group.Go(func() error {
+					r.idle = r.findIdleApplies(ctx, history, len(bases))
+					return nil
+				})
+			}
 			r.snapshot.Prefetch(ctx, bases, r.sharedLabels())
 		}
 		return err
@@ -165,6 +172,8 @@ func (r *Rehearser) playOne(ctx context.Context, change *Change, isRecord bool) 
 		change.Unverified = "its CRD is yet to be created"
 	case change.Hook != nil:
 		return r.playHook(ctx, change)
+	case r.isIdle(change):
+		change.After = change.Live
 	default:
 		return r.apply(ctx, change)
 	}

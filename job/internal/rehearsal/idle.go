@@ -1,0 +1,125 @@
+package rehearsal
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/manifest"
+	"github.com/unsnag/unsnag/job/internal/record"
+)
+
+// idleFrom is the number of objects from which reading the admission rules is cheaper than a dry run each.
+const idleFrom = 24
+
+// admissionRules says where each kind of admission configuration lists the resources that it is asked about.
+var admissionRules = map[string]func(configuration fields.Object) []fields.Object{
+	"MutatingWebhookConfiguration": webhookRules, "ValidatingWebhookConfiguration": webhookRules,
+	"MutatingAdmissionPolicy": policyRules, "ValidatingAdmissionPolicy": policyRules,
+}
+
+func webhookRules(configuration fields.Object) (rules []fields.Object) {
+	for _, webhook := range fields.At("webhooks").Items(configuration) {
+		rules = append(rules, fields.At("rules").Items(webhook)...)
+	}
+	return rules
+}
+
+func policyRules(policy fields.Object) []fields.Object {
+	return fields.At("spec", "matchConstraints", "resourceRules").Items(policy)
+}
+
+// idleApplies spares the server the dry runs of applies that cannot change or fail. Helm sends an apply for every
+// object, and most repeat the last one.
+type idleApplies struct {
+	// watched holds the resources that a webhook or policy is asked about, even when nothing changes.
+	watched map[string]bool
+	// sampled holds each kind and namespace of which one object is sent all the same, to try the right to patch.
+	sampled sync.Map
+}
+
+// findIdleApplies returns nil unless the last revision applied the baseline, and all admission rules can be read.
+func (r *Rehearser) findIdleApplies(ctx context.Context, history *record.History, objects int) *idleApplies {
+	if last := history.Last(); objects < idleFrom || r.migrates || last != history.Baseline() || !last.Payload.Succeeded() {
+		return nil
+	}
+	apis, err := r.snapshot.APIs()
+	if err != nil {
+		return nil
+	}
+	idle := &idleApplies{watched: map[string]bool{}}
+	var mutex sync.Mutex
+	var group errgroup.Group
+	for kind, rulesOf := range admissionRules {
+		resource, served := apis.Newest(schema.GroupKind{Group: "admissionregistration.k8s.io", Kind: kind})
+		if !served {
+			continue
+		}
+		group.Go(func() error {
+			configurations, err := r.snapshot.List(ctx, cluster.Query{Resource: resource})
+			mutex.Lock()
+			defer mutex.Unlock()
+			for _, configuration := range configurations {
+				idle.watch(rulesOf(configuration))
+			}
+			return err
+		})
+	}
+	if group.Wait() != nil {
+		return nil
+	}
+	return idle
+}
+
+// watch goes by the resource alone. Taking a rule for wider than it is only costs dry runs.
+func (i *idleApplies) watch(rules []fields.Object) {
+	for _, rule := range rules {
+		resources, _ := rule.Object["resources"].([]any)
+		groups, _ := rule.Object["apiGroups"].([]any)
+		for _, listed := range resources {
+			name, _ := listed.(string)
+			if name, _, _ = strings.Cut(name, "/"); name != "*" {
+				i.watched[name] = true
+				continue
+			}
+			for _, group := range groups {
+				name, _ := group.(string)
+				i.watched[name+"/*"] = true
+			}
+		}
+	}
+}
+
+// isIdle reports whether the apply repeats the last one on an object that nobody else has written to.
+func (r *Rehearser) isIdle(change *Change) bool {
+	i, resource, manager := r.idle, change.Resource, r.Deployer.FieldManager()
+	if _, planned := r.snapshot.Planned(change.Ref.Key()); planned {
+		return false
+	}
+	if i == nil || !change.ServerSide || change.Base == nil || change.Live == nil || len(change.Copies) > 0 ||
+		!fields.BuiltIn(resource.GroupVersionKind) || i.watched[resource.Plural] || i.watched[resource.Group+"/*"] || i.watched["*/*"] {
+		return false
+	}
+	entries := fields.At("metadata", "managedFields").Items(change.Live)
+	entries = slices.DeleteFunc(entries, func(entry fields.Object) bool { return entry.Object["subresource"] == "status" })
+	if len(entries) != 1 || entries[0].Object["manager"] != manager || entries[0].Object["operation"] != "Apply" ||
+		!reflect.DeepEqual(r.stamped(change.Base).Object, change.Target.Object) || len(fields.Unmet(change.Target, change.Live)) > 0 {
+		return false
+	}
+	_, sampled := i.sampled.LoadOrStore(resource.Path(change.Ref.Namespace, ""), true)
+	return sampled
+}
+
+// stamped returns a stored document as Helm applied it.
+func (r *Rehearser) stamped(doc fields.Object) fields.Object {
+	stamped := manifest.Place(doc, cluster.Resource{Namespaced: doc.GetNamespace() != ""}, "")
+	record.Stamp(stamped, r.Release)
+	return stamped
+}
