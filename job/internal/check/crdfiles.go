@@ -37,6 +37,18 @@ var codeMovedCRD = explain(snag.Explanation{
 	Repair:   "Annotates the live CRD with helm.sh/resource-policy=keep.",
 })
 
+func (s *Scope) inCRDsFolder(ref snag.Ref) bool {
+	return ref.Is(snag.CRD) && slices.ContainsFunc(s.Result.CRDs(), func(crd rehearsal.FolderCRD) bool { return crd.Outline.GetName() == ref.Name })
+}
+
+// managedCRDs returns the definitions in crds/ that are unsnag's to look after.
+func (s *Scope) managedCRDs() []rehearsal.FolderCRD {
+	if s.Flags.SkipCRDs || s.Deployer == snag.ArgoCD {
+		return nil
+	}
+	return where(s.Result.CRDs(), func(crd rehearsal.FolderCRD) bool { return s.Result.Change(snag.RefOf(crd.Outline).Key()) == nil })
+}
+
 // resourcesOf returns the chart's objects and hooks of the kind that a CRD defines.
 func (s *Scope) resourcesOf(crd object) []change {
 	kind := cluster.KindOf(crd)
@@ -48,17 +60,17 @@ func missingCRDs(ctx context.Context, s *Scope) error {
 		return nil
 	}
 	for _, crd := range s.managedCRDs() {
-		if _, served, err := s.Cluster.Successor(ctx, cluster.KindOf(crd.outline)); err != nil {
+		if _, served, err := s.Cluster.Successor(ctx, cluster.KindOf(crd.Outline)); err != nil {
 			return err
 		} else if served {
 			continue
 		}
-		if live, _, err := s.peek(ctx, snag.RefOf(crd.outline)); err != nil {
+		if live, _, err := s.peek(ctx, snag.RefOf(crd.Outline)); err != nil {
 			return err
 		} else if live != nil {
 			continue
 		}
-		if err := s.createCRD(ctx, s.whole(crd), "It is in crds/, which Helm ignores on an upgrade."); err != nil {
+		if err := s.createCRD(ctx, crd.Whole(), "It is in crds/, which Helm ignores on an upgrade."); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -34,22 +35,16 @@ var codeStoredVersion = explain(snag.Explanation{
 var storedIn = fields.At("status", "storedVersions")
 
 func staleCRDs(ctx context.Context, s *Scope) error {
-	crds := s.managedCRDs()
-	var outlines []object
-	for _, crd := range crds {
-		outlines = append(outlines, crd.outline)
-	}
-	s.Cluster.Prefetch(ctx, outlines, nil)
 	var unread []string
-	for _, crd := range crds {
-		ref := snag.RefOf(crd.outline)
+	for _, crd := range s.managedCRDs() {
+		ref := snag.RefOf(crd.Outline)
 		live, allowed, err := s.peek(ctx, ref)
 		switch {
 		case err != nil:
 		case !allowed:
 			unread = append(unread, ref.Name)
 		case live != nil && !s.Cluster.Redefines(ref.Key()) && !s.upToDate(crd, live):
-			err = s.staleCRD(ctx, s.whole(crd), live)
+			err = s.staleCRD(ctx, crd.Whole(), live)
 		}
 		if err != nil {
 			return err
@@ -59,6 +54,13 @@ func staleCRDs(ctx context.Context, s *Scope) error {
 		return s.cannotVerify(ctx, snag.Ref{}, "This job may not read CRDs, so it cannot tell whether these are up to date: "+list(unread)+".")
 	}
 	return nil
+}
+
+// upToDate reports whether the live definition is the chart's. Descriptions count only where something would apply
+// them: on their own they are not worth a warning.
+func (s *Scope) upToDate(crd rehearsal.FolderCRD, live object) bool {
+	applied := s.Consent.Allows(snag.CRDs, snag.RefOf(live)) || s.Rehearser.InstallsCRDs(s.Result.Install)
+	return !applied && manifest.SameButDescriptions(defining(crd.Outline).Object, defining(live).Object) || sameDefinition(crd.Whole(), live)
 }
 
 func (s *Scope) staleCRD(ctx context.Context, crd, live object) error {

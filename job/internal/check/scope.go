@@ -50,8 +50,6 @@ type Scope struct {
 	upgradedInstead snag.Ref
 
 	withheld map[snag.Key]bool
-	folder   []folderCRD
-	folderOf *rehearsal.Rendering
 	applied  map[snag.Key][]pastDocument
 }
 

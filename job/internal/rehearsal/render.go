@@ -120,6 +120,7 @@ func (r *Rehearser) render(ctx context.Context, history *record.History, serverS
 		return nil, err
 	}
 	finished := time.Now()
+	rendering.CRDs = r.readFolder(ctx, rendering.crdFiles)
 	r.rendered, r.rendering = request, rendering
 	r.secondTake = sync.OnceValues(func() (map[snag.Key]fields.Object, error) { return r.renderAgain(ctx, request, finished) })
 	return rendering, nil
@@ -156,7 +157,7 @@ func (r *Rehearser) expectCRDs(docs []manifest.Doc) error {
 func (r *Rehearser) renderOnce(ctx context.Context, request renderRequest) (*Rendering, error) {
 	lookups := &lookups{snapshot: r.snapshot}
 	output, err := r.engine.render(ctx, request, lookupClient{lookups.config(ctx)})
-	rendering := &Rendering{Chart: output.chart, Manifest: output.manifest, CRDs: output.crds, Files: output.files, hooks: output.hooks}
+	rendering := &Rendering{Chart: output.chart, Manifest: output.manifest, crdFiles: output.crds, Files: output.files, hooks: output.hooks}
 	if err != nil {
 		// A template that failed because the cluster did is not the chart's fault.
 		if lookups.failure != nil || ctx.Err() != nil {

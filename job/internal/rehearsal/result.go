@@ -78,8 +78,8 @@ type Rendering struct {
 	Err      error
 	Chart    string
 	Manifest string
-	// CRDs are the files in crds/, of the chart and of its enabled subcharts.
-	CRDs []File
+	// CRDs returns the definitions in crds/, of the chart and of its enabled subcharts.
+	CRDs func() []FolderCRD
 	// Files are what the record will hold of the chart.
 	Files []File
 	// RecordSize is the stored size of the new record, or an upper bound if that fits.
@@ -87,6 +87,7 @@ type Rendering struct {
 	// TellsInstall says that an install would differ from an upgrade: by its hooks, or by a template that asks which it is.
 	TellsInstall bool
 
+	crdFiles  []File
 	hooks     []record.Hook
 	usesClock bool
 }

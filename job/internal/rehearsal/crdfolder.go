@@ -1,0 +1,71 @@
+package rehearsal
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/manifest"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// FolderCRD is a definition in crds/.
+type FolderCRD struct {
+	// Outline lacks the descriptions, which a healthy run is spared from parsing.
+	Outline fields.Object
+	// Whole returns the definition as the chart has it.
+	Whole func() fields.Object
+}
+
+// readFolder starts to read the definitions in crds/ and their live counterparts, so that this goes on beside the dry runs.
+func (r *Rehearser) readFolder(ctx context.Context, files []File) func() []FolderCRD {
+	read := sync.OnceValue(func() []FolderCRD {
+		crds := r.folderCRDs(files)
+		if !r.Flags.SkipCRDs && r.Deployer != snag.ArgoCD {
+			var outlines []fields.Object
+			for _, crd := range crds {
+				outlines = append(outlines, crd.Outline)
+			}
+			r.snapshot.Prefetch(ctx, outlines, nil)
+		}
+		return crds
+	})
+	go read()
+	return read
+}
+
+// folderCRDs returns each definition once. A file that does not parse is left out: an upgrade never reads it.
+func (r *Rehearser) folderCRDs(files []File) []FolderCRD {
+	var texts, outlines []string
+	for _, file := range files {
+		for _, text := range manifest.Split(string(file.Data)) {
+			texts, outlines = append(texts, text), append(outlines, manifest.WithoutDescriptions(text))
+		}
+	}
+	var crds []FolderCRD
+	for at, doc := range r.parser.Docs(outlines) {
+		if doc.Err != nil {
+			doc = r.parser.Doc(texts[at])
+		}
+		for _, obj := range doc.Objects {
+			known := slices.ContainsFunc(crds, func(crd FolderCRD) bool { return crd.Outline.GetName() == obj.GetName() })
+			if known || snag.RefOf(obj).GVK() != snag.CRDRef("").GVK() {
+				continue
+			}
+			outline := manifest.Place(obj, cluster.Resource{}, "")
+			crds = append(crds, FolderCRD{outline, func() fields.Object { return r.wholeCRD(texts[at], outline) }})
+		}
+	}
+	return crds
+}
+
+func (r *Rehearser) wholeCRD(text string, outline fields.Object) fields.Object {
+	for _, doc := range r.parser.Doc(text).Objects {
+		if snag.RefOf(doc).Is(snag.CRD) && doc.GetName() == outline.GetName() {
+			return manifest.Place(doc, cluster.Resource{}, "")
+		}
+	}
+	return outline
+}
