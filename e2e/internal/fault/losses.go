@@ -10,6 +10,7 @@ var losses = []Fault{
 	{Name: "bound-claim-renamed", Stage: boundClaimRenamed},
 	{Name: "namespace-dropped", Stage: namespaceDropped},
 	{Name: "crd-with-instances-dropped", Stage: crdWithInstancesDropped},
+	{Name: "crd-with-a-dead-converter-dropped", Stage: crdWithADeadConverterDropped},
 	{Name: "workload-leaves-its-kept-claim", Stage: workloadLeavesItsKeptClaim},
 	{Name: "statefulset-renamed", Stage: statefulSetRenamed},
 	{Name: "statefulset-renamed-by-a-failed-upgrade", Stage: statefulSetRenamedByAFailedUpgrade},
@@ -40,6 +41,16 @@ func crdWithInstancesDropped(s *scene.Scene) Want {
 	s.Create(doc.Gadget("{gears: 1}"))
 	s.Incoming(blue)
 	return loses(s, doc.GadgetCRDRef, s.Same(doc.GadgetCRDRef))
+}
+
+func crdWithADeadConverterDropped(s *scene.Scene) Want {
+	s.Deploy(red, doc.GadgetCRD(gears, "v1alpha1", "v1").Spec(
+		"conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: absent, namespace: $NS}}}}"))
+	s.Create(doc.Gadget("{gears: 1}"))
+	s.Incoming(blue)
+	want := loses(s, doc.GadgetCRDRef, s.Same(doc.GadgetCRDRef))
+	want.Mentions = []string{"Gadget/main"}
+	return want
 }
 
 func workloadLeavesItsKeptClaim(s *scene.Scene) Want {

@@ -62,6 +62,9 @@ func (s *Scope) DataIn(ctx context.Context, live object) (string, error) {
 		return "all that is in it", nil
 	case ref.Is(snag.CRD):
 		instances, allowed, err := s.instancesOf(ctx, live, true)
+		if cluster.Refused(err, cluster.WebhookDown) {
+			return "its resources, which cannot be counted while its conversion webhook is down", nil
+		}
 		if err != nil || !allowed {
 			return "its resources, which this job may not count", err
 		}
@@ -84,7 +87,12 @@ func (s *Scope) instancesOf(ctx context.Context, crd object, metadataOnly bool) 
 	if len(served) == 0 {
 		return nil, false, nil
 	}
-	return s.browse(ctx, served[0].Ref("", ""), cluster.Query{MetadataOnly: metadataOnly})
+	version := served[0]
+	// Metadata is alike in every version, and the stored one needs no conversion webhook.
+	if at := slices.IndexFunc(served, func(r cluster.Resource) bool { return r.Version == storageVersion(crd) }); at >= 0 && metadataOnly {
+		version = served[at]
+	}
+	return s.browse(ctx, version.Ref("", ""), cluster.Query{MetadataOnly: metadataOnly})
 }
 
 // podSpecPath returns where a kind keeps its pod spec, or nil if it runs no pods.
