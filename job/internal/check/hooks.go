@@ -15,7 +15,7 @@ var codeResourceToHook = explain(snag.Explanation{
 	Title:    "An object of the release becomes a hook",
 	Symptoms: []string{"No error: the object is gone after the upgrade."},
 	Cause:    "The hook creates the object, and Helm then deletes it because the old manifest has it and the new one does not.",
-	Repair:   "Takes it out of the baseline, unless it would not be missed: a test hook, one that is deleted on success, or one that a post-upgrade hook creates again. " +
+	Repair: "Takes it out of the baseline, unless it would not be missed: a test hook, one that is deleted on success, or one that a post-upgrade hook creates again. " +
 		"For a bound claim, a Namespace or a CRD with instances this is data loss, since a hook is deleted before it runs, keep or not.",
 })
 
