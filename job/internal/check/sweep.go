@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -80,7 +81,8 @@ func (s *Scope) sweep(ctx context.Context, hints []object) (docs []object, apply
 
 func (s *Scope) sweepKind(ctx context.Context, resource cluster.Resource, namespace string) ([]object, error) {
 	items, err := s.Cluster.List(ctx, cluster.Query{Resource: resource, Namespace: namespace, Labels: record.ManagedBy.Last() + "=" + record.Helm, MetadataOnly: true})
-	if cluster.RefusalOf(err) != nil {
+	// Somebody else's CRD may come or go at any time.
+	if cluster.RefusalOf(err) != nil || errors.Is(err, cluster.ErrNoSuchPath) && !fields.BuiltIn(resource.GroupVersionKind) {
 		return nil, nil
 	}
 	var lives []object

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -162,8 +163,14 @@ func (c *Client) send(ctx context.Context, request Request) (Reply, error) {
 	return reply, nil
 }
 
+// ErrNoSuchPath is a 404 that names no object: the kind is not served just now, or a proxy has answered.
+var ErrNoSuchPath = errors.New("the server could not find the requested resource")
+
 // failure describes a request that got no verdict. The answer to a write may quote what was sent, so only its code is given.
 func failure(request Request, body []byte, err error) error {
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("%s %s: %w", request.Method, request.Path, ErrNoSuchPath)
+	}
 	if status := statusIn(body); status != nil {
 		if request.Body != nil {
 			return fmt.Errorf("%s %s: the API server answered %d %s", request.Method, request.Path, status.Code, http.StatusText(int(status.Code)))
