@@ -3,10 +3,8 @@ package job
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
-	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/unsnag/unsnag/job/internal/check"
@@ -15,10 +13,6 @@ import (
 	"github.com/unsnag/unsnag/job/internal/repair"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
-
-// mostWriteRounds bounds how often a run plans and writes. A second round is for what only real writes could show,
-// such as the resources of a new CRD, or for objects that changed under the plan.
-const mostWriteRounds = 5
 
 // loop brings one release to where a plan finds nothing to repair: plan, wait, lock, plan again, write, plan again.
 type loop struct {
@@ -65,8 +59,11 @@ func (l *loop) converge(ctx context.Context) error {
 		case l.writer != nil:
 			err = l.write(ctx)
 		default:
-			if err = l.target.Require(ctx, l.snapshot, l.last.Repairs); err != nil || l.readOnly {
+			if err = l.target.Require(ctx, l.snapshot, l.last.Repairs); err != nil {
 				return err
+			}
+			if l.readOnly {
+				return l.awaitVacancy(ctx) // as fix would
 			}
 			var settled bool
 			if settled, err = l.lockForPlan(ctx); settled {
@@ -114,7 +111,7 @@ func (l *loop) pass(ctx context.Context) (interrupted bool, err error) {
 // planAfterInterruption plans as fix will, once that has finished the interrupted repair.
 func (l *loop) planAfterInterruption(ctx context.Context, input plan.Input) error {
 	l.last = &plan.Plan{}
-	if err := l.whenVacant(ctx, func() error { return l.target.Vacant(ctx) }); err != nil {
+	if err := l.awaitVacancy(ctx); err != nil {
 		return err
 	}
 	open, err := l.target.Interrupted(ctx)
@@ -144,103 +141,4 @@ func (l *loop) blocked() error {
 		return errors.New("the repairs are made, and the rehearsal after them shows that the upgrade would still fail")
 	}
 	return nil
-}
-
-func (l *loop) lock(ctx context.Context) error {
-	if l.writer != nil {
-		return nil
-	}
-	return l.whenVacant(ctx, func() (err error) {
-		l.writer, err = l.target.Lock(ctx, repair.Run{ID: l.report.Run, Command: l.report.Command})
-		return err
-	})
-}
-
-func (l *loop) unlock(ctx context.Context) {
-	if l.writer != nil {
-		l.writer.Unlock(ctx)
-		l.writer = nil
-	}
-}
-
-// lockForPlan takes the Lease. Another run may have had it since the plan was made, so as a rule that is made again.
-// It reports whether a plan with nothing to repair is known to stand.
-func (l *loop) lockForPlan(ctx context.Context) (settled bool, err error) {
-	waited := l.waited
-	if err = l.lock(ctx); !cluster.Refused(err, cluster.NotFound) {
-		return err == nil && len(l.last.Repairs) == 0 && l.waited == waited && l.target.RecordsUnchanged(ctx, l.last.Records) == nil, err
-	}
-	planned, err := l.target.CreateNamespace(ctx, l.last.Repairs)
-	if err == nil {
-		err = l.lock(ctx)
-	}
-	if err == nil && planned && l.waited == waited {
-		err = l.write(ctx) // a new plan would not know that the namespace was this run's repair
-	}
-	return false, err
-}
-
-func (l *loop) resume(ctx context.Context) error {
-	if err := l.lock(ctx); err != nil {
-		return err
-	}
-	if again, err := l.flux.imposeForJournal(ctx); again || err != nil {
-		return err
-	}
-	resumed, err := l.writer.Resume(ctx)
-	for _, open := range resumed {
-		finding := check.Interrupted(open.Run, open.Journal, open.Rest)
-		finding.Status = snag.StatusRepaired
-		l.past = append(l.past, finding)
-	}
-	l.last = &plan.Plan{}
-	l.show()
-	return err
-}
-
-func (l *loop) write(ctx context.Context) error {
-	if again, err := l.flux.impose(ctx); again || err != nil {
-		return err
-	}
-	if l.rounds++; l.rounds > mostWriteRounds {
-		return fmt.Errorf("after %d rounds of repairs there is still a fault: something may be putting it back", mostWriteRounds)
-	}
-	if err := l.target.Require(ctx, l.snapshot, l.last.Repairs); err != nil {
-		return err
-	}
-	made, err := l.writer.Execute(ctx, l.last.Repairs, l.last.Records)
-	if l.writer.Journalled() {
-		l.report.Undo = l.undoCommand()
-	}
-	var repaired, rest []Finding
-	for _, finding := range l.last.Findings {
-		switch {
-		case finding.Status == snag.StatusRepairable && (made == len(l.last.Repairs) || slices.Contains(l.last.Repairs[:made], finding.Repair)):
-			finding.Status = snag.StatusRepaired
-			repaired = append(repaired, finding)
-		case finding.Status == snag.StatusWarning && made > 0:
-			l.past = append(slices.DeleteFunc(l.past, func(old Finding) bool { return old.Message == finding.Message && old.Object == finding.Object }), finding)
-		default:
-			rest = append(rest, finding)
-		}
-	}
-	l.past, l.last.Findings = append(l.past, repaired...), rest
-	l.show()
-	l.writer.Announce(ctx, repaired)
-	if changed, ok := errors.AsType[*repair.ChangedError](err); ok && ctx.Err() == nil {
-		if l.rounds == mostWriteRounds {
-			return snag.Busyf("%w", changed)
-		}
-		zerolog.Ctx(ctx).Info().Str("object", changed.Object.String()).Msg("it changed under the plan, which is made again")
-		return nil
-	}
-	return err
-}
-
-func (l *loop) undoCommand() string {
-	command := fmt.Sprintf("unsnag undo %s -n %s --run %s", l.target.Release.Name, l.target.Release.StorageNamespace, l.report.Run)
-	if context := l.task.config.Cluster.Context; context != "" {
-		command += fmt.Sprintf(" --kube-context %q", context)
-	}
-	return command
 }

@@ -60,6 +60,10 @@ func (s *Scene) Helm(args ...string) *Result {
 // Upgrade runs stock helm upgrade --install with the incoming chart and HelmFlags.
 func (s *Scene) Upgrade(flags ...string) *Result {
 	s.T.Helper()
+	// Where the server validates fields, Helm downloads the OpenAPI document only to learn that. It is most of its time.
+	if s.Plane.AtLeast("1.25") && s.HelmVersion.AtLeast("3.10") {
+		flags = append([]string{"--disable-openapi-validation"}, flags...)
+	}
 	return s.Helm(slices.Concat([]string{"upgrade", "--install", s.Release, s.Chart}, s.HelmFlags, flags)...)
 }
 
