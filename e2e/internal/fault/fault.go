@@ -20,6 +20,8 @@ type Fault struct {
 	Only string
 	// Since is the oldest Kubernetes that can stage it. On is the only one, for a fault that later versions fixed.
 	Since, On string
+	// SinceHelm is the oldest Helm under test that behaves as the staging expects.
+	SinceHelm string
 }
 
 // Want is what is to happen to a staged fault.
@@ -61,7 +63,8 @@ const (
 
 // AppliesTo reports whether the fault can be staged with this Helm on the Kubernetes that Plane returns.
 func (f Fault) AppliesTo(t scene.T, helm tools.Helm) bool {
-	return (f.Only == "" || f.Only == helm.Deployer()) && (f.Since == "" || scene.Shared(t).AtLeast(f.Since))
+	return (f.Only == "" || f.Only == helm.Deployer()) && (f.Since == "" || scene.Shared(t).AtLeast(f.Since)) &&
+		(f.SinceHelm == "" || helm.AtLeast(f.SinceHelm))
 }
 
 // Plane returns the shared control plane on which to stage the fault.

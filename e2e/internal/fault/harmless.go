@@ -14,7 +14,7 @@ var Harmless = []Fault{
 	{Name: "random-and-looked-up-values", Stage: randomAndLookedUpValues},
 	{Name: "hooks-that-need-each-other", Stage: hooksThatNeedEachOther},
 	{Name: "resources-become-passing-hooks", Stage: resourcesBecomePassingHooks},
-	{Name: "objects-that-need-each-other", Stage: objectsThatNeedEachOther},
+	{Name: "objects-that-need-each-other", Stage: objectsThatNeedEachOther, SinceHelm: "3.14"},
 	{Name: "install-with-a-crd-and-its-resource", Stage: installWithACRDAndItsResource},
 	{Name: "install-into-a-new-namespace", Stage: installIntoANewNamespace},
 	{Name: "reinstall-over-kept-objects", Stage: reinstallOverKeptObjects},
@@ -24,8 +24,9 @@ var Harmless = []Fault{
 	{Name: "uncompressed-record", Stage: uncompressedRecord},
 	{Name: "clean-switch-to-server-side-apply", Stage: cleanSwitchToServerSideApply, Only: helm4},
 	{Name: "unused-newer-crd", Stage: unusedNewerCRD},
-	{Name: "misplaced-field", Stage: misplacedField, Only: helm3},
+	{Name: "misplaced-field", Stage: misplacedField, Only: helm3, Since: "1.25"},
 	{Name: "adopted-resource-gets-an-invalid-value", Stage: adoptedResourceGetsAnInvalidValue, Only: helm3},
+	{Name: "resource-becomes-a-late-hook", Stage: resourceBecomesALateHook},
 	{Name: "differing-duplicates-under-apply", Stage: differingDuplicatesUnderApply, Only: helm4},
 	{Name: "records-under-the-other-driver", Stage: recordsUnderTheOtherDriver},
 }
@@ -206,4 +207,11 @@ func adoptedResourceGetsAnInvalidValue(s *scene.Scene) Want {
 	s.Create(ownedBy(doc.Gadget("{gears: 1}"), s.Release, s.Namespace))
 	s.Incoming(doc.Gadget("{gears: many}"))
 	return Want{Code: "drift", Mentions: []string{"spec.gears"}, After: all(s.Has(doc.GadgetRef, ".spec.gears", "1"))}
+}
+
+// Helm prunes the object before the hook, which would otherwise collide with it.
+func resourceBecomesALateHook(s *scene.Scene) Want {
+	s.Deploy(red, doc.Role("notify"))
+	s.Incoming(red, doc.Role("notify").Hook("post-upgrade", "hook-succeeded"))
+	return Want{After: all(s.Gone("Role/notify"))}
 }

@@ -39,6 +39,10 @@ func (s *Scene) AsNamespaceAdmin() {
 	s.T.Helper()
 	s.AsNobody()
 	s.Create(doc.RoleBinding(Account, "ClusterRole/admin", Account))
+	if !s.Plane.AtLeast("1.25") { // the admin role of old versions lacks Leases
+		s.Create(doc.Role("leases").With("rules: [{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}]"),
+			doc.RoleBinding("leases", "Role/leases", Account))
+	}
 	s.Expect(s.May(Account, "create", "secrets"))
 }
 

@@ -23,7 +23,8 @@ func (p suspect) survives(after object) bool {
 	return slices.ContainsFunc(p.path.Units(p.from), func(unit fields.Path) bool {
 		probe := fields.Stub(after)
 		unit.Copy(p.from, probe)
-		return unit.Has(after) && len(fields.Unmet(probe, after)) == 0
+		// Old servers answer the removal of a stringData key by emptying it.
+		return unit.Has(after) && (len(fields.Unmet(probe, after)) == 0 || unit.Under("data") && len(unit) == 2 && unit.Text(after) == "" && after.GetKind() == snag.Secret.Kind)
 	})
 }
 

@@ -26,6 +26,7 @@ func resourceToHook(ctx context.Context, s *Scope) error {
 			continue
 		}
 		hook := s.Result.Hooks[at]
+		early := hook.Fires && hook.Hook.FiresOn("pre-upgrade")
 		what, err := s.DataIn(ctx, prune.Live)
 		if err != nil {
 			return err
@@ -35,7 +36,10 @@ func resourceToHook(ctx context.Context, s *Scope) error {
 		case what != "" && !prune.Ref.Is(snag.CRD) && (hook.Fires || !prune.Kept):
 			finding = s.DataLoss(prune.Ref, "It becomes a hook, so Helm deletes it, with "+what+".", "Keep it an ordinary object of the chart.")
 			s.withheld[prune.Ref.Key()] = true
-		case prune.Kept && (!hook.Fires || record.Kept(hook.Target) || !s.canRebase()): // a hook that fires replaces the annotation
+		case prune.Kept && (!early || record.Kept(hook.Target) || !s.canRebase()): // an early hook replaces the annotation
+			continue
+		case hook.Fires && !early && !prune.Ref.Is(snag.CRD):
+			s.withheld[prune.Ref.Key()] = true // Helm prunes it, and the hook then creates it
 			continue
 		case what == "" && !prune.Kept && !prune.Ref.Is(snag.CRD) && !missedIfPruned(hook):
 			continue

@@ -51,7 +51,9 @@ func (s *Scope) removals(c change, paths []fields.Path) []variant {
 	}
 	return []variant{unchanged(c).rebased(c, func(base object) {
 		for _, path := range wholes(paths) {
-			path.Copy(c.Live, base)
+			if path.Copy(c.Live, base); c.Ref.Is(snag.Secret) && path.Under("data") {
+				fields.At("stringData", path.Last()).Remove(base)
+			}
 		}
 	}), direct}
 }
