@@ -107,6 +107,10 @@ func fieldLines(fields []snag.FieldChange) []string {
 		}
 		path := Printable(field.Path)
 		from, to := aroundDifference(field.From, field.To)
+		if from != "" && from == to {
+			lines = append(lines, "  "+path+" changes; its value is not shown")
+			continue
+		}
 		if from != "" {
 			lines = append(lines, "- "+path+": "+Printable(from))
 		}
