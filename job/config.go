@@ -60,14 +60,19 @@ func DefaultConfig() Config {
 	}
 }
 
-// The parts of a Config.
 type (
-	ChartOptions      = source.ChartOptions
-	ValueOptions      = source.ValueOptions
+	// ChartOptions are Helm's flags for finding a chart.
+	ChartOptions = source.ChartOptions
+	// ValueOptions are Helm's flags for values.
+	ValueOptions = source.ValueOptions
+	// PostRenderOptions name a post-renderer.
 	PostRenderOptions = source.PostRenderOptions
-	HelmFlags         = rehearsal.Flags
-	ClusterOptions    = cluster.Options
-	Deployer          = snag.Deployer
+	// HelmFlags are the options of the real upgrade that bear on its rehearsal.
+	HelmFlags = rehearsal.Flags
+	// ClusterOptions are Helm's flags for reaching a cluster.
+	ClusterOptions = cluster.Options
+	// Deployer is what applies the chart afterwards.
+	Deployer = snag.Deployer
 )
 
 // The deployers.

@@ -5,21 +5,33 @@ import (
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// A report and its parts.
 type (
-	Report        = snag.Report
-	Outcome       = snag.Outcome
-	Finding       = snag.Finding
-	Code          = snag.Code
-	Status        = snag.Status
-	Ref           = snag.Ref
-	FieldChange   = snag.FieldChange
-	Repair        = snag.Repair
-	ObjectDiff    = snag.ObjectDiff
-	Upgrade       = snag.Upgrade
-	Rule          = snag.Rule
+	// Report is the result of a command. Its text is masked.
+	Report = snag.Report
+	// Outcome sums up a run, and gives its exit code.
+	Outcome = snag.Outcome
+	// Finding is one fault of one object.
+	Finding = snag.Finding
+	// Code names a kind of fault.
+	Code = snag.Code
+	// Status says what a finding means for the upgrade.
+	Status = snag.Status
+	// Ref names a Kubernetes object.
+	Ref = snag.Ref
+	// FieldChange is a field with its old and new value.
+	FieldChange = snag.FieldChange
+	// Repair is what unsnag does about a finding.
+	Repair = snag.Repair
+	// ObjectDiff shows what a repair does to one object.
+	ObjectDiff = snag.ObjectDiff
+	// Upgrade lists what the deployer will do.
+	Upgrade = snag.Upgrade
+	// Rule is a missing RBAC rule.
+	Rule = snag.Rule
+	// JournalledRun is a run that Undo can put back.
 	JournalledRun = snag.JournalledRun
-	Explanation   = snag.Explanation
+	// Explanation is the manual's entry for a code.
+	Explanation = snag.Explanation
 )
 
 // The outcomes.

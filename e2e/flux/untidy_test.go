@@ -32,7 +32,9 @@ func TestUntidyFileMeansWhatFluxDeploys(t *testing.T) {
 	defaults := doc.ConfigMap("defaults", `{values.yaml: "\ufeff# saved on Windows\r\n---\r\nfirst: &one 1\r\nsecond: *one\r\n"}`).Meta("namespace: $NS")
 	chart := s.want(mirror)
 	s.serveRepository()
-	item := func(text string) string { return "- " + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n  ") + "\n" }
+	item := func(text string) string {
+		return "- " + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n  ") + "\n"
+	}
 	file := s.WriteFile("untidy.yaml", savedOnWindows("# generated\n---\n--- # all of it\napiVersion: v1\nkind: List\nitems:\n"+
 		item(untidyRelease)+item(string(defaults))+"---\n\n"))
 	plan := s.Unsnag("plan", "--helmrelease-file", file, "--output=json").Exits(0)

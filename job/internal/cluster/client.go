@@ -137,7 +137,7 @@ func (c *Client) Write(ctx context.Context, request Request) (Reply, error) {
 	return c.send(ctx, request)
 }
 
-// send returns a *Refusal for the server's verdicts, and another error when there is no verdict.
+// send returns a RefusedError for the server's verdicts, and another error when there is no verdict.
 func (c *Client) send(ctx context.Context, request Request) (Reply, error) {
 	call := c.rest.Verb(request.Method).AbsPath(request.Path).MaxRetries(0).SetHeader("Accept", cmp.Or(request.Accept, "application/json"))
 	for name, values := range request.Query {
@@ -152,7 +152,7 @@ func (c *Client) send(ctx context.Context, request Request) (Reply, error) {
 	body, err := result.Raw()
 	if err != nil {
 		if refusal := RefusalIn(body); refusal != nil {
-			return Reply{}, refusal
+			return Reply{}, RefusedError{refusal}
 		}
 		return Reply{}, failure(request, body, err)
 	}

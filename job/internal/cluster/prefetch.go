@@ -66,7 +66,7 @@ func (s *Snapshot) prefetchKind(ctx context.Context, kind snag.Ref, docs []field
 		defer s.mutex.Unlock()
 		for _, item := range items {
 			if ref := snag.RefOf(item); wanted[ref.Name] && s.stored[ref] == nil {
-				s.stored[ref] = func() (fields.Object, error) { return item, nil }
+				s.stored[ref] = func() (fields.Object, error) { return item, nil } //nolint:unparam // the map holds reads that can fail
 			}
 		}
 		return ErrStop

@@ -46,12 +46,15 @@ type Refusal struct {
 	Rule snag.Rule
 }
 
-func (r *Refusal) Error() string { return r.Message }
+// RefusedError carries a refusal where only an error fits.
+type RefusedError struct{ *Refusal }
+
+func (e RefusedError) Error() string { return e.Message }
 
 // RefusalOf returns the refusal in err, if there is one.
 func RefusalOf(err error) *Refusal {
-	refusal, _ := errors.AsType[*Refusal](err)
-	return refusal
+	refused, _ := errors.AsType[RefusedError](err)
+	return refused.Refusal
 }
 
 // Refused reports whether err is a refusal for one of the reasons.

@@ -138,11 +138,12 @@ func parse(text string) Doc {
 		return doc
 	}
 	var content map[string]any
-	if utiljson.Unmarshal(raw, &content) != nil {
+	switch {
+	case utiljson.Unmarshal(raw, &content) != nil:
 		doc.Err = errors.New("the document is not an object")
-	} else if tooDeep(content, MaxDepth) {
+	case tooDeep(content, MaxDepth):
 		doc.Err = ErrTooDeep
-	} else if content != nil {
+	case content != nil:
 		doc.Objects, doc.Err = flatten(&unstructured.Unstructured{Object: content})
 	}
 	return doc

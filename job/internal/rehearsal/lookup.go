@@ -30,7 +30,7 @@ func (l *lookups) config(ctx context.Context) *rest.Config {
 			}
 			response, err = nil, fmt.Errorf("GET %s: %s", request.URL.Path, response.Status)
 			if refusal := cluster.RefusalIn(body); refusal != nil {
-				err = refusal
+				err = cluster.RefusedError{Refusal: refusal}
 			}
 		}
 		if err != nil {

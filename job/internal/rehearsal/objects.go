@@ -82,7 +82,7 @@ func (r *Rehearser) addChange(result *Result, change *Change) {
 		record.Stamp(change.Target, r.Release)
 	}
 	if earlier := result.byKey[change.Ref.Key()]; earlier != nil && change.Ref.Name != "" {
-		change.Copies, earlier.Copies = append(earlier.Copies, earlier), nil
+		change.Copies, earlier.Copies = slices.Concat(earlier.Copies, []*Change{earlier}), nil
 	}
 	result.byKey[change.Ref.Key()] = change
 	result.Changes = append(result.Changes, change)

@@ -71,9 +71,10 @@ func (t *recorder) read(request *http.Request) (*http.Response, error) {
 	}
 	if t.answer == nil {
 		shown := t.live
-		if t.shown == identity {
+		switch t.shown {
+		case identity:
 			shown = fields.Stub(t.live)
-		} else if t.shown == content {
+		case content:
 			shown = withoutManagedFields(t.live)
 		}
 		var err error
