@@ -11,7 +11,7 @@ var conflicts = []Fault{
 	{Name: "switch-to-server-side-apply", Stage: switchToServerSideApply, Only: helm4},
 	{Name: "rolling-update-becomes-recreate", Stage: rollingUpdateBecomesRecreate, Only: helm4},
 	{Name: "value-edited-over-value-from", Stage: valueEditedOverValueFrom},
-	{Name: "probe-handler-edited", Stage: probeHandlerEdited},
+	{Name: "probe-handler-edited", Stage: probeHandlerEdited, Since: "1.34"}, // older servers do not validate a StatefulSet's pods
 	{Name: "defaulted-volume-gets-a-type", Stage: defaultedVolumeGetsAType, Only: helm4},
 	{Name: "service-port-edited", Stage: servicePortEdited},
 }

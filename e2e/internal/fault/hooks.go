@@ -25,7 +25,7 @@ func hookJobLeftByAFailure(s *scene.Scene) Want {
 	s.Deploy(red)
 	helm := s.StartDeploy([]doc.Doc{red, migrate})
 	s.EndJob("migrate", "Failed")
-	helm.Wait().Fails("migrate")
+	helm.Wait().Fails("pre-upgrade hooks failed")
 	// A Job that wants no completions succeeds without a kubelet.
 	s.Incoming(blue, migrate.Spec("completions: 0").Container("image: app:2"))
 	return Want{Code: "leftover-hook", HelmError: "migrate", Between: all(s.Gone("Job/migrate")), After: all(isBlue(s))}

@@ -17,7 +17,7 @@ var silent = []Fault{
 	{Name: "string-data-key-dropped", Stage: stringDataKeyDropped},
 	{Name: "string-data-key-dropped-beside-a-foreign-one", Stage: stringDataKeyDroppedBesideAForeignOne},
 	{Name: "service-account-name-dropped", Stage: serviceAccountNameDropped},
-	{Name: "service-stays-headless", Stage: serviceStaysHeadless},
+	{Name: "service-stays-headless", Stage: serviceStaysHeadless, Since: "1.25"},
 	{Name: "replicas-leave-the-chart", Stage: replicasLeaveTheChart},
 	{Name: "data-block-dropped", Stage: dataBlockDropped, Only: helm3},
 }

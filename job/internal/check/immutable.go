@@ -83,6 +83,9 @@ func refusedFields(c change) []fields.Path {
 		if c.Ref.Is(snag.Service) && slices.Equal(names, []string{"spec", "clusterIPs"}) {
 			names = []string{"spec", "clusterIP"}
 		}
+		if c.Ref.Is(snag.PriorityClass) && cause.Field == "Value" { // as old servers spell it
+			names = []string{"value"}
+		}
 		named := fields.At(names...)
 		within := where(changed, func(path fields.Path) bool { return path.Under(names...) })
 		switch {
