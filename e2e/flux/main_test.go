@@ -35,6 +35,7 @@ func TestMain(m *testing.M) {
 	code := scene.Main(m)
 	if controller.cmd != nil {
 		_ = controller.cmd.Process.Kill() // fails only if it has ended already
+		_ = controller.cmd.Wait()         // reports the kill
 	}
 	os.Exit(code)
 }
