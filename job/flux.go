@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -174,7 +175,8 @@ func (f *fluxRun) imposeForJournal(ctx context.Context) (bool, error) {
 	if open, err := f.target.HasOpenJournal(ctx); err != nil || !open {
 		return true, err
 	}
-	if waiting := f.last.First(snag.StatusWaiting); waiting != nil && waiting.Code == check.CodeFluxBusy {
+	// There is no plan if the chart could not be fetched.
+	if waiting := cmp.Or(f.last, &plan.Plan{}).First(snag.StatusWaiting); waiting != nil && waiting.Code == check.CodeFluxBusy {
 		f.show()
 		f.unlock(ctx)
 		return true, f.waitFor(ctx, *waiting)

@@ -33,6 +33,9 @@ func (l *loop) unlock(ctx context.Context) {
 func (l *loop) lockForPlan(ctx context.Context) (settled bool, err error) {
 	waited := l.waited
 	if err = l.lock(ctx); !cluster.Refused(err, cluster.NotFound) {
+		if err == nil && l.waited == waited {
+			_, err = l.flux.impose(ctx) // at once, before Flux's next retry
+		}
 		return err == nil && len(l.last.Repairs) == 0 && l.waited == waited && l.target.RecordsUnchanged(ctx, l.last.Records) == nil, err
 	}
 	planned, err := l.target.CreateNamespace(ctx, l.last.Repairs)

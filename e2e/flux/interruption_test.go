@@ -32,6 +32,7 @@ func TestKilledRunIsFinishedByTheNext(t *testing.T) {
 			s.Expect(reached)
 			run.Kill()
 			gate.Drop()
+			s.Proxy.SetHook(nil)
 			s.Expect(s.Has(helmRelease, ".spec.suspend", "true"))
 			for _, lease := range s.List("Lease") {
 				s.Delete("Lease/" + lease.GetName()) // spares the wait for it to expire

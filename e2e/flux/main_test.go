@@ -76,7 +76,7 @@ func startController(s *scene.Scene) {
 		s.Must(err)
 		defer log.Close()
 		cmd := exec.CommandContext(context.Background(), controller.binary, "--metrics-addr="+addresses[0], "--health-addr="+addresses[1],
-			"--concurrent=12", "--requeue-dependency=1s", "--max-retry-delay=4s", "--http-retry=0", "--feature-gates=ExternalArtifact=true")
+			"--concurrent=12", "--requeue-dependency=1s", "--max-retry-delay=1m", "--http-retry=0", "--feature-gates=ExternalArtifact=true")
 		cmd.Env = []string{"KUBECONFIG=" + s.Plane.Kubeconfig, "HOME=" + s.Plane.Dir, "GOGC=400"}
 		cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, tools.Tied()
 		s.Must(cmd.Start())

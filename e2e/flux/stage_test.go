@@ -21,8 +21,8 @@ import (
 const (
 	helmRelease = "HelmRelease/shop"
 	sourceAPI   = "source.toolkit.fluxcd.io/v1"
-	// noWaiting lets Flux finish although no pod ever starts.
-	noWaiting = "{install: {disableWait: true}, upgrade: {disableWait: true}}"
+	// noWaiting lets Flux finish although no pod ever starts, and spares it the download of the OpenAPI schema.
+	noWaiting = "{install: {disableWait: true, disableOpenAPIValidation: true}, upgrade: {disableWait: true, disableOpenAPIValidation: true}}"
 )
 
 // stage is a scene whose release Flux deploys.
