@@ -2,6 +2,7 @@ package fault
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/unsnag/unsnag/e2e/internal/doc"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
@@ -29,6 +30,7 @@ var Harmless = []Fault{
 	{Name: "resource-becomes-a-late-hook", Stage: resourceBecomesALateHook},
 	{Name: "differing-duplicates-under-apply", Stage: differingDuplicatesUnderApply, Only: helm4},
 	{Name: "records-under-the-other-driver", Stage: recordsUnderTheOtherDriver},
+	{Name: "replicas-rendered-as-null", Stage: replicasRenderedAsNull, Only: helm3},
 }
 
 func defaultsAndNormalisedValues(s *scene.Scene) Want {
@@ -214,4 +216,13 @@ func resourceBecomesALateHook(s *scene.Scene) Want {
 	s.Deploy(red, doc.Role("notify"))
 	s.Incoming(red, doc.Role("notify").Hook("post-upgrade", "hook-succeeded"))
 	return Want{After: all(s.Gone("Role/notify"))}
+}
+
+// Helm sends the null whatever the baseline says, so no repair keeps the count.
+func replicasRenderedAsNull(s *scene.Scene) Want {
+	counted := api.Spec("replicas: 2")
+	s.Deploy(counted)
+	s.Incoming(doc.Doc(strings.Replace(string(counted), "replicas: 2", "replicas: null", 1)), doc.New("autoscaling/v1", "HorizontalPodAutoscaler", "api").
+		Spec("{maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: api}}"))
+	return Want{Code: "replicas-reset", After: all(s.Has("Deployment/api", ".spec.replicas", "1"))}
 }

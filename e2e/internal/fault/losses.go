@@ -15,6 +15,9 @@ var losses = []Fault{
 	{Name: "statefulset-renamed", Stage: statefulSetRenamed},
 	{Name: "statefulset-renamed-by-a-failed-upgrade", Stage: statefulSetRenamedByAFailedUpgrade},
 	{Name: "claim-becomes-a-hook", Stage: claimBecomesAHook},
+	{Name: "statefulset-renamed-with-only-a-later-claim-bound", Stage: statefulSetRenamedWithOnlyALaterClaimBound},
+	{Name: "dropped-statefulset-deletes-a-reused-claim", Stage: droppedStatefulSetDeletesAReusedClaim, Since: "1.27"},
+	{Name: "install-hook-claim-fires-again", Stage: installHookClaimFiresAgain},
 }
 
 func loses(s *scene.Scene, ref string, kept scene.Claim) Want {
@@ -88,5 +91,29 @@ func claimBecomesAHook(s *scene.Scene) Want {
 	s.Deploy(red, doc.Claim("files", "1Gi").Keep())
 	awaitBound(s, "files")
 	s.Incoming(blue, doc.Claim("files", "1Gi").Keep().Hook("post-upgrade"))
+	return loses(s, "PersistentVolumeClaim/files", s.Same("PersistentVolumeClaim/files"))
+}
+
+func statefulSetRenamedWithOnlyALaterClaimBound(s *scene.Scene) Want {
+	s.Create(append(doc.Storage("1Gi"), doc.Claim("data-db-1", "1Gi"))...)
+	awaitBound(s, "data-db-1")
+	s.Deploy(doc.StatefulSet("db").Spec("replicas: 2").Claiming("data", "1Gi"))
+	s.Incoming(doc.StatefulSet("shop-db").Spec("replicas: 2").Claiming("data", "1Gi"))
+	return loses(s, "PersistentVolumeClaim/data-db-1", s.Same("StatefulSet/db"))
+}
+
+func droppedStatefulSetDeletesAReusedClaim(s *scene.Scene) Want {
+	s.Create(doc.Storage("1Gi")...)
+	s.Deploy(doc.StatefulSet("db").Claiming("data", "1Gi").Spec("persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}"))
+	awaitBound(s, "data-db-0")
+	s.Incoming(api.Pod("volumes: [{name: data, persistentVolumeClaim: {claimName: data-db-0}}]"))
+	return loses(s, "PersistentVolumeClaim/data-db-0", s.Same("StatefulSet/db"))
+}
+
+func installHookClaimFiresAgain(s *scene.Scene) Want {
+	s.Create(doc.Storage("1Gi")...)
+	s.Deploy(red, doc.Claim("files", "1Gi").Hook("pre-install"))
+	awaitBound(s, "files")
+	s.Incoming(blue, doc.Claim("files", "1Gi").Hook("pre-install,pre-upgrade"))
 	return loses(s, "PersistentVolumeClaim/files", s.Same("PersistentVolumeClaim/files"))
 }

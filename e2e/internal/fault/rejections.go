@@ -22,6 +22,8 @@ var rejections = []Fault{
 	{Name: "own-binding-changes-role", Stage: ownBindingChangesRole},
 	{Name: "duplicate-env-name-under-apply", Stage: duplicateEnvNameUnderApply, Only: helm4},
 	{Name: "force-with-a-job", Stage: forceWithAJob, Only: helm3},
+	{Name: "service-moves-to-a-taken-ip", Stage: serviceMovesToATakenIP},
+	{Name: "early-hook-needs-an-object-of-the-chart", Stage: earlyHookNeedsAnObjectOfTheChart},
 }
 
 func hopeless(s *scene.Scene, code, helmError string, mentions ...string) Want {
@@ -122,4 +124,19 @@ func forceWithAJob(s *scene.Scene) Want {
 	s.Incoming(doc.Job("seed"))
 	s.HelmFlags = []string{"--force"}
 	return hopeless(s, "force-replace", "failed to replace object", "post-render")
+}
+
+// A dry run does not notice, so the Service would be deleted for a replacement that cannot be created.
+func serviceMovesToATakenIP(s *scene.Scene) Want {
+	s.Create(doc.Service("neighbour"))
+	s.Deploy(doc.Service("api"))
+	s.Incoming(doc.Service("api").Spec("clusterIP: " + s.Field("Service/neighbour", ".spec.clusterIP")))
+	return hopeless(s, "rejected", "may not change once set", "neighbour")
+}
+
+func earlyHookNeedsAnObjectOfTheChart(s *scene.Scene) Want {
+	s.Deploy(red)
+	s.Incoming(red, doc.New("v1", "ServiceAccount", "runner"),
+		doc.New("v1", "Pod", "migrate").Spec("{serviceAccountName: runner, containers: [{name: app, image: 'app:1'}]}").Hook("pre-upgrade"))
+	return hopeless(s, "hook-rejected", "runner", "runner")
 }

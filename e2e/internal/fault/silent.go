@@ -20,6 +20,9 @@ var silent = []Fault{
 	{Name: "service-stays-headless", Stage: serviceStaysHeadless, Since: "1.25"},
 	{Name: "replicas-leave-the-chart", Stage: replicasLeaveTheChart},
 	{Name: "data-block-dropped", Stage: dataBlockDropped, Only: helm3},
+	{Name: "service-account-name-emptied", Stage: serviceAccountNameEmptied},
+	{Name: "immutable-secret-drops-a-key", Stage: immutableSecretDropsAKey},
+	{Name: "nameless-pull-secret-stays", Stage: namelessPullSecretStays, Only: helm3},
 }
 
 func customResourceDrifted(s *scene.Scene) Want {
@@ -114,4 +117,31 @@ func dataBlockDropped(s *scene.Scene) Want {
 	s.Patch("paint-operator", "ConfigMap/settings", "data: {theirs: precious}")
 	s.Incoming(doc.New("v1", "ConfigMap", "settings"))
 	return Want{Code: "foreign-keys", Drops: "ConfigMap/settings key colour", After: all(s.Keeps("ConfigMap/settings", ".data.theirs"))}
+}
+
+func serviceAccountNameEmptied(s *scene.Scene) Want {
+	want := serviceAccountNameDropped(s)
+	s.Incoming(api.Pod("serviceAccountName: ''"))
+	return want
+}
+
+func immutableSecretDropsAKey(s *scene.Scene) Want {
+	s.Secrets = []string{"current-token", "revoked-token"}
+	s.Deploy(doc.Secret("tokens", "{current: current-token, revoked: revoked-token}").With("immutable: true"))
+	s.Incoming(doc.Secret("tokens", "{current: current-token}").With("immutable: true"))
+	return Want{
+		Code: "immutable-field", Needs: "recreate=Secret/tokens", Optional: true, Between: all(s.Keeps("Secret/tokens", ".data")),
+		After: all(s.Has("Secret/tokens", ".data.revoked", ""), s.Has("Secret/tokens", ".immutable", "true")),
+	}
+}
+
+// The server stores the entry without its merge key, after every upgrade.
+func namelessPullSecretStays(s *scene.Scene) Want {
+	const nameless = "imagePullSecrets: [{name: ''}]"
+	s.Deploy(api.Pod(nameless))
+	s.Incoming(api2.Pod(nameless))
+	return Want{
+		Code: "leftover-sibling", HelmError: "merge key", Recurs: true, Between: all(s.SamePods(1)),
+		After: all(s.Has("Deployment/api", doc.Image, "app:2"), s.Has("Deployment/api", ".spec.paused", "")),
+	}
 }

@@ -14,6 +14,11 @@ var workloads = []Fault{
 	{Name: "daemonset-selector-changes", Stage: daemonSetSelectorChanges},
 	{Name: "volumes-grow", Stage: volumesGrow},
 	{Name: "scaled-statefulset-changes-its-service", Stage: scaledStatefulSetChangesItsService, Since: "1.27"},
+	{Name: "namespace-admin-reselects-a-statefulset", Stage: namespaceAdminReselectsAStatefulSet},
+	{Name: "claim-template-becomes-an-existing-claim", Stage: claimTemplateBecomesAnExistingClaim},
+	{Name: "claim-template-added", Stage: claimTemplateAdded},
+	{Name: "selector-changes-among-other-faults", Stage: selectorChangesAmongOtherFaults},
+	{Name: "selector-changes-with-the-apply-method", Stage: selectorChangesWithTheApplyMethod, Only: helm4},
 }
 
 const (
@@ -105,5 +110,64 @@ func scaledStatefulSetChangesItsService(s *scene.Scene) Want {
 		Code: "immutable-field", Needs: "recreate=StatefulSet/db", Mentions: []string{"spec.serviceName", "db-headless"}, HelmError: forbiddenSet,
 		Between: all(pods, s.NoOrphans()),
 		After:   all(s.Has("StatefulSet/db", ".spec.replicas", "2"), s.Same("PersistentVolumeClaim/data-db-0"), s.Same("PersistentVolumeClaim/data-db-1")),
+	}
+}
+
+// The admin role may read ControllerRevisions and not change them.
+func namespaceAdminReselectsAStatefulSet(s *scene.Scene) Want {
+	s.AsNamespaceAdmin()
+	want := reselect(s, "StatefulSet/db", 1, doc.StatefulSet("db"), "{app: db, tier: data}")
+	want.HelmError, want.Mentions = forbiddenSet, []string{"ControllerRevisions"}
+	want.Between = all(s.SamePods(1), s.Has("Pod/db-0", ".metadata.ownerReferences[0].name", "db"))
+	want.After = all(s.Has("Pod/db-0", ".spec.containers[0].image", "app:2"))
+	return want
+}
+
+func claimTemplateBecomesAnExistingClaim(s *scene.Scene) Want {
+	db := doc.StatefulSet("db").Container("volumeMounts: [{name: data, mountPath: /data}]")
+	s.Create(doc.Storage("1Gi")...)
+	s.Deploy(db.Claiming("data", "1Gi"))
+	awaitBound(s, "data-db-0")
+	s.Incoming(db.Pod("volumes: [{name: data, persistentVolumeClaim: {claimName: data-db-0}}]"))
+	mounts := s.Has("StatefulSet/db", ".spec.template.spec.volumes[*].persistentVolumeClaim.claimName", "data-db-0")
+	return Want{
+		Code: "immutable-field", Needs: "recreate=StatefulSet/db", HelmError: forbiddenSet, Between: all(s.SamePods(1), mounts),
+		After: all(mounts, s.Same("PersistentVolumeClaim/data-db-0"), s.Has("StatefulSet/db", ".spec.updateStrategy.type", "RollingUpdate")),
+	}
+}
+
+func claimTemplateAdded(s *scene.Scene) Want {
+	db := doc.StatefulSet("db")
+	s.Deploy(db)
+	s.Incoming(db.Claiming("data", "1Gi").Container("volumeMounts: [{name: data, mountPath: /data}]"))
+	return Want{
+		Code: "immutable-field", Needs: "recreate=StatefulSet/db", HelmError: forbiddenSet, Mentions: []string{"creates the claims data-db-0"},
+		Between: all(s.SamePods(1), s.Exists("PersistentVolumeClaim/data-db-0")),
+		After:   all(s.Has("StatefulSet/db", container+".volumeMounts[0].name", "data")),
+	}
+}
+
+func selectorChangesAmongOtherFaults(s *scene.Scene) Want {
+	app := api.Container("readinessProbe: {tcpSocket: {port: 80}}")
+	s.Deploy(app.Spec("replicas: 2").Pod("serviceAccountName: default"))
+	s.Incoming(app.Selecting("{app: api, tier: front}").Spec("strategy: {type: Recreate}").Container("image: app:2"),
+		doc.New("autoscaling/v1", "HorizontalPodAutoscaler", "api").Spec("{maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: api}}"))
+	s.Edit("Deployment/api", "[{op: replace, path: /spec/template/spec/containers/0/image, value: 'app:hotfix'},"+
+		" {op: replace, path: /spec/template/spec/containers/0/readinessProbe, value: {exec: {command: [ok]}}}]")
+	return Want{
+		Code: "immutable-field", Needs: "recreate=Deployment/api", HelmError: bySide(s, immutable, "conflict"),
+		Between: all(s.SamePods(3), s.NoOrphans()), // the edit's rollout never ends, since no pod becomes ready
+		After: all(s.Has("Deployment/api", doc.Image, "app:2"), s.Has("Deployment/api", ".spec.replicas", "2"),
+			s.Has("Deployment/api", ".spec.paused", ""), s.Has("Deployment/api", ".spec.template.spec.serviceAccountName", "")),
+	}
+}
+
+func selectorChangesWithTheApplyMethod(s *scene.Scene) Want {
+	s.StartDeploy([]doc.Doc{api}, "--server-side=false").Wait().Exits(0)
+	s.HelmFlags = []string{"--server-side=true"}
+	s.Incoming(api2.Selecting("{app: storefront}"))
+	return Want{
+		Code: "immutable-field", Needs: "recreate=Deployment/api", HelmError: immutable, Between: all(s.SamePods(1), s.NoOrphans()),
+		After: all(s.Has("Deployment/api", doc.Image, "app:2"), s.Has("Deployment/api", ".spec.paused", "")),
 	}
 }

@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,6 +17,7 @@ import (
 var (
 	requestedSize  = spec.Child("resources", "requests", "storage")
 	claimTemplates = spec.Child("volumeClaimTemplates")
+	firstOrdinal   = spec.Child("ordinals", "start")
 )
 
 func sizeOf(claim object) resource.Quantity {
@@ -38,6 +40,18 @@ func ordinalOf(claim string, template, set object) (int64, bool) {
 	return ordinal, matches && err == nil
 }
 
+func claimName(template, set object, replica int64) string {
+	return fmt.Sprintf("%s-%s-%d", template.GetName(), set.GetName(), firstOrdinal.Int(set)+replica)
+}
+
+// makesClaim reports whether a claim is one that a StatefulSet uses, at its present scale or a larger one.
+func makesClaim(set object, claim string) bool {
+	return slices.ContainsFunc(claimTemplates.Items(set), func(template object) bool {
+		ordinal, ours := ordinalOf(claim, template, set)
+		return ours && ordinal >= firstOrdinal.Int(set)
+	})
+}
+
 func (s *Scope) claimsIn(ctx context.Context, namespace string) ([]object, bool, error) {
 	return s.browse(ctx, snag.Ref{APIVersion: "v1", Kind: snag.Claim.Kind, Namespace: namespace}, cluster.Query{})
 }
@@ -52,7 +66,7 @@ func (s *Scope) growClaims(ctx context.Context, c change, repair *snag.Repair, f
 	for _, template := range claimTemplates.Items(c.Target) {
 		old := live[template.GetName()]
 		if old == nil {
-			repair.Risks = append(repair.Risks, "The running pods lack the new volume "+template.GetName()+", and may have to be deleted by hand before they roll.")
+			repair.Risks = append(repair.Risks, newTemplateRisks(template, c.Live)...)
 			continue
 		}
 		if class := spec.Child("storageClassName"); !class.Same(old, template) {
@@ -73,6 +87,45 @@ func (s *Scope) growClaims(ctx context.Context, c change, repair *snag.Repair, f
 		}
 	}
 	return true, nil
+}
+
+func newTemplateRisks(template, set object) []string {
+	var names []string
+	for replica := range replicas.Int(set) {
+		names = append(names, claimName(template, set, replica))
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return []string{
+		"Its controller creates the claims " + list(names) + " without waiting for the upgrade, and undo leaves them.",
+		"The running pods lack the new volume " + template.GetName() + ", and may have to be deleted by hand before they roll.",
+	}
+}
+
+// remount mends the mounts of a replacement that has lost a claim template: each gets the volume that the chart mounts
+// at that path, or goes. It reports whether there were any.
+func remount(c change, replacement object) bool {
+	templated := func(set object, name string) bool {
+		return slices.ContainsFunc(claimTemplates.Items(set), func(template object) bool { return template.GetName() == name })
+	}
+	pod, mended := podSpecPath(c.Ref), false
+	volumes := pod.Child("volumes")
+	for _, container := range slices.Concat(pod.Child("initContainers").Units(c.Live), pod.Child("containers").Units(c.Live)) {
+		for _, mount := range slices.Concat(container.Child("volumeMounts").Units(c.Live), container.Child("volumeDevices").Units(c.Live)) {
+			if name := mount.Child("name").Text(c.Live); !templated(c.Live, name) || templated(replacement, name) {
+				continue
+			}
+			mended = true
+			mount.Copy(c.Target, replacement)
+			for _, volume := range volumes.Units(c.Target) {
+				if mount.Has(c.Target) && volume.Child("name").Text(c.Target) == mount.Child("name").Text(c.Target) {
+					volume.Copy(c.Target, replacement)
+				}
+			}
+		}
+	}
+	return mended
 }
 
 func (s *Scope) growTemplate(ctx context.Context, c change, template object, repair *snag.Repair) (obstacle string, err error) {

@@ -25,6 +25,9 @@ func dataLoss(ctx context.Context, s *Scope) error {
 	if err := each(ctx, s.prunes(), s.prunedData); err != nil {
 		return err
 	}
+	if err := each(ctx, slices.Values(s.Result.Hooks), s.hookData); err != nil {
+		return err
+	}
 	return s.abandonedClaims(ctx)
 }
 
@@ -50,6 +53,19 @@ func (s *Scope) prunedData(ctx context.Context, prune *rehearsal.Prune) error {
 	}
 	return s.add(ctx, s.DataLoss(prune.Ref, "The chart drops it, so the upgrade deletes it, with "+what+".",
 		"Keep it in the chart, or annotate it with helm.sh/resource-policy=keep."))
+}
+
+// hookData finds a hook that takes the place of a claim, volume or Namespace. Helm never deletes a CRD that is a hook.
+func (s *Scope) hookData(ctx context.Context, hook change) error {
+	if !hook.Fires || hook.Live == nil || hook.Ref.Is(snag.CRD) || s.withheld[hook.Ref.Key()] ||
+		!hook.Hook.Replaces() && !slices.Contains(hook.Hook.DeletePolicies, "hook-succeeded") {
+		return nil
+	}
+	what, err := s.DataIn(ctx, hook.Live)
+	if err != nil || what == "" {
+		return err
+	}
+	return s.add(ctx, s.DataLoss(hook.Ref, "It is a hook that this upgrade runs, so Helm deletes it, with "+what+".", "Make it an ordinary object of the chart."))
 }
 
 // DataIn says what deleting a claim, volume, Namespace or CRD destroys, or returns "".
@@ -121,7 +137,18 @@ func storageOf(workload object) []string {
 		}
 	}
 	for _, template := range claimTemplates.Items(workload) {
-		names = append(names, fmt.Sprintf("%s-%s-%d", template.GetName(), workload.GetName(), spec.Child("ordinals", "start").Int(workload)))
+		names = append(names, claimName(template, workload, 0))
+	}
+	return names
+}
+
+// allStorageOf is storageOf with the claims of every replica.
+func allStorageOf(workload object) []string {
+	names := storageOf(workload)
+	for _, template := range claimTemplates.Items(workload) {
+		for replica := int64(1); replica < replicas.Int(workload); replica++ {
+			names = append(names, claimName(template, workload, replica))
+		}
 	}
 	return names
 }
@@ -168,13 +195,15 @@ func (s *Scope) abandonedClaims(ctx context.Context) error {
 		if _, attempted := attempts[user.Ref.Key()]; attempted && user.Target != nil {
 			continue // still a newcomer, although a failed revision has created it
 		}
-		for _, name := range storageOf(user.Live) {
+		for _, name := range allStorageOf(user.Live) {
 			before[claimRef(user.Ref.Namespace, name)] = true
 		}
 	}
 	for _, user := range users {
-		for _, name := range storageOf(user.Live) {
-			if claim := claimRef(user.Ref.Namespace, name); !after[claim] && !s.withheld[claim.Key()] && !user.Ref.Is(snag.Job, snag.CronJob) {
+		for _, name := range allStorageOf(user.Live) {
+			claim := claimRef(user.Ref.Namespace, name)
+			stays := (after[claim] || makesClaim(user.Target, name)) && !deletedWith(user, name)
+			if !stays && !s.withheld[claim.Key()] && !user.Ref.Is(snag.Job, snag.CronJob) {
 				if err := s.abandonedClaim(ctx, user, claim, users, before, attempts); err != nil {
 					return err
 				}
@@ -182,6 +211,11 @@ func (s *Scope) abandonedClaims(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// deletedWith reports whether a claim goes with a StatefulSet that the chart drops, whoever else mounts it.
+func deletedWith(user change, claim string) bool {
+	return user.Target == nil && deletesClaims(user.Live, "whenDeleted") && makesClaim(user.Live, claim)
 }
 
 func (s *Scope) abandonedClaim(ctx context.Context, user change, claim snag.Ref, users []change, inUse map[snag.Ref]bool, attempts map[snag.Key]time.Time) error {
@@ -192,7 +226,7 @@ func (s *Scope) abandonedClaim(ctx context.Context, user change, claim snag.Ref,
 	if !allowed {
 		return s.cannotVerify(ctx, claim, fmt.Sprintf("%s stops using it, and this job may not read claims to see whether it holds data.", user.Ref))
 	}
-	if user.Target == nil && deletesClaims(user.Live, "whenDeleted") {
+	if deletedWith(user, claim.Name) {
 		return s.add(ctx, s.DataLoss(claim, fmt.Sprintf("The chart drops %s, whose retention policy deletes its claims.", user.Ref),
 			"Set persistentVolumeClaimRetentionPolicy.whenDeleted to Retain first.", user.Ref))
 	}
@@ -239,7 +273,7 @@ func (s *Scope) scaledDown(ctx context.Context, c change) error {
 	}
 	for _, claim := range where(claims, bound) {
 		for _, template := range claimTemplates.Items(c.Live) {
-			if ordinal, ours := ordinalOf(claim.GetName(), template, c.Live); ours && ordinal >= count+spec.Child("ordinals", "start").Int(c.After) {
+			if ordinal, ours := ordinalOf(claim.GetName(), template, c.Live); ours && ordinal >= count+firstOrdinal.Int(c.After) {
 				message := fmt.Sprintf("The upgrade scales %s down to %d, and its retention policy deletes this claim.", c.Ref, count)
 				if err := s.add(ctx, s.DataLoss(snag.RefOf(claim), message, "Keep the replica count, or set whenScaled to Retain.", c.Ref)); err != nil {
 					return err

@@ -96,7 +96,13 @@ func (s *Scope) suspectsOf(c change, past []pastDocument) []suspect {
 
 func (s *Scope) droppedFrom(c change, doc object) []suspect {
 	var suspects []suspect
-	for _, path := range fields.Absent(doc, c.Target) {
+	dropped := fields.Absent(doc, c.Target)
+	if pod := podSpecPath(c.Ref); pod != nil {
+		if account := pod.Child("serviceAccountName"); account.Has(c.Target) && account.Text(c.Target) == "" && account.Text(doc) != "" {
+			dropped = append(dropped, account)
+		}
+	}
+	for _, path := range dropped {
 		if !path.Has(c.Live) || deliberatelyKept(c, path) {
 			continue
 		}

@@ -33,6 +33,8 @@ func immutableFields(ctx context.Context, s *Scope) error {
 			return nil
 		case c.Refusal == nil && staysHeadless(c):
 			return s.recreate(ctx, c, []fields.Path{spec.Child("clusterIP")})
+		case c.Refusal == nil && len(sealedKeys(c)) > 0:
+			return s.recreate(ctx, c, sealedKeys(c))
 		case c.Ref.Is(snag.Claim) && c.Refusal.For(cluster.Denied) && !requestedSize.Same(c.Live, c.Target):
 			return s.recreate(ctx, c, []fields.Path{requestedSize})
 		case !c.Refusal.For(cluster.Invalid):
@@ -64,10 +66,18 @@ func (s *Scope) objectionTo(ctx context.Context, c change, obj object) (*cluster
 	return objection, err
 }
 
-// staysHeadless finds the one immutable change that the server ignores instead of refusing.
+// staysHeadless finds an immutable change that the server ignores instead of refusing.
 func staysHeadless(c change) bool {
 	ip := spec.Child("clusterIP")
 	return c.Ref.Is(snag.Service) && ip.Text(c.Target) == "" && ip.Text(c.After) == "None"
+}
+
+// sealedKeys returns the keys that leave the stringData of an immutable Secret. Helm's patch misses them, and no other may remove them.
+func sealedKeys(c change) []fields.Path {
+	if sealed, _ := fields.At("immutable").Get(c.Live); sealed != true || !c.Ref.Is(snag.Secret) {
+		return nil
+	}
+	return where(fields.Absent(c.Base, c.Target), func(path fields.Path) bool { return path.Under("data") && path.Has(c.After) })
 }
 
 // mutableInStatefulSet are the fields of a StatefulSet's spec that may change. The server names only "spec" for the rest.
@@ -113,7 +123,7 @@ func (s *Scope) recreate(ctx context.Context, c change, changed []fields.Path) e
 	}
 	if c.Refusal != nil {
 		finding.HelmError = helmError(c, c.Refusal)
-	} else {
+	} else if c.Ref.Is(snag.Service) {
 		finding.Message = "The chart gives it a cluster IP, and the server would silently leave it headless."
 	}
 	var err error

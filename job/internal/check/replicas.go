@@ -48,8 +48,16 @@ func replicasReset(ctx context.Context, s *Scope) error {
 		if err != nil {
 			return err
 		}
-		if variants := s.retentions(c, []fields.Path{replicas}); scaled && len(variants) > 0 {
-			finding.Status, finding.Remedy, finding.Repair = "", "", s.realise(c, variants[0], "keep the count for the autoscaler")
+		if !scaled {
+			return s.add(ctx, finding)
+		}
+		// Nothing keeps the count from a chart that renders the field as null.
+		v, found, err := s.firstThat(ctx, c, s.retentions(c, []fields.Path{replicas}), func(trial change) bool { return replicasAfter(trial) == replicas.Int(c.Live) })
+		if err != nil {
+			return err
+		}
+		if found {
+			finding.Status, finding.Remedy, finding.Repair = "", "", s.realise(c, v, "keep the count for the autoscaler")
 		}
 		return s.add(ctx, finding)
 	})

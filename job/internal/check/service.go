@@ -3,8 +3,10 @@ package check
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -17,6 +19,32 @@ var codeServiceRenamed = explain(snag.Explanation{
 	Repair:   "With --allow recreate, deletes the old Service and creates the new one at once, with the old selector, so that the address keeps reaching the running pods.",
 	Risk:     "The old name stops resolving before the upgrade.",
 })
+
+// takenIPs finds the Services that ask for another's cluster IP, which a dry run does not notice.
+func takenIPs(ctx context.Context, s *Scope) error {
+	ip := spec.Child("clusterIP")
+	return each(ctx, s.changes(), func(ctx context.Context, c change) error {
+		if !c.Ref.Is(snag.Service) || ip.Text(c.Target) == "" || ip.Text(c.Target) == "None" || ip.Same(c.Target, c.Live) {
+			return nil
+		}
+		services, allowed, err := s.browse(ctx, c.Resource.Ref("", ""), cluster.Query{})
+		if err == nil && !allowed {
+			services, _, err = s.browse(ctx, c.Resource.Ref(c.Ref.Namespace, ""), cluster.Query{})
+		}
+		at := slices.IndexFunc(services, func(service object) bool { return ip.Same(c.Target, service) })
+		if err != nil || at < 0 {
+			return err
+		}
+		holder := snag.RefOf(services[at])
+		if c.Live == nil && slices.ContainsFunc(s.Result.Prunes, func(p *rehearsal.Prune) bool { return !p.Kept && p.Ref.Key() == holder.Key() }) {
+			return nil // renamed
+		}
+		return s.add(ctx, snag.Finding{
+			Code: codeRejected, Object: c.Ref, Fields: differences(c.Live, c.Target, []fields.Path{ip}), HelmError: "provided IP is already allocated",
+			Message: fmt.Sprintf("It asks for the cluster IP of Service %s/%s.", holder.Namespace, holder.Name), Remedy: "Change the chart or its values.",
+		})
+	})
+}
 
 func renamedServices(ctx context.Context, s *Scope) error {
 	var fresh []change

@@ -35,7 +35,7 @@ func (s *Scope) replaceWorkload(ctx context.Context, c change, changed []fields.
 		}
 		relabel.apply(live, podLabels)
 	})
-	if len(relabel) > 0 {
+	if remounted := remount(c, v.live); remounted || len(relabel) > 0 {
 		v = s.hold(c, v)
 	}
 	handover, awaits, err := s.handOver(ctx, c, relabel, repair)
@@ -123,6 +123,11 @@ func (s *Scope) handOver(ctx context.Context, c change, relabel relabelling, rep
 				steps = append(steps, step)
 			}
 		}
+		if kind.Kind == "ControllerRevision" && len(steps) > 0 {
+			if steps, err = s.ifPermitted(ctx, kind, steps, repair); err != nil {
+				return nil, nil, err
+			}
+		}
 		if kind.Kind == snag.ReplicaSet.Kind || kind.Kind == snag.Pod.Kind && !c.Ref.Is(snag.Deployment) {
 			for _, selector := range slices.Compact([]string{selectorOf(c.Live).String(), selectorOf(c.Target).String()}) {
 				awaits = append(awaits, snag.Step{Op: snag.OpAwaitOwner, Object: kind, Selector: selector, Before: c.Live})
@@ -137,6 +142,18 @@ func (s *Scope) handOver(ctx context.Context, c change, relabel relabelling, rep
 		repair.Risks = append(repair.Risks, fate+list(pods)+".")
 	}
 	return steps, awaits, nil
+}
+
+// ifPermitted drops the handover of ControllerRevisions if the job may not change them, as a namespace's admin may not.
+// The pods are adopted all the same.
+func (s *Scope) ifPermitted(ctx context.Context, kind snag.Ref, steps []snag.Step, repair *snag.Repair) ([]snag.Step, error) {
+	resource, _ := s.Cluster.ResourceOf(ctx, kind) // browse has resolved it
+	status, err := s.Cluster.Review(ctx, resource.Rule(kind.Namespace, "patch"))
+	if err != nil || status.Allowed {
+		return steps, err
+	}
+	repair.Risks = append(repair.Risks, "This job may not patch ControllerRevisions, so the old ones stay without an owner, out of reach of `kubectl rollout undo`.")
+	return nil, nil
 }
 
 // dependentsSelector narrows the search for dependents. A Deployment's pods need not match its selector: those of a

@@ -128,6 +128,9 @@ func (p Path) Untangle(target, base, live Object, keepLive bool) (wanted, foreig
 		return items
 	}
 	for _, item := range list(target) {
+		if key := keyOf(p, item); key == nil || key[0].Value.Unstructured() == "" {
+			continue // stored without its merge key, it would fail the patch again
+		}
 		if key := keyOf(p, item); keepLive && key != nil && len(withKey(list(target), key)) == 1 && len(withKey(list(live), key)) == 1 {
 			item = withKey(list(live), key)[0]
 		}

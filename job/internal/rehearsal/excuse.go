@@ -56,7 +56,7 @@ func (r *Rehearser) Excuse(result *Result, change *Change, refusal *cluster.Refu
 	}
 	if refusal.For(cluster.NotFound, cluster.Denied, cluster.Escalation) {
 		for _, needed := range references(change) {
-			if strings.Contains(refusal.Message, needed.Name) && r.creates(result, needed) {
+			if strings.Contains(refusal.Message, needed.Name) && r.creates(result, needed, change) {
 				return fmt.Sprintf("%s/%s is yet to be created", needed.Kind, needed.Name)
 			}
 		}
@@ -90,8 +90,8 @@ func RoleOf(binding fields.Object) snag.Key {
 	return snag.Key{GroupKind: snag.ClusterRole, Name: name}
 }
 
-// creates reports whether the repairs, the upgrade or one of its hooks creates the object.
-func (r *Rehearser) creates(result *Result, key snag.Key) bool {
+// creates reports whether the repairs, the upgrade or one of its hooks creates the object in time for its user.
+func (r *Rehearser) creates(result *Result, key snag.Key, user *Change) bool {
 	if planned, _ := r.snapshot.Planned(key); planned != nil && planned.GetUID() == "" {
 		return true
 	}
@@ -100,9 +100,18 @@ func (r *Rehearser) creates(result *Result, key snag.Key) bool {
 		return r.Flags.CreateNamespace && result.Install || r.Deployer == snag.ArgoCD
 	}
 	if change := result.Change(key); change != nil {
-		return change.Live == nil
+		return change.Live == nil && !r.firesEarly(result, user)
 	}
 	return slices.ContainsFunc(result.Hooks, func(hook *Change) bool { return hook.Fires && hook.Ref.Key() == key })
+}
+
+// firesEarly reports whether Helm creates a hook before any object of the chart.
+func (r *Rehearser) firesEarly(result *Result, change *Change) bool {
+	event := "pre-upgrade"
+	if result.Install {
+		event = "pre-install"
+	}
+	return r.Deployer != snag.ArgoCD && change.Hook != nil && change.Hook.FiresOn(event)
 }
 
 // SchemaChanges reports whether the CRD of a custom resource will be another by the time that the resource is applied.
