@@ -13,6 +13,7 @@ var crds = []Fault{
 	{Name: "stored-version-dropped", Stage: storedVersionDropped},
 	{Name: "crd-moves-out-of-templates", Stage: crdMovesOutOfTemplates},
 	{Name: "crd-moves-into-templates", Stage: crdMovesIntoTemplates},
+	{Name: "resource-follows-its-crd-to-a-new-version", Stage: resourceFollowsItsCRDToANewVersion},
 }
 
 const gearsOnly = "{gears: {type: integer}}"
@@ -83,4 +84,13 @@ func crdMovesIntoTemplates(s *scene.Scene) Want {
 		After:      all(s.Has(doc.GadgetCRDRef, ".spec.versions[0].schema.openAPIV3Schema.properties.spec.properties.label.type", "string")),
 		RollbackTo: 1, RolledBack: all(s.Same(doc.GadgetCRDRef), s.Same(doc.GadgetRef)),
 	}
+}
+
+// The repair retires the version that the stored manifest names.
+func resourceFollowsItsCRDToANewVersion(s *scene.Scene) Want {
+	s.Create(doc.GadgetCRD(gears, "v1alpha1"))
+	s.Deploy(doc.Gadget("{gears: 1}").With("apiVersion: $NS.test/v1alpha1"))
+	s.Incoming(doc.Gadget("{gears: 2}"))
+	s.AddFile("crds/gadget.yaml", string(doc.GadgetCRD(gears)))
+	return Want{Code: "stale-crd", Needs: "crds=" + doc.GadgetCRDName, HelmError: noMatches, After: all(s.Has(doc.GadgetRef, ".spec.gears", "2"))}
 }

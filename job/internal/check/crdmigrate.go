@@ -1,6 +1,7 @@
 package check
 
 import (
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/version"
@@ -53,13 +54,19 @@ func servingBoth(crd, live object) object {
 }
 
 // migration returns the steps that move every resource to the storage version of the definition that apply sets.
-func migration(apply snag.Step, instances []object) []snag.Step {
+func migration(apply snag.Step, crd object, instances []object) []snag.Step {
 	steps := []snag.Step{apply}
 	target := storageVersion(apply.After)
+	var retired []string
+	for _, name := range slices.Sorted(maps.Keys(versionsOf(apply.Before))) {
+		if versionsOf(crd)[name] == nil {
+			retired = append(retired, spec.Child("group").Text(crd)+"/"+name)
+		}
+	}
 	for _, instance := range instances {
 		ref := snag.RefOf(instance)
 		ref.APIVersion = ref.GVK().Group + "/" + target
-		steps = append(steps, snag.Step{Op: snag.OpRewrite, Object: ref, Dependent: true, Final: true})
+		steps = append(steps, snag.Step{Op: snag.OpRewrite, Object: ref, Retired: retired, Dependent: true, Final: true})
 	}
 	// The server adds the new version to the status by itself.
 	before := apply.Before.DeepCopy()

@@ -125,7 +125,7 @@ func (s *Scope) planCRDUpdate(ctx context.Context, crd, live object, finding sna
 		return snag.Step{Op: snag.OpApply, Object: finding.Object, Before: live, After: definition, Manager: s.manager(), Final: len(dropped) > 0}
 	}
 	if len(dropped) > 0 {
-		repair.Steps, repair.Summary = migration(apply(servingBoth(crd, live)), instances), "migrate its resources to the new stored version, and update the CRD"
+		repair.Steps, repair.Summary = migration(apply(servingBoth(crd, live)), crd, instances), "migrate its resources to the new stored version, and update the CRD"
 		repair.Irreversible = "resources stay stored in the new version"
 	}
 	repair.Steps = append(repair.Steps, apply(crd))

@@ -152,6 +152,28 @@ func Share(obj Object, manager string, paths ...Path) {
 	owners.store(obj)
 }
 
+// Retire returns the object's managedFields with the entries of retired API versions moved to its own. The server
+// fails every apply on an object that has an entry in a version that its CRD has dropped.
+func Retire(obj Object, versions []string) []metav1.ManagedFieldsEntry {
+	var owners Owners
+	for _, owner := range OwnersOf(obj) {
+		if slices.Contains(versions, owner.APIVersion) {
+			owner.APIVersion = obj.GetAPIVersion()
+		}
+		if at := owners.index(owner); at >= 0 {
+			owners[at].set = owners[at].set.Union(owner.set)
+		} else {
+			owners = append(owners, owner)
+		}
+	}
+	if len(owners) == 0 {
+		return nil
+	}
+	moved := Stub(obj)
+	owners.store(moved)
+	return moved.GetManagedFields()
+}
+
 func newOwner(obj Object, manager string, operation metav1.ManagedFieldsOperationType, set *fieldpath.Set) Owner {
 	return Owner{metav1.ManagedFieldsEntry{Manager: manager, Operation: operation, APIVersion: obj.GetAPIVersion(), FieldsType: "FieldsV1"}, set}
 }

@@ -121,6 +121,8 @@ func requestFor(step snag.Step, resource cluster.Resource, live fields.Object) c
 		request.Query.Set("force", "true")
 	case snag.OpPatch:
 		body = fields.MergePatch(step.Before, step.After)
+	case snag.OpRewrite:
+		body.SetManagedFields(fields.Retire(live, step.Retired))
 	case snag.OpOwn:
 		body.SetManagedFields(cluster.Advance(live, step).GetManagedFields())
 	}

@@ -49,6 +49,8 @@ type Step struct {
 	Manager     string `json:"manager,omitempty"`
 	Subresource string `json:"subresource,omitempty"`
 	Selector    string `json:"selector,omitempty"`
+	// Retired are the API versions that a rewrite takes out of the object's managed fields.
+	Retired []string `json:"retired,omitempty"`
 	// Orphan keeps the dependents of a deleted object, and of a created one when it is undone.
 	Orphan bool `json:"orphan,omitempty"`
 	// Dependent marks an object that its controller may change or remove at any time, such as a pod.
