@@ -9,6 +9,7 @@ var foreignOwners = []Fault{
 	{Name: "owner-lives-in-configmaps", Stage: ownerLivesInConfigMaps},
 	{Name: "owner-is-out-of-sight", Stage: ownerIsOutOfSight},
 	{Name: "object-of-argo-cd", Stage: objectOfArgoCD},
+	{Name: "object-that-argo-cd-tracks-by-label", Stage: objectThatArgoCDTracksByLabel},
 	{Name: "object-of-a-flux-kustomization", Stage: objectOfAFluxKustomization},
 	{Name: "object-of-a-controller", Stage: objectOfAController},
 }
@@ -36,6 +37,12 @@ func ownerIsOutOfSight(s *scene.Scene) Want {
 func objectOfArgoCD(s *scene.Scene) Want {
 	s.Apply("argocd-controller", red.Annotate("argocd.argoproj.io/tracking-id", "billing:/ConfigMap:$NS/settings"))
 	return needsTakeover(s, "Argo CD")
+}
+
+// Argo CD 2 marks its objects with nothing but a label that any chart may set.
+func objectThatArgoCDTracksByLabel(s *scene.Scene) Want {
+	s.Apply("argocd-controller", blue.Meta("labels: {app.kubernetes.io/instance: billing}"))
+	return needsTakeover(s, "Argo CD", "billing")
 }
 
 func objectOfAFluxKustomization(s *scene.Scene) Want {

@@ -12,6 +12,10 @@ var leftovers = []Fault{
 	{Name: "duplicates-in-an-atomic-install", Stage: duplicatesInAnAtomicInstall, Only: helm3},
 	{Name: "differing-duplicates-in-an-upgrade", Stage: differingDuplicatesInAnUpgrade, Only: helm3},
 	{Name: "duplicate-custom-resource", Stage: duplicateCustomResource, Only: helm3},
+	{Name: "duplicate-workload-in-an-upgrade", Stage: duplicateWorkloadInAnUpgrade, Only: helm3},
+	{Name: "hook-doubles-an-object-in-an-install", Stage: hookDoublesAnObjectInAnInstall, Only: helm3},
+	{Name: "hook-doubles-an-object-in-an-upgrade", Stage: hookDoublesAnObjectInAnUpgrade, Only: helm3},
+	{Name: "four-faults-at-once", Stage: fourFaultsAtOnce},
 }
 
 func failedUpgradeLeftObjectsAndFields(s *scene.Scene) Want {
@@ -65,4 +69,45 @@ func duplicateCustomResource(s *scene.Scene) Want {
 	s.Create(doc.GadgetCRD(gears))
 	s.Incoming(doc.Gadget("{gears: 3}"), doc.Gadget("{gears: 3}"))
 	return Want{Code: "duplicate-object", HelmError: "already exists", After: all(s.Has(doc.GadgetRef, ".spec.gears", "3"))}
+}
+
+// A bare `helm rollback` goes to the appended baseline, so its documents must be whole.
+func duplicateWorkloadInAnUpgrade(s *scene.Scene) Want {
+	s.Deploy(red)
+	s.Incoming(blue, api, api2)
+	return Want{
+		Code: "duplicate-object", HelmError: `"api"`, After: all(s.Has("Deployment/api", doc.Image, "app:2")),
+		RollbackTo: 2, RolledBack: all(s.Has("ConfigMap/settings", ".data.colour", "red")),
+	}
+}
+
+func hookDoublesAnObjectInAnInstall(s *scene.Scene) Want {
+	s.Incoming(red.Hook("pre-install"), blue, doc.Role("seed").Hook("post-install"))
+	return Want{Code: "duplicate-object", HelmError: "already exists", After: all(isBlue(s), s.Exists("Role/seed"))}
+}
+
+func hookDoublesAnObjectInAnUpgrade(s *scene.Scene) Want {
+	s.Deploy(doc.Role("reader"))
+	s.Incoming(doc.Role("reader"), red.Hook("pre-upgrade"), blue)
+	return Want{Code: "duplicate-object", HelmError: `"settings"`, After: all(isBlue(s))}
+}
+
+// A dead upgrade, its leftovers, a removed API in both revisions, and an object made by hand.
+func fourFaultsAtOnce(s *scene.Scene) Want {
+	old, login := api.With("apiVersion: extensions/v1beta1"), doc.Secret("login", "{user: shop}")
+	s.AsNamespaceAdmin()
+	s.Deploy(red, api)
+	s.DeployFailing(red, api.Container("env: [{name: TRIAL, value: x}]"), doc.Deployment("trial"))
+	s.SetManifest(1, red, old)
+	s.SetManifest(2, red, old.Container("env: [{name: TRIAL, value: x}]"), doc.Deployment("trial").With("apiVersion: apps/v1beta2"))
+	s.SetStatus(2, "pending-upgrade")
+	s.CopyRecord(1, 3, "pending-rollback")
+	s.Create(login)
+	s.Incoming(blue, api2, login)
+	goStale(s)
+	return Want{
+		Code: "failed-leftovers", HelmError: inProgress,
+		After:      all(isBlue(s), s.Gone("Deployment/trial"), s.Has("Deployment/api", container+".env", ""), s.Same("Secret/login")),
+		RollbackTo: 1, RolledBack: all(s.Has("Deployment/api", doc.Image, "app:1"), s.Same("Secret/login")),
+	}
 }

@@ -11,6 +11,7 @@ import (
 
 var ownership = []Fault{
 	{Name: "workload-created-by-hand", Stage: workloadCreatedByHand},
+	{Name: "adopted-container-has-another-name", Stage: adoptedContainerHasAnotherName},
 	{Name: "custom-resource-applied-by-hand", Stage: customResourceAppliedByHand},
 	{Name: "equal-secret-created-by-hand", Stage: equalSecretCreatedByHand},
 	{Name: "objects-of-tiller", Stage: objectsOfTiller},
@@ -44,6 +45,12 @@ func workloadCreatedByHand(s *scene.Scene) Want {
 			s.Keeps("Service/api", ".spec.clusterIP")),
 		RollbackTo: 1, RolledBack: all(s.Same("Deployment/api"), s.Same("Service/api")),
 	}
+}
+
+func adoptedContainerHasAnotherName(s *scene.Scene) Want {
+	s.Create(api.Pod("containers: [{name: legacy, image: 'app:1'}]"))
+	s.Incoming(api2)
+	return Want{Code: "ownership", Mentions: []string{"legacy"}, HelmError: notOwned, After: all(s.Same("Deployment/api"))}
 }
 
 func customResourceAppliedByHand(s *scene.Scene) Want {
@@ -141,7 +148,10 @@ func atomicInstallOverAnObject(s *scene.Scene) Want {
 	s.Create(red)
 	s.Incoming(blue)
 	s.HelmFlags = []string{"--atomic"}
-	return Want{Code: "adopted-keep", HelmError: notOwned, Between: all(s.History("failed")), After: all(isBlue(s), s.Same("ConfigMap/settings"))}
+	return Want{
+		Code: "adopted-keep", HelmError: notOwned, Between: all(s.History("failed")), After: all(isBlue(s), s.Same("ConfigMap/settings")),
+		RollbackTo: 1, RolledBack: all(isBlue(s)),
+	}
 }
 
 func chartCreatesItsNamespace(s *scene.Scene) Want {

@@ -16,6 +16,7 @@ var records = []Fault{
 	{Name: "deployed-label-on-the-wrong-record", Stage: deployedLabelOnTheWrongRecord},
 	{Name: "payload-version-is-too-low", Stage: payloadVersionIsTooLow},
 	{Name: "three-deployed", Stage: threeDeployed},
+	{Name: "deployed-behind-an-uninstall", Stage: deployedBehindAnUninstall},
 	{Name: "uninstalled-at-v10", Stage: uninstalledAtV10},
 	{Name: "rolled-back-from-v9", Stage: rolledBackFromV9},
 	{Name: "storage-lost", Stage: storageLost},
@@ -90,6 +91,15 @@ func threeDeployed(s *scene.Scene) Want {
 		return slices.Index(statuses, "deployed") == len(statuses)-1
 	})
 	return Want{Code: "several-deployed", Between: all(s.History("superseded", "superseded", "deployed")), After: all(isBlue(s), one)}
+}
+
+// Helm 3 leaves this when it uninstalls after a failed upgrade.
+func deployedBehindAnUninstall(s *scene.Scene) Want {
+	s.Deploy(red)
+	s.CopyRecord(1, 2, "uninstalled")
+	s.Delete("ConfigMap/settings")
+	s.Incoming(blue, doc.Role("seed").Hook("post-install"))
+	return Want{Code: "several-deployed", After: all(isBlue(s), s.Exists("Role/seed"), s.History("superseded", "superseded", "deployed"))}
 }
 
 // renumber makes the one deployed revision the ninth, as --history-max=1 would after eight upgrades.

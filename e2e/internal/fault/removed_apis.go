@@ -12,6 +12,7 @@ var removedAPIs = []Fault{
 	{Name: "removed-api-behind-a-failed-revision", Stage: removedAPIBehindAFailedRevision},
 	{Name: "crd-version-no-longer-served", Stage: crdVersionNoLongerServed},
 	{Name: "crd-deleted", Stage: crdDeleted},
+	{Name: "ingress-changes-its-group", Stage: ingressChangesItsGroup, Only: helm3, On: "1.21.2"},
 	{Name: "empty-cluster-ip", Stage: emptyClusterIP, Only: helm3, On: "1.21.2"},
 }
 
@@ -89,6 +90,17 @@ func crdDeleted(s *scene.Scene) Want {
 	s.Expect(s.Unserved("$NS.test/v1"))
 	s.Incoming(blue)
 	return Want{Code: "removed-api", HelmError: noMatches, After: all(isBlue(s))}
+}
+
+// Both groups serve the one object, so Helm updates it under the new name and then deletes it under the old.
+func ingressChangesItsGroup(s *scene.Scene) Want {
+	const ref = "Ingress.networking.k8s.io/api"
+	s.Deploy(doc.New("extensions/v1beta1", "Ingress", "api").Spec("{backend: {serviceName: api, servicePort: 80}, rules: [{host: old.test}]}"))
+	s.Incoming(doc.New("networking.k8s.io/v1", "Ingress", "api").Spec("rules: [{host: new.test}]"))
+	return Want{
+		Code: "changed-group", After: all(s.Same(ref), s.Has(ref, ".spec", `{"rules":[{"host":"new.test"}]}`)),
+		RollbackTo: 1, RolledBack: all(s.Same(ref), s.Has(ref, ".spec.defaultBackend.service.name", "api")),
+	}
 }
 
 func emptyClusterIP(s *scene.Scene) Want {

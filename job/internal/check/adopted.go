@@ -40,7 +40,7 @@ func protectAdopted(ctx context.Context, s *Scope) error {
 			Repair: &snag.Repair{
 				Summary:  "write a baseline that holds it, so that Helm upgrades",
 				Risks:    []string{"Helm will upgrade and not install, so install hooks are skipped."},
-				Baseline: []snag.BaselineEdit{{Object: c.Ref, Doc: fields.Stub(c.Target)}},
+				Baseline: []snag.BaselineEdit{{Object: c.Ref, Doc: c.Target}},
 			},
 		})
 	})

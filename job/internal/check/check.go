@@ -14,9 +14,9 @@ type Check func(ctx context.Context, s *Scope) error
 // Storage lists the checks of the release records, which need no chart. Each sees the repairs of those before it.
 var Storage = []Check{pendingOperation, corruptRecords, recordLabels, severalDeployed, historyOrder, removedAPIs}
 
-// Groundwork lists the checks whose repairs change what the templates render. After one has repaired anything, the
+// Groundwork lists the checks whose repairs change what the templates render, or the history. After one has repaired anything, the
 // upgrade is rehearsed again before any other check runs.
-var Groundwork = []Check{missingCRDs, staleCRDs, unknownKinds, missingNamespace, lostStorage}
+var Groundwork = []Check{missingCRDs, staleCRDs, unknownKinds, missingNamespace, lostStorage, changedGroups}
 
 // Objects lists the checks of the rehearsed objects. An object that one of them repairs or blocks is withheld from
 // the rest until the next rehearsal, so the gentler repair comes first and rejected has the last word.

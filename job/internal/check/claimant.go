@@ -45,6 +45,18 @@ func fluxTool(group, kind, manager string) gitOpsTool {
 	return gitOpsTool{"Flux", schema.GroupKind{Group: group, Kind: kind}, manager, labels.Child(group + "/name"), labels.Child(group + "/namespace")}
 }
 
+// toolsFor adds Argo CD's tracking by the instance label. Most charts set that too, so it counts only on an object that
+// Argo CD has written and has not marked in another way.
+func toolsFor(live object) []gitOpsTool {
+	byLabel := gitOpsTools[len(gitOpsTools)-1]
+	byLabel.name = fields.At("metadata", "labels", "app.kubernetes.io/instance")
+	if !slices.Contains(fields.OwnersOf(live).Managers(), byLabel.manager) ||
+		slices.ContainsFunc(gitOpsTools, func(tool gitOpsTool) bool { return tool.manager == byLabel.manager && tool.owner(live) != "" }) {
+		return gitOpsTools
+	}
+	return append(slices.Clone(gitOpsTools), byLabel)
+}
+
 func foreignMarks() []fields.Path {
 	var marks []fields.Path
 	for _, tool := range gitOpsTools {
@@ -80,7 +92,7 @@ func (s *Scope) claimantOf(ctx context.Context, c change) (claimant, error) {
 		return claimant{reason: fmt.Sprintf("belongs to %s/%s", owners[0].Kind, owners[0].Name)}, nil
 	}
 	var vanished []string
-	for _, tool := range gitOpsTools {
+	for _, tool := range toolsFor(c.Live) {
 		if tool.owner(c.Live) == "" || tool.name.Same(c.Live, c.Target) {
 			continue
 		}

@@ -64,7 +64,7 @@ func (s *Scope) activeControllers(ctx context.Context, c change, paths []fields.
 	if err != nil {
 		return nil, err
 	}
-	for _, tool := range gitOpsTools {
+	for _, tool := range toolsFor(stored) {
 		if at := slices.Index(controllers, tool.manager); at >= 0 {
 			gone, err := s.gone(ctx, tool, stored)
 			if err != nil {

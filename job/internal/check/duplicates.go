@@ -13,7 +13,7 @@ var codeDuplicate = explain(snag.Explanation{
 	Code:     "duplicate-object",
 	Title:    "The chart renders one object twice",
 	Symptoms: []string{`secrets "s" already exists`, `no Secret with the name "s" found`},
-	Cause:    "Two templates, or a chart and its subchart, produce the same kind and name. Without server-side apply, Helm fails on the second copy when the object is new.",
+	Cause:    "Two templates, a chart and its subchart, or a hook and a template produce the same kind and name. Without server-side apply, Helm fails on the second copy when the object is new.",
 	Repair: "Before an upgrade, names the object in the baseline. Before an install, creates it with the release's ownership metadata; " +
 		"a workload starts with no replicas if the chart gives their number. A custom resource, claim or Job gets a baseline then too, which skips install hooks. Copies that differ get a warning, since only the last one counts.",
 	Risk: "A created object exists before the pre-install hooks run.",
@@ -22,7 +22,7 @@ var codeDuplicate = explain(snag.Explanation{
 func duplicates(ctx context.Context, s *Scope) error {
 	return each(ctx, s.changes(), func(ctx context.Context, c change) error {
 		if len(c.Copies) == 0 {
-			return nil
+			return s.doubledByHook(ctx, c)
 		}
 		var sources []string
 		var differing []fields.Path
@@ -44,15 +44,7 @@ func duplicates(ctx context.Context, s *Scope) error {
 		if c.Live != nil {
 			return s.adoptedTwice(ctx, c, templates)
 		}
-		finding := snag.Finding{
-			Code: codeDuplicate, Object: c.Ref, Message: "It is new and rendered more than once, by " + templates + ".",
-			HelmError: fmt.Sprintf("no %s with the name %q found", c.Ref.Kind, c.Ref.Name),
-		}
-		if s.Result.Install {
-			finding.HelmError = fmt.Sprintf("%s %q already exists", c.Resource.Plural, c.Ref.Name)
-		}
-		finding.Repair = s.precreate(c)
-		return s.add(ctx, finding)
+		return s.add(ctx, s.newDuplicate(c, templates))
 	})
 }
 
@@ -74,8 +66,46 @@ func (s *Scope) adoptedTwice(ctx context.Context, c change, templates string) er
 	})
 }
 
+// nameInBaseline stores the first copy, which is what the object holds when Helm patches it for the last.
 func nameInBaseline(c change) *snag.Repair {
-	return &snag.Repair{Summary: "name it in the baseline", Baseline: []snag.BaselineEdit{{Object: c.Ref, Doc: fields.Stub(c.Target)}}}
+	first := c
+	if len(c.Copies) > 0 {
+		first = c.Copies[0]
+	}
+	return &snag.Repair{Summary: "name it in the baseline", Baseline: []snag.BaselineEdit{{Object: c.Ref, Doc: first.Target}}}
+}
+
+// doubledByHook repairs a new object that a hook creates too, after Helm has looked for it and before Helm creates it.
+func (s *Scope) doubledByHook(ctx context.Context, c change) error {
+	if c.ServerSide || c.Base != nil || c.Live != nil || c.Refusal != nil || s.Deployer == snag.ArgoCD {
+		return nil
+	}
+	event := "pre-upgrade"
+	if s.Result.Install {
+		event = "pre-install"
+	}
+	for _, hook := range s.Result.Hooks {
+		if hook.Ref.Key() != c.Ref.Key() || !hook.Fires || !hook.Hook.FiresOn(event) || slices.Contains(hook.Hook.DeletePolicies, "hook-succeeded") {
+			continue
+		}
+		finding := s.newDuplicate(c, list([]string{hook.Source + " as a hook", c.Source}))
+		if !hook.Hook.Replaces() {
+			finding.Repair = nameInBaseline(c) // the hook would collide with an object made ahead of it
+		}
+		return s.add(ctx, finding)
+	}
+	return nil
+}
+
+func (s *Scope) newDuplicate(c change, templates string) snag.Finding {
+	finding := snag.Finding{
+		Code: codeDuplicate, Object: c.Ref, Message: "It is new and rendered more than once, by " + templates + ".",
+		HelmError: fmt.Sprintf("no %s with the name %q found", c.Ref.Kind, c.Ref.Name), Repair: s.precreate(c),
+	}
+	if s.Result.Install {
+		finding.HelmError = fmt.Sprintf("%s %q already exists", c.Resource.Plural, c.Ref.Name)
+	}
+	return finding
 }
 
 func (s *Scope) precreate(c change) *snag.Repair {

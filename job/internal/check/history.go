@@ -18,12 +18,16 @@ var codeSeveralDeployed = explain(snag.Explanation{
 
 func severalDeployed(ctx context.Context, s *Scope) error {
 	good := s.History.LastGood()
-	if good == nil || s.sparesRecords() {
+	if s.sparesRecords() {
 		return nil
 	}
 	for _, stored := range s.History.Deployed() {
 		if stored == good {
 			continue
+		}
+		since := "the release was uninstalled"
+		if good != nil {
+			since = fmt.Sprintf("revision %d was deployed", good.Revision)
 		}
 		step, err := stored.SetStatus(record.Superseded)
 		if err != nil {
@@ -31,7 +35,7 @@ func severalDeployed(ctx context.Context, s *Scope) error {
 		}
 		if err := s.add(ctx, snag.Finding{
 			Code: codeSeveralDeployed, Object: stored.Ref(),
-			Message: fmt.Sprintf("Revision %d is marked deployed, although revision %d was deployed after it.", stored.Revision, good.Revision),
+			Message: fmt.Sprintf("Revision %d is marked deployed, although %s after it.", stored.Revision, since),
 			Repair:  repairBy(fmt.Sprintf("mark revision %d superseded", stored.Revision), step),
 		}); err != nil {
 			return err

@@ -68,11 +68,39 @@ func (s *Scope) adopt(ctx context.Context, c change) error {
 	} else if owner.reason != "" {
 		finding.Repair.Risks = []string{"The upgrade overwrites what the chart sets, and whatever managed the object may change or delete it again."}
 	}
+	finding.Repair.Risks = append(finding.Repair.Risks, adoptionRisks(c)...)
 	finding.Repair.Steps = append(finding.Repair.Steps, patch(c.Live, func(after object) { s.stampAdopted(c, after) }))
 	if owner.reason != "" {
 		finding = s.given(snag.Takeover, finding, true)
 	}
 	return s.add(ctx, finding)
+}
+
+func adoptionRisks(c change) []string {
+	if c.Base != nil {
+		return nil
+	}
+	if c.Replace {
+		if record.Kept(c.Target) {
+			return nil
+		}
+		return []string{"--force erases the keep annotation, so rolling back would delete the object. Leave out --force for this upgrade."}
+	}
+	pod := podSpecPath(c.Ref)
+	if pod == nil {
+		return nil
+	}
+	var extra []string
+	for _, live := range pod.Child("containers").Items(c.Live) {
+		name := fields.At("name")
+		if !slices.ContainsFunc(pod.Child("containers").Items(c.Target), func(charted object) bool { return name.Same(live, charted) }) {
+			extra = append(extra, name.Text(live))
+		}
+	}
+	if len(extra) == 0 {
+		return nil
+	}
+	return []string{"Containers that the chart lacks go on running beside its own: " + list(extra) + ". Remove any that the chart only names differently."}
 }
 
 func (s *Scope) stampAdopted(c change, obj object) {

@@ -22,7 +22,7 @@ var codeRemovedAPI = explain(snag.Explanation{
 	},
 	Cause: "Helm must understand the old manifest to diff against it, and its hooks to roll back or uninstall. " +
 		"The cluster was upgraded, or a CRD or one of its versions is gone.",
-	Repair: "Rewrites the baseline, the newest and the last good revision to versions that the server serves, converting the fields where the schema changed, " +
+	Repair: "Rewrites the last good revision and all after it to versions that the server serves, converting the fields where the schema changed, " +
 		"and drops kinds that have no successor. An API that is registered and does not answer is an error, never taken for removed.",
 	Risk: "Older revisions stay as they are, so a rollback to them fails.",
 })
@@ -30,7 +30,7 @@ var codeRemovedAPI = explain(snag.Explanation{
 func removedAPIs(ctx context.Context, s *Scope) error {
 	needed := []*record.Record{s.History.Baseline()}
 	if !s.sparesRecords() && !s.History.Installs() {
-		needed = append(needed, s.History.Last(), s.History.LastGood())
+		needed = append(needed, s.History.Applied()...) // for a rollback, and to find what failed revisions left
 	}
 	for _, stored := range s.History.Records {
 		if stored.Sound() && slices.Contains(needed, stored) {

@@ -19,10 +19,11 @@ type variant struct {
 
 func unchanged(c change) variant { return variant{base: c.Base, live: c.Live} }
 
-// rebased edits a copy of the baseline document, or starts one.
+// rebased edits a copy of the baseline document. Without one it starts from the chart's, as Helm does for an object that
+// it adopts: a rollback to the baseline would empty an object whose document is not whole.
 func (v variant) rebased(c change, edit func(base object)) variant {
 	if v.base == nil {
-		v.base = fields.Stub(c.Target)
+		v.base = c.Target
 	}
 	v.base = v.base.DeepCopy()
 	edit(v.base)

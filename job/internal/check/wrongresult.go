@@ -188,11 +188,7 @@ func (s *Scope) resendings(c change, paths []fields.Path) []variant {
 			}
 		})}
 	}
-	v := unchanged(c)
-	if v.base == nil {
-		v.base = c.Target // what Helm takes for the old document of an adopted object
-	}
-	return []variant{v.rebased(c, func(base object) {
+	return []variant{unchanged(c).rebased(c, func(base object) {
 		for _, path := range paths {
 			path.Copy(c.Live, base)
 		}
