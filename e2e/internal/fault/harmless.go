@@ -20,6 +20,7 @@ var Harmless = []Fault{
 	{Name: "install-into-a-new-namespace", Stage: installIntoANewNamespace},
 	{Name: "reinstall-over-kept-objects", Stage: reinstallOverKeptObjects},
 	{Name: "failed-revision-that-left-nothing", Stage: failedRevisionThatLeftNothing},
+	{Name: "failed-rollback-from-a-killed-upgrade", Stage: failedRollbackFromAKilledUpgrade},
 	{Name: "mutable-changes", Stage: mutableChanges},
 	{Name: "unused-claim-and-crd-dropped", Stage: unusedClaimAndCRDDropped},
 	{Name: "uncompressed-record", Stage: uncompressedRecord},
@@ -138,6 +139,18 @@ func failedRevisionThatLeftNothing(s *scene.Scene) Want {
 	s.Deploy(red)
 	s.CopyRecord(1, 2, "failed")
 	s.SetManifest(2, doc.ConfigMap("settings", "{colour: green, never: applied}"), doc.Service("never-created"))
+	s.Incoming(blue)
+	return Want{After: all(isBlue(s))}
+}
+
+// The rollback marks the unfinished revision superseded, which does not make it a good one.
+func failedRollbackFromAKilledUpgrade(s *scene.Scene) Want {
+	s.Deploy(red)
+	s.CopyRecord(1, 2, "superseded")
+	s.EditRecord(2, func(r scene.Record) {
+		r["info"] = map[string]any{"status": "superseded", "description": "Preparing upgrade"}
+	})
+	s.CopyRecord(1, 3, "failed")
 	s.Incoming(blue)
 	return Want{After: all(isBlue(s))}
 }

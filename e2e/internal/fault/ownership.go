@@ -16,6 +16,8 @@ var ownership = []Fault{
 	{Name: "equal-secret-created-by-hand", Stage: equalSecretCreatedByHand},
 	{Name: "objects-of-tiller", Stage: objectsOfTiller},
 	{Name: "owner-namespace-is-gone", Stage: ownerNamespaceIsGone},
+	{Name: "object-kept-by-a-former-release", Stage: objectKeptByAFormerRelease},
+	{Name: "secret-of-a-former-release-has-more-keys", Stage: secretOfAFormerReleaseHasMoreKeys, Only: helm4},
 	{Name: "own-namespace-joins-the-chart", Stage: ownNamespaceJoinsTheChart},
 	{Name: "hook-becomes-a-resource", Stage: hookBecomesAResource},
 	{Name: "api-version-changes-on-an-unlabelled-object", Stage: apiVersionChangesOnAnUnlabelledObject},
@@ -82,6 +84,23 @@ func ownerNamespaceIsGone(s *scene.Scene) Want {
 	s.Create(ownedBy(reader, "shop", "$NS-former"))
 	s.Incoming(reader.With("rules: [{apiGroups: [''], resources: [pods], verbs: [list]}]"))
 	return Want{Code: "ownership", HelmError: notOwned, After: all(s.Same("ClusterRole/$NS"), s.Has("ClusterRole/$NS", ".rules[*].resources", `["pods"]`))}
+}
+
+// The annotation that kept it is Helm's own field, which an apply of a chart without it would remove.
+func objectKeptByAFormerRelease(s *scene.Scene) Want {
+	s.Deploy(red)
+	s.Apply("helm", ownedBy(doc.Claim("files", "1Gi"), "former", "$NS").Keep())
+	s.Incoming(red, doc.Claim("files", "1Gi"))
+	kept := all(s.Same("PersistentVolumeClaim/files"))
+	return Want{Code: "ownership", HelmError: notOwned, After: kept, RollbackTo: 1, RolledBack: kept}
+}
+
+func secretOfAFormerReleaseHasMoreKeys(s *scene.Scene) Want {
+	login := doc.New("v1", "Secret", "login").With("data: {user: " + encoded("shop") + "}")
+	s.Secrets = []string{"in-production"}
+	s.Apply("helm", ownedBy(login.With("data: {password: "+encoded("in-production")+"}"), "former", "$NS"))
+	s.Incoming(login)
+	return Want{Code: "ownership", Needs: "takeover=Secret/login", HelmError: notOwned, After: all(s.Has("Secret/login", ".data.password", ""))}
 }
 
 func ownNamespaceJoinsTheChart(s *scene.Scene) Want {

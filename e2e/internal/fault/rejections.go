@@ -10,6 +10,7 @@ import (
 
 // No consent clears these: the chart has to change.
 var rejections = []Fault{
+	{Name: "corrupt-record-and-no-values", Stage: corruptRecordAndNoValues},
 	{Name: "invalid-objects-beside-a-repairable-fault", Stage: invalidObjectsBesideARepairableFault},
 	{Name: "invalid-replacement", Stage: invalidReplacement},
 	{Name: "invalid-hook", Stage: invalidHook},
@@ -139,4 +140,14 @@ func earlyHookNeedsAnObjectOfTheChart(s *scene.Scene) Want {
 	s.Incoming(red, doc.New("v1", "ServiceAccount", "runner"),
 		doc.New("v1", "Pod", "migrate").Spec("{serviceAccountName: runner, containers: [{name: app, image: 'app:1'}]}").Hook("pre-upgrade"))
 	return hopeless(s, "hook-rejected", "runner", "runner")
+}
+
+// Given no values, Helm reuses the baseline's, and only older ones are left.
+func corruptRecordAndNoValues(s *scene.Scene) Want {
+	s.StartDeploy([]doc.Doc{red}, "--set=size=small").Wait().Exits(0)
+	s.CopyRecord(1, 2, "deployed")
+	s.SetStatus(1, "superseded")
+	s.SetPayload(2, "*** not base64 ***")
+	s.Incoming(blue)
+	return Want{Code: "record-corrupt", Mentions: []string{"--reset-values"}, HelmError: recordExists}
 }

@@ -111,6 +111,9 @@ func (s *Scope) claimantOf(ctx context.Context, c change) (claimant, error) {
 	if data := where(overwritten, func(path fields.Path) bool { return path.Under("data") && path.Has(c.Live) }); c.Ref.Is(snag.Secret) && len(data) > 0 {
 		return claimant{reason: "adopting it would overwrite " + pathList(data) + " with the chart's value"}, nil
 	}
+	if data := where(fields.Absent(c.Live, c.Target), func(path fields.Path) bool { return path.Under("data") && applyRemoves(c, path) }); c.Ref.Is(snag.Secret) && len(data) > 0 {
+		return claimant{reason: "adopting it would remove " + pathList(data) + ", which the chart lacks"}, nil
+	}
 	overwritten = where(overwritten, func(path fields.Path) bool { return !path.Under("metadata") })
 	managers := where(s.controllers(c.Live, wholes(overwritten)), func(manager string) bool { return !slices.Contains(vanished, manager) })
 	if len(managers) > 0 {

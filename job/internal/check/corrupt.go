@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,7 +22,7 @@ var codeCorrupt = explain(snag.Explanation{
 	Cause: "The record is cut off, is not base64, gzip or JSON, lacks a part, or holds a manifest that is not YAML. " +
 		"Helm hides such a record, and then collides with its name or forgets its objects.",
 	Repair: "Rebuilds the record in place as a failed revision, from what is still readable and from the release's live objects. The journal keeps the old bytes.",
-	Risk:   "The values of an unreadable record are gone. With --reuse-values that blocks, because Helm would silently use older ones.",
+	Risk:   "The values of an unreadable record are gone. With --reuse-values, or with no values where an older revision has some, that blocks, because Helm would silently use older ones.",
 })
 
 func corruptRecords(ctx context.Context, s *Scope) error {
@@ -81,9 +82,9 @@ func (s *Scope) rebuildRecord(ctx context.Context, stored *record.Record, findin
 			draft = readable.Payload.Edit().WithChart()
 		}
 		if stored.Label("status") == record.Deployed || len(s.History.Deployed()) == 0 {
-			if s.Flags.ReuseValues || s.Flags.ResetThenReuseValues {
+			if s.reusesValues() {
 				finding.Message += " Its values are lost, so reusing values would silently take older ones."
-				finding.Remedy = "Pass all values with -f, and leave out --reuse-values for this upgrade."
+				finding.Remedy = "Pass all values with -f, or --reset-values for the chart's own, and leave out --reuse-values for this upgrade."
 				return nil
 			}
 			repair.Risks = []string{"The values of that revision are lost: pass all values to the upgrade."}
@@ -103,6 +104,18 @@ func (s *Scope) rebuildRecord(ctx context.Context, stored *record.Record, findin
 	step, err := stored.Rewrite(draft)
 	repair.Steps, finding.Repair = []snag.Step{step}, repair
 	return err
+}
+
+// reusesValues reports whether Helm takes values from a stored revision. It does so unasked when it is given none.
+func (s *Scope) reusesValues() bool {
+	if s.Flags.ReuseValues || s.Flags.ResetThenReuseValues {
+		return true
+	}
+	var stored map[string]json.RawMessage
+	if readable := s.History.Last(); readable == nil || json.Unmarshal(readable.Payload.Config, &stored) != nil {
+		return false
+	}
+	return len(stored) > 0 && s.Incoming != nil && len(s.Incoming.Values) == 0 && !s.Flags.ResetValues
 }
 
 // rebuiltManifest returns what is readable of a manifest, followed by the release's live objects that it lacks.

@@ -69,11 +69,18 @@ func (s *Scope) adopt(ctx context.Context, c change) error {
 		finding.Repair.Risks = []string{"The upgrade overwrites what the chart sets, and whatever managed the object may change or delete it again."}
 	}
 	finding.Repair.Risks = append(finding.Repair.Risks, adoptionRisks(c)...)
-	finding.Repair.Steps = append(finding.Repair.Steps, patch(c.Live, func(after object) { s.stampAdopted(c, after) }))
+	stamped := s.realise(c, unchanged(c).edited(func(live object) { s.stampAdopted(c, live) }), "")
+	finding.Repair.Steps = append(finding.Repair.Steps, stamped.Steps...)
 	if owner.reason != "" {
 		finding = s.given(snag.Takeover, finding, true)
 	}
 	return s.add(ctx, finding)
+}
+
+// applyRemoves reports whether the upgrade removes a field that the chart lacks because Helm wrote it for a former
+// release: all releases apply under one manager's name.
+func applyRemoves(c change, path fields.Path) bool {
+	return c.ServerSide && len(fields.OwnersOf(c.Live).Where(byHelm).Holding(path)) > 0
 }
 
 func adoptionRisks(c change) []string {
@@ -108,6 +115,8 @@ func (s *Scope) stampAdopted(c change, obj object) {
 	if c.Base == nil && !record.Kept(obj) {
 		record.ResourcePolicy.Set(obj, record.Keep)
 		mark.Set(obj, markAdopted)
+	} else if c.Base == nil && !record.Kept(c.Target) && applyRemoves(c, record.ResourcePolicy) {
+		fields.Share(obj, snag.FieldManager, record.ResourcePolicy)
 	}
 	// Another tool prunes by its marks, and a hook's would outlive it.
 	stale := foreignMarks()
