@@ -15,7 +15,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/unsnag/unsnag/e2e/internal/doc"
+	"github.com/unsnag/unsnag/e2e/internal/plane"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
+	"github.com/unsnag/unsnag/e2e/internal/tools"
 )
 
 // injectSidecar mutates Deployments as a service mesh and a registry mirror would.
@@ -191,4 +193,18 @@ func TestUnchangedObjectsOfALargeRelease(t *testing.T) {
 	if fix := s.Fix().Exits(3); len(fix.Report.Findings) != len(docs) {
 		fix.Fatalf("the webhook blocks %d objects, want all %d", len(fix.Report.Findings), len(docs))
 	}
+}
+
+// A plane of its own: a default class would reach every other test's pods.
+func TestTheDefaultPriorityClassIsRecreated(t *testing.T) {
+	t.Parallel()
+	s := scene.New(t, scene.Private(t, plane.DefaultVersion()), tools.Helms()[0])
+	class := doc.New("scheduling.k8s.io/v1", "PriorityClass", "usual").With("globalDefault: true")
+	s.Deploy(class.With("value: 10"))
+	s.Incoming(class.With("value: 20"))
+	s.Upgrade().Fails("is invalid")
+	s.Fix("--allow", "recreate").Exits(0).Finds("immutable-field", scene.Repaired)
+	s.Fix().Exits(0).WritesNothing()
+	s.Upgrade().Exits(0)
+	s.Expect(s.Has("PriorityClass/usual", ".value", "20"), s.Has("PriorityClass/usual", ".globalDefault", "true"))
 }

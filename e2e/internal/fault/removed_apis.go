@@ -11,6 +11,7 @@ var removedAPIs = []Fault{
 	{Name: "beta-ingress", Stage: betaIngress, Since: "1.22"},
 	{Name: "removed-api-behind-a-failed-revision", Stage: removedAPIBehindAFailedRevision},
 	{Name: "crd-version-no-longer-served", Stage: crdVersionNoLongerServed},
+	{Name: "crd-version-retired-by-hand", Stage: crdVersionRetiredByHand, Only: helm4},
 	{Name: "crd-deleted", Stage: crdDeleted},
 	{Name: "ingress-changes-its-group", Stage: ingressChangesItsGroup, Only: helm3, On: "1.21.2"},
 	{Name: "empty-cluster-ip", Stage: emptyClusterIP, Only: helm3, On: "1.21.2"},
@@ -112,4 +113,13 @@ func emptyClusterIP(s *scene.Scene) Want {
 		After: all(s.Keeps("Service/api", ".spec.clusterIP"), s.Keeps("Service/api", ".spec.ports[0].nodePort"),
 			s.Has("Service/api", ".spec.sessionAffinity", "ClientIP")),
 	}
+}
+
+func crdVersionRetiredByHand(s *scene.Scene) Want {
+	s.Create(doc.GadgetCRD(gears, "v1alpha1", "v1"))
+	s.Deploy(doc.Gadget("{gears: 1}").With("apiVersion: $NS.test/v1alpha1"))
+	s.Apply("kubectl", doc.GadgetCRD(gears, "v1"))
+	s.Expect(s.Unserved("$NS.test/v1alpha1"))
+	s.Incoming(doc.Gadget("{gears: 2}"))
+	return Want{Code: "retired-version", HelmError: noMatches, After: all(s.Same(doc.GadgetRef), s.Has(doc.GadgetRef, ".spec.gears", "2"))}
 }

@@ -23,7 +23,7 @@ var Groundwork = []Check{missingCRDs, staleCRDs, unknownKinds, missingNamespace,
 var Objects = []Check{
 	otherStorage, skippedInstall, recordSize, terminating, ownership, protectAdopted, duplicates, failedLeftovers,
 	liftKeep, foreignPrunes, movedCRDs, resourceToHook, leftoverHooks,
-	fieldConflicts, storedVersions, assignedFields, leftoverSiblings, takenIPs, renamedServices, immutableFields,
+	retiredVersions, fieldConflicts, storedVersions, assignedFields, leftoverSiblings, takenIPs, renamedServices, immutableFields,
 	replicasReset, wrongResults, dataLoss, quotaSums, rejected, unverified,
 }
 

@@ -17,10 +17,11 @@ type Reason int
 
 // The reasons.
 const (
-	Denied        Reason = iota // by admission, or as a bad request
-	Invalid                     // by validation, with a cause for each field
-	FieldConflict               // another manager owns a field of a server-side apply
-	Schema                      // the object does not fit its schema
+	Denied         Reason = iota // by admission, or as a bad request
+	Invalid                      // by validation, with a cause for each field
+	FieldConflict                // another manager owns a field of a server-side apply
+	Schema                       // the object does not fit its schema
+	RetiredVersion               // an entry of managedFields is in a version that the CRD has dropped
 	WebhookDown
 	NoDryRun // a webhook with side effects takes no dry runs
 	Quota
@@ -65,11 +66,12 @@ func (r *Refusal) For(reasons ...Reason) bool { return r != nil && slices.Contai
 
 // Webhooks, quotas and rules are named only in messages. No other code reads the server's wording to decide anything.
 var (
-	webhookDown   = regexp.MustCompile(`failed calling (?:admission )?webhook "([^"]+)"|conversion webhook for (\S+, Kind=\S+) failed`)
-	webhookDenied = regexp.MustCompile(`admission webhook "([^"]+)" denied`)
-	noDryRun      = regexp.MustCompile(`admission webhook "([^"]+)" does not support dry run`)
-	quota         = regexp.MustCompile(`(?:exceeded|failed) quota: ([^\s,:]+)`)
-	schemaError   = regexp.MustCompile(`failed to create typed (?:patch|live) object|failed to convert (?:new|live) object|` +
+	webhookDown    = regexp.MustCompile(`failed calling (?:admission )?webhook "([^"]+)"|conversion webhook for (\S+, Kind=\S+) failed`)
+	webhookDenied  = regexp.MustCompile(`admission webhook "([^"]+)" denied`)
+	retiredVersion = regexp.MustCompile(`request to convert CR to an invalid group/version: ([\w./-]+)`)
+	noDryRun       = regexp.MustCompile(`admission webhook "([^"]+)" does not support dry run`)
+	quota          = regexp.MustCompile(`(?:exceeded|failed) quota: ([^\s,:]+)`)
+	schemaError    = regexp.MustCompile(`failed to create typed (?:patch|live) object|failed to convert (?:new|live) object|` +
 		`does not contain declared merge key|doesn't match \$setElementOrder|unrecognized type|cannot unmarshal|quantities must match|illegal base64|cannot restore`)
 	forbidden  = regexp.MustCompile(`cannot (\w+) resource "([^"]+)" in API group "([^"]*)"(?: in the namespace "([^"]+)")?`)
 	escalation = regexp.MustCompile(`is attempting to grant RBAC permissions not currently held`)
@@ -108,7 +110,7 @@ func (r *Refusal) readMessage() bool {
 	for _, named := range []struct {
 		pattern *regexp.Regexp
 		reason  Reason
-	}{{webhookDenied, Denied}, {webhookDown, WebhookDown}, {noDryRun, NoDryRun}, {quota, Quota}} {
+	}{{webhookDenied, Denied}, {webhookDown, WebhookDown}, {noDryRun, NoDryRun}, {retiredVersion, RetiredVersion}, {quota, Quota}} {
 		if match := named.pattern.FindStringSubmatch(r.Message); match != nil && (r.Code != http.StatusUnprocessableEntity || named.reason == Denied) {
 			r.Reason, r.Subject = named.reason, slices.Max(match[1:])
 			return true

@@ -196,7 +196,7 @@ func (s *Snapshot) Touched() []snag.Key {
 
 // Simulate lays a step over the snapshot.
 func (s *Snapshot) Simulate(ctx context.Context, step snag.Step) error {
-	if step.Op == snag.OpAwaitOwner || step.Op == snag.OpRewrite || step.Dependent {
+	if step.Op == snag.OpAwaitOwner || step.Dependent {
 		return nil
 	}
 	current, err := s.Object(ctx, step.Object)
@@ -242,6 +242,8 @@ func Advance(current fields.Object, step snag.Step) fields.Object {
 	switch {
 	case step.Op == snag.OpApply:
 		fields.At("spec").Copy(step.After, next) // only CRDs are applied over an existing object
+	case step.Op == snag.OpRewrite:
+		next.SetManagedFields(fields.Retire(current, step.Retired))
 	case step.Op == snag.OpOwn && step.Before == nil:
 		next.SetManagedFields(step.After.GetManagedFields())
 	case step.Op == snag.OpOwn:

@@ -121,6 +121,12 @@ func (r *Rehearser) judgeCreate(ctx context.Context, change *Change, obj fields.
 	if err != nil {
 		return err
 	}
+	if isDefault := fields.At("globalDefault"); change.Ref.Is(snag.PriorityClass) && isDefault.Has(fresh) {
+		// There may be only one, and the server counts its predecessor.
+		if stored, err := r.snapshot.Stored(ctx, change.Ref); err == nil && isDefault.Same(fresh, stored) {
+			isDefault.Remove(fresh)
+		}
+	}
 	body, err := json.Marshal(fresh.Object)
 	if err != nil {
 		return err

@@ -51,6 +51,8 @@ func (r *Rehearser) Excuse(result *Result, change *Change, refusal *cluster.Refu
 		return "it takes a node port that the upgrade frees first"
 	case refusal.For(cluster.Invalid, cluster.Schema, cluster.Denied) && r.SchemaChanges(result, change):
 		return "its CRD changes first"
+	case refusal.For(cluster.RetiredVersion) && !slices.ContainsFunc(fields.OwnersOf(change.Live), func(owner fields.Owner) bool { return owner.APIVersion == refusal.Subject }):
+		return "its managed fields move to a served version first"
 	case refusal.For(cluster.Invalid) && change.Ref.Is(snag.CRD) && r.snapshot.Redefines(change.Ref.Key()):
 		return "its stored versions are migrated first"
 	}
