@@ -112,8 +112,10 @@ func killBeforeThenUndo(s *scene.Scene, _ fault.Want, writes func(proxy.Request)
 		return true
 	}
 	s.Expect(stateIs(s, before), nothingLost(s, held))
-	if again := s.Plan().Exits(0); verdict(again) != verdict(plan) {
-		again.Fatalf("after the undo it finds %s, and at the start %s", verdict(again), verdict(plan))
+	// It may find more, since undo stays the field manager of what it puts back.
+	again := s.Plan().Exits(0)
+	for _, finding := range plan.Report.Findings {
+		again.Finds(finding.Code, finding.Status)
 	}
 	return true
 }
@@ -151,10 +153,6 @@ func upgrades(s *scene.Scene, want fault.Want, held []string) {
 	s.Expect(append(want.Between, nothingLost(s, held), noOpenJournal(s))...)
 	s.Upgrade("--disable-openapi-validation").Exits(0)
 	s.Expect(want.After...)
-}
-
-func verdict(r *scene.Result) string {
-	return fmt.Sprint(r.Report.Outcome, r.Report.Findings)
 }
 
 // belongings names the objects and their data keys, and pods and claims by identity. It leaves out what repairs remove by design:
