@@ -9,7 +9,7 @@ var crds = []Fault{
 	{Name: "subchart-brings-a-crd", Stage: subchartBringsACRD},
 	{Name: "templates-bring-a-crd-and-its-resource", Stage: templatesBringACRDAndItsResource},
 	{Name: "resource-needs-the-newer-crd", Stage: resourceNeedsTheNewerCRD},
-	{Name: "resource-needs-a-new-crd-version", Stage: resourceNeedsANewCRDVersion},
+	{Name: "resource-needs-a-new-crd-version", Stage: resourceNeedsANewCRDVersion, ExceptHelm: "4.0"},
 	{Name: "stored-version-dropped", Stage: storedVersionDropped},
 	{Name: "crd-moves-out-of-templates", Stage: crdMovesOutOfTemplates},
 	{Name: "crd-moves-into-templates", Stage: crdMovesIntoTemplates},

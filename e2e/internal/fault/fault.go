@@ -4,6 +4,7 @@ package fault
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/unsnag/unsnag/e2e/internal/doc"
 	"github.com/unsnag/unsnag/e2e/internal/plane"
@@ -22,6 +23,8 @@ type Fault struct {
 	Since, On string
 	// SinceHelm is the oldest Helm under test that behaves as the staging expects.
 	SinceHelm string
+	// ExceptHelm is a minor version of Helm, such as "4.0", with a bug of its own that docs/guarantees.md names.
+	ExceptHelm string
 }
 
 // Want is what is to happen to a staged fault.
@@ -64,7 +67,7 @@ const (
 // AppliesTo reports whether the fault can be staged with this Helm on the Kubernetes that Plane returns.
 func (f Fault) AppliesTo(t scene.T, helm tools.Helm) bool {
 	return (f.Only == "" || f.Only == helm.Deployer()) && (f.Since == "" || scene.Shared(t).AtLeast(f.Since)) &&
-		(f.SinceHelm == "" || helm.AtLeast(f.SinceHelm))
+		(f.SinceHelm == "" || helm.AtLeast(f.SinceHelm)) && !strings.HasPrefix(string(helm), f.ExceptHelm+".")
 }
 
 // Plane returns the shared control plane on which to stage the fault.

@@ -7,7 +7,7 @@ import (
 
 var hooks = []Fault{
 	{Name: "hook-left-by-a-success", Stage: hookLeftByASuccess, Only: helm3},
-	{Name: "hook-job-left-by-a-failure", Stage: hookJobLeftByAFailure},
+	{Name: "hook-job-left-by-a-failure", Stage: hookJobLeftByAFailure, ExceptHelm: "4.0"},
 	{Name: "resource-becomes-a-hook", Stage: resourceBecomesAHook},
 	{Name: "absent-resource-becomes-a-hook", Stage: absentResourceBecomesAHook},
 	{Name: "kept-resource-becomes-a-hook", Stage: keptResourceBecomesAHook},

@@ -20,7 +20,7 @@ var ownership = []Fault{
 	{Name: "secret-of-a-former-release-has-more-keys", Stage: secretOfAFormerReleaseHasMoreKeys, Only: helm4},
 	{Name: "own-namespace-joins-the-chart", Stage: ownNamespaceJoinsTheChart},
 	{Name: "hook-becomes-a-resource", Stage: hookBecomesAResource},
-	{Name: "api-version-changes-on-an-unlabelled-object", Stage: apiVersionChangesOnAnUnlabelledObject},
+	{Name: "api-version-changes-on-an-unlabelled-object", Stage: apiVersionChangesOnAnUnlabelledObject, ExceptHelm: "4.0"},
 	{Name: "object-of-a-live-release", Stage: objectOfALiveRelease},
 	{Name: "secret-with-other-data", Stage: secretWithOtherData},
 	{Name: "dropped-object-has-a-new-owner", Stage: droppedObjectHasANewOwner},

@@ -2,6 +2,7 @@ package fault
 
 import (
 	"net"
+	"strings"
 
 	"github.com/unsnag/unsnag/e2e/internal/doc"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
@@ -73,9 +74,10 @@ func stringDataKeyDropped(s *scene.Scene) Want {
 	s.Secrets = []string{"current-token", "revoked-token", "operator-token"}
 	s.Deploy(doc.Secret("tokens", "{current: current-token, revoked: revoked-token}"))
 	s.Incoming(doc.Secret("tokens", "{current: current-token}"))
+	keyIsGone := scene.That("the key is not just empty", func() bool { return !strings.Contains(s.Field("Secret/tokens", ".data"), "revoked") })
 	return Want{
 		Code: "stale-field", Between: all(s.Keeps("Secret/tokens", ".data")),
-		After: all(s.Has("Secret/tokens", ".data.revoked", ""), s.Keeps("Secret/tokens", ".data.current")),
+		After: all(s.Has("Secret/tokens", ".data.revoked", ""), keyIsGone, s.Keeps("Secret/tokens", ".data.current")),
 	}
 }
 
