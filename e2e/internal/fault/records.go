@@ -19,6 +19,7 @@ var records = []Fault{
 	{Name: "deployed-behind-an-uninstall", Stage: deployedBehindAnUninstall},
 	{Name: "uninstalled-at-v10", Stage: uninstalledAtV10},
 	{Name: "rolled-back-from-v9", Stage: rolledBackFromV9},
+	{Name: "rebuilt-record-holds-defaults", Stage: rebuiltRecordHoldsDefaults},
 	{Name: "storage-lost", Stage: storageLost},
 }
 
@@ -137,4 +138,13 @@ func storageLost(s *scene.Scene) Want {
 		After: all(isBlue(s), s.Gone("Service/retired"), s.Has("Deployment/api", container+".env", ""), s.Same("Deployment/api"),
 			s.Same("ReplicaSet/"+s.List("ReplicaSet")[0].GetName()), s.Same("PersistentVolumeClaim/files")),
 	}
+}
+
+func rebuiltRecordHoldsDefaults(s *scene.Scene) Want {
+	headless := doc.Service("api").Spec("clusterIP: None")
+	s.Deploy(red, headless)
+	s.CopyRecord(1, 2, "failed")
+	s.SetPayload(2, "*** not base64 ***")
+	s.Incoming(blue, headless)
+	return Want{Code: "record-corrupt", HelmError: recordExists, After: all(isBlue(s), s.Same("Service/api"))}
 }

@@ -197,6 +197,15 @@ func (s *Scope) resendings(c change, paths []fields.Path) []variant {
 
 func (o verdict) dropStale(ctx context.Context) error {
 	s, c := o.scope, o.change
+	if slices.ContainsFunc(o.stale, func(p suspect) bool { return p.failed != nil && p.failed.Payload.Ours() }) {
+		// A manifest rebuilt from live objects holds the server's defaults, which no removal gets rid of.
+		fresh, err := s.Rehearser.AsNew(ctx, c)
+		if err != nil {
+			return err
+		}
+		charted := func(p suspect) bool { return fresh == nil || !p.survives(fresh) }
+		o.suspects, o.stale = where(o.suspects, charted), where(o.stale, charted)
+	}
 	if len(o.stale) == 0 {
 		return nil
 	}
