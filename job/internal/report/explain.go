@@ -23,7 +23,11 @@ func Search(manual []snag.Explanation, query string) []snag.Explanation {
 		score := 0
 		for _, text := range append([]string{string(entry.Code), entry.Title}, entry.Symptoms...) {
 			known := words(text)
-			if run := longestRun(asked, known); run >= min(telling, len(asked), max(len(known), 2)) {
+			run := longestRun(asked, known)
+			if run > telling && run == len(known) {
+				run = len(asked) // a whole symptom is as good a match as any
+			}
+			if run >= min(telling, len(asked), max(len(known), 2)) {
 				score = max(score, run)
 			}
 		}
