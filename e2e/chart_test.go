@@ -18,7 +18,9 @@ import (
 	"github.com/unsnag/unsnag/e2e/internal/doc"
 	"github.com/unsnag/unsnag/e2e/internal/example"
 	"github.com/unsnag/unsnag/e2e/internal/kubelet"
+	"github.com/unsnag/unsnag/e2e/internal/plane"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
+	"github.com/unsnag/unsnag/e2e/internal/tools"
 )
 
 // stagePrivateRepository wedges the release, creates all that chart/repository.yaml refers to, and returns that file.
@@ -165,9 +167,10 @@ func TestChartClusterWide(t *testing.T) {
 	kubelet.RunJob(s, "web-unsnag", kubelet.Process).Healthy()
 }
 
+// A plane of its own: other tests' releases would be in the scan.
 func TestChartScansInShards(t *testing.T) {
 	t.Parallel()
-	s := scene.Single(t)
+	s := scene.New(t, scene.Private(t, plane.DefaultVersion()), tools.Helms()[0])
 	example.Restrict(s)
 	s.Deploy(doc.ConfigMap("settings", "{colour: red}"))
 	s.Deploy(doc.ConfigMap("settings", "{colour: blue}"))
@@ -175,13 +178,9 @@ func TestChartScansInShards(t *testing.T) {
 	example.Apply(s, example.Template(s, "scan", example.Path(s, "charts/unsnag"), "--values", example.Path(s, "e2e/examples/chart/scan.yaml")))
 	example.Kubectl(s, nil, "create", "job", "now", "--from=cronjob/scan-unsnag").Exits(0)
 
-	// The shards see the other tests' releases too, so any of them may end as blocked.
 	reports := 0
 	for range 4 {
-		pod := kubelet.RunJob(s, "now", kubelet.Process).WritesNothing()
-		if pod.Report.Error != "" && pod.Exit < 3 {
-			pod.Fatalf("the shard could not do its work")
-		}
+		pod := kubelet.RunJob(s, "now", kubelet.Process).Exits(0).WritesNothing()
 		if slices.ContainsFunc(pod.Report.Findings, func(f scene.Finding) bool { return f.Release == s.Expand("$NS/shop") }) {
 			reports++
 		}
