@@ -26,7 +26,7 @@ lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint
 	$(GOLANGCI_LINT) run
 
 bench: ## Time unsnag beside Helm; RUN=regexp picks some
-	go test -timeout=60m -run '^$$' -bench '$(or $(RUN),.)' -benchtime=5x ./e2e/bench
+	go test -timeout=60m -run '^$$' -bench '$(or $(RUN),.)' -benchtime=3x ./e2e/bench
 
 demo: ## Wedge a release on a throwaway control plane and repair it
 	@go build -o .tools/build/demo ./e2e/demo
