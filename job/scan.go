@@ -133,5 +133,8 @@ func planStorage(ctx context.Context, snapshot *cluster.Snapshot, input plan.Inp
 		}
 	}
 	store.Release = input.Release
+	if history.Untouched(input.Deployer.FieldManager()) && plan.LooksSound(ctx, snapshot, store, input) {
+		return &plan.Plan{}, nil
+	}
 	return plan.OfStorage(ctx, snapshot, store, input)
 }

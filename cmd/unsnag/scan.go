@@ -38,6 +38,7 @@ func (a *app) scanCommand() *cobra.Command {
 			if options.Shard < 0 || options.Shard >= options.Shards {
 				return fmt.Errorf("--shard %d with --shards %d: the shard counts from 0 and must be less than the shards", options.Shard, options.Shards)
 			}
+			tuneCollector(scanGrowth)
 			a.present(job.Scan(a.start(command, s), s.config, options))
 			return nil
 		},

@@ -34,11 +34,13 @@ func (c *Client) Get(ctx context.Context, resource Resource, namespace, name str
 
 // Query selects objects of one kind. An empty Namespace means all.
 type Query struct {
-	Resource      Resource
-	Namespace     string
-	Labels        string
-	Fields        string
-	MetadataOnly  bool
+	Resource     Resource
+	Namespace    string
+	Labels       string
+	Fields       string
+	MetadataOnly bool
+	// NamesOnly allows items that hold only a name, a namespace, labels and a resourceVersion.
+	NamesOnly     bool
 	ItemsEachPage int
 }
 
@@ -93,6 +95,11 @@ func (c *Client) page(ctx context.Context, query Query, token string) (fields.Ob
 	for name, value := range map[string]string{"labelSelector": query.Labels, "fieldSelector": query.Fields, "continue": token} {
 		if value != "" {
 			request.Query.Set(name, value)
+		}
+	}
+	if query.NamesOnly {
+		if page := c.pageOfNames(ctx, request); page != nil {
+			return page, nil
 		}
 	}
 	if query.MetadataOnly {

@@ -43,6 +43,9 @@ type Doc struct {
 
 // Parser remembers the documents that it has parsed, since most of a chart is the same in the stored manifest.
 type Parser struct {
+	// Skim allows objects that hold only their apiVersion and kind, and leaves broken YAML unseen.
+	Skim bool
+
 	docs sync.Map // text to func() Doc
 }
 
@@ -79,6 +82,11 @@ func (p *Parser) Docs(texts []string) []Doc {
 
 // Doc reads a single document.
 func (p *Parser) Doc(text string) Doc {
+	if p.Skim {
+		if doc, plain := skim(text); plain {
+			return doc
+		}
+	}
 	// Helm's versions differ in the blank lines that they leave after a document.
 	key := text
 	if trimmed := strings.TrimRight(text, "\n"); len(text) > len(trimmed)+1 && !keepsBlankLines(text) {

@@ -91,6 +91,15 @@ func OfStorage(ctx context.Context, snapshot *cluster.Snapshot, store *record.St
 	return p.result(), err
 }
 
+// LooksSound reports whether OfStorage would find nothing, going by the kinds in the manifests without parsing the rest.
+// It is for records that only Helm has written, whose manifests Helm has parsed.
+func LooksSound(ctx context.Context, snapshot *cluster.Snapshot, store *record.Store, input Input) bool {
+	p := newPlanner(snapshot, store, input)
+	p.scope.Parser.Skim = true
+	p.scope.Report = func(context.Context, snag.Finding) error { return errors.ErrUnsupported } // a finding needs the whole plan
+	return p.checkStorage(ctx) == nil && p.run(ctx, input.Extra...) == nil
+}
+
 // checkStorage stops at an operation that is still at work, since nothing that follows would stay true.
 func (p *planner) checkStorage(ctx context.Context) (err error) {
 	if p.scope.History, err = p.scope.Store.History(ctx); err != nil {

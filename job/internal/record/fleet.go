@@ -50,8 +50,10 @@ func (f Fleet) eachIn(ctx context.Context, client *cluster.Client, namespace str
 		}
 		clear(releases)
 	}
+	query := All(f.Driver, namespace)
+	query.NamesOnly = true
 	// The server lists by namespace, then by name.
-	err := client.Pages(ctx, All(f.Driver, namespace), func(items []fields.Object) error {
+	err := client.Pages(ctx, query, func(items []fields.Object) error {
 		for _, item := range items {
 			if item.GetNamespace() != current {
 				flush()
@@ -62,7 +64,6 @@ func (f Fleet) eachIn(ctx context.Context, client *cluster.Client, namespace str
 				name = labelled
 			}
 			if name != "" {
-				fields.At("metadata", "managedFields").Remove(item)
 				releases[name] = append(releases[name], item)
 			}
 		}

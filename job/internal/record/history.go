@@ -93,3 +93,9 @@ func endsSearch(record *Record) bool {
 func (h *History) WrittenBy(manager string) bool {
 	return len(h.Records) > 0 && slices.Contains(fields.OwnersOf(h.Records[len(h.Records)-1].Object).Managers(), manager)
 }
+
+// Untouched reports whether nobody but the field manager has written the baseline.
+func (h *History) Untouched(manager string) bool {
+	baseline := h.Baseline()
+	return baseline != nil && slices.Equal(fields.OwnersOf(baseline.Object).Managers(), []string{manager})
+}

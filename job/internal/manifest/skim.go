@@ -1,0 +1,26 @@
+package manifest
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsnag/unsnag/job/internal/fields"
+)
+
+// skim reads only the apiVersion and kind of a document that states each once, plainly and at the start of a line.
+func skim(text string) (Doc, bool) {
+	head := map[string]any{}
+	for line := range strings.Lines(text) {
+		switch key, value, _ := strings.Cut(line, ":"); key {
+		case "items":
+			return Doc{}, false
+		case "apiVersion", "kind":
+			if value = strings.TrimSpace(value); head[key] != nil || value == "" || strings.ContainsAny(value, " \t\"'#&*!|>{[") {
+				return Doc{}, false
+			}
+			head[key] = value
+		}
+	}
+	return Doc{Text: text, Objects: []fields.Object{&unstructured.Unstructured{Object: head}}}, len(head) == 2
+}
