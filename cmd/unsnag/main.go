@@ -9,7 +9,6 @@ import (
 )
 
 func main() {
-	tuneCollector(rehearsalGrowth)
 	// Further signals stay caught, so that the step in hand is finished and the Lease freed.
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	exitCode := run(ctx, os.Args[1:], streams{in: os.Stdin, out: os.Stdout, err: os.Stderr})

@@ -2,12 +2,17 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/unsnag/unsnag/job"
 )
+
+// scanHeapGrowth is high, in percent, because a scan keeps next to nothing of what it reads.
+const scanHeapGrowth = 400
 
 func scanFlags(options *job.ScanOptions) *pflag.FlagSet {
 	flags := group("Scan")
@@ -38,7 +43,9 @@ func (a *app) scanCommand() *cobra.Command {
 			if options.Shard < 0 || options.Shard >= options.Shards {
 				return fmt.Errorf("--shard %d with --shards %d: the shard counts from 0 and must be less than the shards", options.Shard, options.Shards)
 			}
-			tuneCollector(scanGrowth)
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(scanHeapGrowth)
+			}
 			a.present(job.Scan(a.start(command, s), s.config, options))
 			return nil
 		},
