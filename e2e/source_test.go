@@ -3,12 +3,10 @@ package e2e_test
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"log"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,20 +24,8 @@ const chartPassword = "marked-chart-password"
 
 // serveCharts starts a server that demands a password and has a CA of its own, and returns the flags that get past both.
 func serveCharts(s *scene.Scene, handler http.Handler) (address string, ca, login []string) {
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if user, password, _ := r.BasicAuth(); user != "ci" || password != chartPassword {
-			w.Header().Set("WWW-Authenticate", `Basic realm="charts"`)
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		handler.ServeHTTP(w, r)
-	}))
-	server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	server.StartTLS()
-	s.T.Cleanup(server.Close)
-	s.Secrets = append(s.Secrets, chartPassword, "ci:"+chartPassword)
-	caFile := s.WriteFile("charts-ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
-	return server.URL, []string{"--ca-file", caFile}, []string{"--username", "ci", "--password", chartPassword}
+	address, authority := s.ServeWithPassword("ci", chartPassword, handler)
+	return address, []string{"--ca-file", s.WriteFile("charts-ca.pem", authority)}, []string{"--username", "ci", "--password", chartPassword}
 }
 
 // packageVersion puts a chart whose one object is named for its version into the scene's folder repo, and returns the archive.

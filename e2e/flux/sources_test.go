@@ -2,12 +2,10 @@ package flux_test
 
 import (
 	"encoding/base64"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"log"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -25,22 +23,10 @@ const password = "marked-chart-password"
 // servePrivately demands a password and has a CA of its own. It returns the host, and the fields of a source that lead to both.
 func (s *stage) servePrivately(handler http.Handler) (host, access string) {
 	s.T.Helper()
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if user, given, _ := r.BasicAuth(); user != "flux" || given != password {
-			w.Header().Set("WWW-Authenticate", `Basic realm="charts"`)
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		handler.ServeHTTP(w, r)
-	}))
-	server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	server.StartTLS()
-	s.T.Cleanup(server.Close)
-	s.Secrets = append(s.Secrets, password, "flux:"+password)
-	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	address, ca := s.ServeWithPassword("flux", password, handler)
 	s.WriteFile("ca.crt", ca)
 	s.Create(doc.Secret("trust", fmt.Sprintf("{ca.crt: %q}", ca)))
-	return strings.TrimPrefix(server.URL, "https://"), "{secretRef: {name: login}, certSecretRef: {name: trust}}"
+	return strings.TrimPrefix(address, "https://"), "{secretRef: {name: login}, certSecretRef: {name: trust}}"
 }
 
 // cutOff makes a source's artifact one that cannot be downloaded.
