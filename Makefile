@@ -21,9 +21,10 @@ test-unit: ## Run the tests that need no cluster
 test-e2e: ## Run the end-to-end tests; RUN=regexp picks some
 	go test -count=1 -timeout=30m -run '$(RUN)' ./e2e
 
+# The linter caches findings with their absolute paths, so a cache shared between checkouts reports another one's files.
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint
 	go vet ./...
-	$(GOLANGCI_LINT) run
+	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache $(GOLANGCI_LINT) run
 
 bench: ## Time unsnag beside Helm; RUN=regexp picks some
 	go test -timeout=60m -run '^$$' -bench '$(or $(RUN),.)' -benchtime=3x ./e2e/bench
