@@ -17,7 +17,9 @@ type release struct {
 	objects, revisions int
 	// strangers are the objects of another release in the namespace.
 	strangers int
-	latency   time.Duration
+	// unlabelled objects lack the instance label that most charts set, so no list can select just the release's own.
+	unlabelled bool
+	latency    time.Duration
 }
 
 var releases = []release{
@@ -27,6 +29,8 @@ var releases = []release{
 	{name: "150-objects-30ms-away", objects: 150, latency: 30 * time.Millisecond},
 	{name: "150-objects-500-revisions", objects: 150, revisions: 500},
 	{name: "150-objects-among-1500", objects: 150, strangers: 1500},
+	{name: "150-unlabelled-among-1500", objects: 150, strangers: 1500, unlabelled: true},
+	{name: "150-unlabelled-among-4500", objects: 150, strangers: 4500, unlabelled: true},
 }
 
 func BenchmarkFix(b *testing.B) {
@@ -46,9 +50,9 @@ func BenchmarkFix(b *testing.B) {
 
 func (r release) stage(s *scene.Scene) {
 	if r.strangers > 0 {
-		s.Neighbour("other").Deploy(objects("other", r.strangers, "app:1")...)
+		s.Neighbour("other").Deploy(r.documents("other", r.strangers, "app:1")...)
 	}
-	s.Deploy(objects(s.Release, r.objects, "app:1")...)
+	s.Deploy(r.documents(s.Release, r.objects, "app:1")...)
 	if r.revisions > 1 {
 		s.SetStatus(1, "superseded")
 		for revision := 2; revision < r.revisions; revision++ {
@@ -56,7 +60,7 @@ func (r release) stage(s *scene.Scene) {
 		}
 		s.CopyRecord(1, r.revisions, "deployed")
 	}
-	s.Incoming(objects(s.Release, r.objects, "app:2")...)
+	s.Incoming(r.documents(s.Release, r.objects, "app:2")...)
 	// The controllers would compete with what is measured.
 	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline) && len(s.List("ReplicaSet")) < (r.objects+r.strangers)/3; {
 		time.Sleep(time.Second)
@@ -64,11 +68,17 @@ func (r release) stage(s *scene.Scene) {
 	time.Sleep(2 * time.Second)
 }
 
-func objects(prefix string, count int, image string) []doc.Doc {
+func (r release) documents(prefix string, count int, image string) []doc.Doc {
 	var docs []doc.Doc
 	for i := range count / 3 {
 		name := fmt.Sprint(prefix, "-", i)
-		docs = append(docs, doc.ConfigMap(name, "{colour: red}"), doc.Service(name), doc.Deployment(name).Spec("replicas: 0").Container("image: '"+image+"'"))
+		workload := doc.Deployment(name).Spec("replicas: 0").Container("image: '" + image + "'")
+		for _, d := range []doc.Doc{doc.ConfigMap(name, "{colour: red}"), doc.Service(name), workload} {
+			if !r.unlabelled {
+				d = d.Meta("labels: {app.kubernetes.io/instance: " + prefix + "}")
+			}
+			docs = append(docs, d)
+		}
 	}
 	return docs
 }
