@@ -208,3 +208,16 @@ func TestTheDefaultPriorityClassIsRecreated(t *testing.T) {
 	s.Upgrade().Exits(0)
 	s.Expect(s.Has("PriorityClass/usual", ".value", "20"), s.Has("PriorityClass/usual", ".globalDefault", "true"))
 }
+
+// No dry run meets a webhook that the same upgrade creates.
+func TestWebhookOfTheSameUpgradeIsUnverified(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	webhook := doc.Webhook("Validating", "policy.unsnag.test", "{service: {name: policy, namespace: $NS}}", "roles")
+	s.Incoming(webhook, doc.ConfigMap("seed", "{}").Hook("post-install"))
+	if findings := s.Fix().Healthy().Report.Findings; len(findings) > 0 {
+		t.Errorf("the webhook watches nothing of the chart, and yet: %v", findings)
+	}
+	s.Incoming(webhook, doc.Role("seed").Hook("post-install"))
+	s.Fix().Healthy().Finds("unverified", scene.Unverified).Mentions("Role/seed")
+}

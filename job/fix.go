@@ -54,9 +54,9 @@ func Run(ctx context.Context, config Config, deploy func(held context.Context) e
 
 // upgradeLoop returns the loop for the upgrade that the config describes.
 func (j *task) upgradeLoop(ctx context.Context) *loop {
-	input, snapshot := j.common, (*cluster.Snapshot)(nil)
+	input := j.common // the chart is fetched once, for all passes
 	return &loop{task: j, report: j.report, plan: plan.Make, observe: func() (_ plan.Input, _ *cluster.Snapshot, err error) {
-		snapshot = cluster.NewSnapshot(ctx, input.Client)
+		snapshot := cluster.NewSnapshot(ctx, input.Client)
 		if input.Incoming == nil {
 			input, err = j.fromFlags(ctx, snapshot)
 		}

@@ -77,7 +77,7 @@ func (s *scanner) scan(ctx context.Context, release snag.Release, records []fiel
 	input := s.task.common
 	input.Release = release
 	input = s.task.complete(input)
-	found, err := planStorage(ctx, s.apis.Fork(), input, records)
+	found, err := plan.OfStorage(ctx, s.apis.Fork(), input, records)
 	findings := found.Findings
 	if err == nil && s.fix && len(found.Repairs) > 0 {
 		findings, err = s.repair(ctx, input)
@@ -106,35 +106,10 @@ func (s *scanner) repair(ctx context.Context, input plan.Input) ([]Finding, erro
 		task: s.task, report: &Report{Run: s.task.report.Run, Command: s.task.report.Command},
 		observe: func() (plan.Input, *cluster.Snapshot, error) { return input, s.apis.Fork(), nil },
 		plan: func(ctx context.Context, snapshot *cluster.Snapshot, input plan.Input) (*plan.Plan, error) {
-			return planStorage(ctx, snapshot, input, nil)
+			return plan.OfStorage(ctx, snapshot, input, nil)
 		},
 	}
 	defer l.unlock(ctx)
 	err := l.converge(ctx)
 	return l.report.Findings, err
-}
-
-// planStorage plans for the deployer that wrote the release. The records are listed if they are not given.
-func planStorage(ctx context.Context, snapshot *cluster.Snapshot, input plan.Input, records []fields.Object) (*plan.Plan, error) {
-	store := record.NewStore(snapshot, input.Driver, input.Release)
-	if records != nil {
-		store.Listed(records)
-	}
-	history, err := store.History(ctx)
-	if err != nil {
-		return &plan.Plan{}, err
-	}
-	if last := history.Last(); last != nil {
-		input.Release.Namespace = cmp.Or(last.Payload.Namespace, input.Release.Namespace)
-	}
-	if input.Deployer == "" || input.Deployer == ArgoCD {
-		if input.Deployer = Helm4; history.WrittenBy(Flux.FieldManager()) {
-			input.Deployer = Flux
-		}
-	}
-	store.Release = input.Release
-	if history.Untouched(input.Deployer.FieldManager()) && plan.LooksSound(ctx, snapshot, store, input) {
-		return &plan.Plan{}, nil
-	}
-	return plan.OfStorage(ctx, snapshot, store, input)
 }

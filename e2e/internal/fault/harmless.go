@@ -32,6 +32,9 @@ var Harmless = []Fault{
 	{Name: "differing-duplicates-under-apply", Stage: differingDuplicatesUnderApply, Only: helm4},
 	{Name: "records-under-the-other-driver", Stage: recordsUnderTheOtherDriver},
 	{Name: "replicas-rendered-as-null", Stage: replicasRenderedAsNull, Only: helm3},
+	{Name: "another-release-has-taken-an-object", Stage: anotherReleaseHasTakenAnObject, Only: helm3},
+	{Name: "force-erases-a-finalizer", Stage: forceErasesAFinalizer, Only: helm3},
+	{Name: "install-applies-an-older-crd", Stage: installAppliesAnOlderCRD, Only: helm4},
 }
 
 func defaultsAndNormalisedValues(s *scene.Scene) Want {
@@ -238,4 +241,32 @@ func replicasRenderedAsNull(s *scene.Scene) Want {
 	s.Incoming(doc.Doc(strings.Replace(string(counted), "replicas: 2", "replicas: null", 1)), doc.New("autoscaling/v1", "HorizontalPodAutoscaler", "api").
 		Spec("{maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: api}}"))
 	return Want{Code: "replicas-reset", After: all(s.Has("Deployment/api", ".spec.replicas", "1"))}
+}
+
+func anotherReleaseHasTakenAnObject(s *scene.Scene) Want {
+	s.Deploy(red)
+	s.Neighbour("billing").Deploy(doc.Role("reader"))
+	s.Edit("ConfigMap/settings", "metadata: {annotations: {meta.helm.sh/release-name: billing}}")
+	s.Incoming(blue)
+	return Want{Code: "ownership", Mentions: []string{"billing"}, After: all(isBlue(s))}
+}
+
+func forceErasesAFinalizer(s *scene.Scene) Want {
+	s.Create(doc.GadgetCRD(gears))
+	s.Deploy(doc.Gadget("{gears: 1}"))
+	s.Patch("gadget-operator", doc.GadgetRef, "{metadata: {"+held+"}, spec: {label: running}}")
+	s.HelmFlags = []string{"--force"}
+	s.Incoming(doc.Gadget("{gears: 2}"))
+	return Want{
+		Code: "foreign-keys", Mentions: []string{"metadata.finalizers", "spec.label", "gadget-operator"},
+		After: all(s.Has(doc.GadgetRef, ".metadata.finalizers", "")),
+	}
+}
+
+func installAppliesAnOlderCRD(s *scene.Scene) Want {
+	s.Apply("helm", doc.GadgetCRD(gears))
+	s.Incoming(red)
+	s.AddFile("crds/gadget.yaml", string(doc.GadgetCRD("{gears: {type: integer}}")))
+	const label = ".spec.versions[0].schema.openAPIV3Schema.properties.spec.properties.label"
+	return Want{Code: "stale-crd", Mentions: []string{"spec.label"}, After: all(s.Has(doc.GadgetCRDRef, label, ""))}
 }

@@ -11,6 +11,7 @@ var hooks = []Fault{
 	{Name: "resource-becomes-a-hook", Stage: resourceBecomesAHook},
 	{Name: "absent-resource-becomes-a-hook", Stage: absentResourceBecomesAHook},
 	{Name: "kept-resource-becomes-a-hook", Stage: keptResourceBecomesAHook},
+	{Name: "hook-left-by-a-client-side-apply", Stage: hookLeftByAClientSideApply, Only: helm4},
 }
 
 func hookLeftByASuccess(s *scene.Scene) Want {
@@ -47,4 +48,12 @@ func keptResourceBecomesAHook(s *scene.Scene) Want {
 	want := resourceBecomesAHook(s)
 	s.Edit("Role/migrate", "metadata: {annotations: {helm.sh/resource-policy: keep}}")
 	return want
+}
+
+// Helm converts its managed fields for the switch, but not those of a hook.
+func hookLeftByAClientSideApply(s *scene.Scene) Want {
+	s.StartDeploy([]doc.Doc{red.Hook("pre-install,pre-upgrade", "hook-failed")}, "--server-side=false").Wait().Exits(0)
+	s.Incoming(blue.Hook("pre-install,pre-upgrade", "hook-failed"))
+	s.HelmFlags = []string{"--server-side=true"}
+	return Want{Code: "leftover-hook", HelmError: "conflict", After: all(isBlue(s))}
 }

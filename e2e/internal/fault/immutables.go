@@ -19,6 +19,7 @@ var immutables = []Fault{
 	{Name: "custom-resource-rule-forbids-the-change", Stage: customResourceRuleForbidsTheChange, Since: "1.25"},
 	{Name: "renamed-service-wants-its-node-port", Stage: renamedServiceWantsItsNodePort},
 	{Name: "renamed-service-wants-its-ip", Stage: renamedServiceWantsItsIP},
+	{Name: "server-misnames-the-field", Stage: serverMisnamesTheField},
 }
 
 // recreate stages a change after which the object at ref must hold value at path.
@@ -124,4 +125,12 @@ func renamedServiceWantsItsIP(s *scene.Scene) Want {
 		Code: "service-renamed", Needs: "recreate=Service/api", HelmError: "already allocated",
 		After: all(s.Gone("Service/api"), s.Has("Service/storefront", ".spec.clusterIP", ip)),
 	}
+}
+
+// The server's refusal says spec.attachedRequired.
+func serverMisnamesTheField(s *scene.Scene) Want {
+	driver := doc.New("storage.k8s.io/v1", "CSIDriver", "$NS")
+	want := recreate(s, "CSIDriver/$NS", driver.Spec("attachRequired: true"), driver.Spec("attachRequired: false"), ".spec.attachRequired", "false")
+	want.Mentions = []string{"spec.attachRequired"}
+	return want
 }

@@ -16,6 +16,7 @@ var leftovers = []Fault{
 	{Name: "hook-doubles-an-object-in-an-install", Stage: hookDoublesAnObjectInAnInstall, Only: helm3},
 	{Name: "hook-doubles-an-object-in-an-upgrade", Stage: hookDoublesAnObjectInAnUpgrade, Only: helm3},
 	{Name: "four-faults-at-once", Stage: fourFaultsAtOnce},
+	{Name: "duplicate-workload-in-a-new-namespace", Stage: duplicateWorkloadInANewNamespace, Only: helm3},
 }
 
 func failedUpgradeLeftObjectsAndFields(s *scene.Scene) Want {
@@ -110,4 +111,12 @@ func fourFaultsAtOnce(s *scene.Scene) Want {
 		After:      all(isBlue(s), s.Gone("Deployment/trial"), s.Has("Deployment/api", container+".env", ""), s.Same("Secret/login")),
 		RollbackTo: 1, RolledBack: all(s.Has("Deployment/api", doc.Image, "app:1"), s.Same("Secret/login")),
 	}
+}
+
+// The repair makes an upgrade of the install, and only an install creates the namespace.
+func duplicateWorkloadInANewNamespace(s *scene.Scene) Want {
+	s.Namespace += "-new"
+	s.HelmFlags = []string{"--create-namespace"}
+	s.Incoming(api, api)
+	return Want{Code: "duplicate-object", HelmError: "already exists", After: all(s.Has("Deployment/api", doc.Image, "app:1"))}
 }

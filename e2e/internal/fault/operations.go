@@ -17,6 +17,7 @@ var operations = []Fault{
 	{Name: "pending-rollback", Stage: pendingRollback},
 	{Name: "uninstalling", Stage: uninstalling},
 	{Name: "unknown-status", Stage: unknownStatus},
+	{Name: "pending-record-is-immutable", Stage: pendingRecordIsImmutable},
 }
 
 const (
@@ -107,4 +108,13 @@ func unknownStatus(s *scene.Scene) Want {
 	s.Incoming(blue)
 	goStale(s)
 	return Want{Code: "pending-operation", HelmError: noDeployed, After: all(isBlue(s), s.Same("ConfigMap/settings"))}
+}
+
+func pendingRecordIsImmutable(s *scene.Scene) Want {
+	s.Deploy(red)
+	s.CopyRecord(1, 2, "pending-upgrade")
+	s.Edit(s.RecordRef(2), "immutable: true")
+	s.Incoming(blue)
+	goStale(s)
+	return Want{Code: "pending-operation", HelmError: inProgress, Between: all(s.History("deployed", "failed")), After: all(isBlue(s))}
 }

@@ -26,6 +26,7 @@ var ownership = []Fault{
 	{Name: "dropped-object-has-a-new-owner", Stage: droppedObjectHasANewOwner},
 	{Name: "atomic-install-over-an-object", Stage: atomicInstallOverAnObject},
 	{Name: "chart-creates-its-namespace", Stage: chartCreatesItsNamespace},
+	{Name: "records-name-another-namespace", Stage: recordsNameAnotherNamespace, Only: helm3},
 }
 
 const notOwned = "invalid ownership metadata"
@@ -181,4 +182,13 @@ func chartCreatesItsNamespace(s *scene.Scene) Want {
 
 func encoded(text string) string {
 	return base64.StdEncoding.EncodeToString([]byte(text))
+}
+
+// A restore into another namespace leaves this. Helm wants the old name on what it adopts.
+func recordsNameAnotherNamespace(s *scene.Scene) Want {
+	s.Deploy(doc.Role("reader"))
+	s.EditRecord(1, func(r scene.Record) { r["namespace"] = "former" })
+	s.Create(red)
+	s.Incoming(doc.Role("reader"), blue)
+	return Want{Code: "ownership", HelmError: notOwned, Mentions: []string{"record-namespace"}, After: all(isBlue(s))}
 }

@@ -21,6 +21,7 @@ var records = []Fault{
 	{Name: "rolled-back-from-v9", Stage: rolledBackFromV9},
 	{Name: "rebuilt-record-holds-defaults", Stage: rebuiltRecordHoldsDefaults},
 	{Name: "storage-lost", Stage: storageLost},
+	{Name: "record-has-a-field-of-the-wrong-type", Stage: recordHasAFieldOfTheWrongType, Only: helm3},
 }
 
 const recordExists = "release: already exists"
@@ -128,15 +129,16 @@ func rolledBackFromV9(s *scene.Scene) Want {
 
 // The ReplicaSet carries the release's annotations too, and the claim is one that the chart no longer has.
 func storageLost(s *scene.Scene) Want {
-	s.Deploy(red, api.Container("env: [{name: OLD, value: x}]"), doc.Service("retired"), doc.Claim("files", "1Gi"))
+	s.Deploy(red, api.Container("env: [{name: OLD, value: x}]"), doc.Service("retired"), doc.Claim("files", "1Gi"),
+		doc.Secret("tokens", "{current: a, revoked: b}"))
 	s.Expect(s.Count("Pod", 1))
 	s.Delete(s.RecordRef(1))
-	s.Incoming(blue, api)
+	s.Incoming(blue, api, doc.Secret("tokens", "{current: a}"))
 	return Want{
 		Code:    "lost-storage",
 		Between: all(s.SamePods(1)),
 		After: all(isBlue(s), s.Gone("Service/retired"), s.Has("Deployment/api", container+".env", ""), s.Same("Deployment/api"),
-			s.Same("ReplicaSet/"+s.List("ReplicaSet")[0].GetName()), s.Same("PersistentVolumeClaim/files")),
+			s.Same("ReplicaSet/"+s.List("ReplicaSet")[0].GetName()), s.Same("PersistentVolumeClaim/files"), s.Has("Secret/tokens", ".data.revoked", "")),
 	}
 }
 
@@ -147,4 +149,14 @@ func rebuiltRecordHoldsDefaults(s *scene.Scene) Want {
 	s.SetPayload(2, "*** not base64 ***")
 	s.Incoming(blue, headless)
 	return Want{Code: "record-corrupt", HelmError: recordExists, After: all(isBlue(s), s.Same("Service/api"))}
+}
+
+// The manifest and the values are still readable, and must outlast the repair.
+func recordHasAFieldOfTheWrongType(s *scene.Scene) Want {
+	s.Deploy(red)
+	s.StartDeploy([]doc.Doc{red, doc.Service("api")}, "--set", "colour=blue").Wait().Exits(0)
+	s.EditRecord(2, func(r scene.Record) { r["chart"] = map[string]any{"templates": "none"} })
+	s.Edit(s.RecordRef(2), "metadata: {annotations: {edited: by-hand}}")
+	s.Incoming(doc.ConfigMap("settings", "{colour: '{{ .Values.colour }}'}"))
+	return Want{Code: "record-corrupt", HelmError: recordExists, After: all(isBlue(s), s.Gone("Service/api"))}
 }

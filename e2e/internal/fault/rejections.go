@@ -25,6 +25,7 @@ var rejections = []Fault{
 	{Name: "force-with-a-job", Stage: forceWithAJob, Only: helm3},
 	{Name: "service-moves-to-a-taken-ip", Stage: serviceMovesToATakenIP},
 	{Name: "early-hook-needs-an-object-of-the-chart", Stage: earlyHookNeedsAnObjectOfTheChart},
+	{Name: "hook-is-rendered-twice", Stage: hookIsRenderedTwice, Only: helm3},
 }
 
 func hopeless(s *scene.Scene, code, helmError string, mentions ...string) Want {
@@ -150,4 +151,10 @@ func corruptRecordAndNoValues(s *scene.Scene) Want {
 	s.SetPayload(2, "*** not base64 ***")
 	s.Incoming(blue)
 	return Want{Code: "record-corrupt", Mentions: []string{"--reset-values"}, HelmError: recordExists}
+}
+
+func hookIsRenderedTwice(s *scene.Scene) Want {
+	seed := doc.Role("seed").Hook("pre-install", "hook-succeeded")
+	s.Incoming(red, seed, seed)
+	return hopeless(s, "duplicate-object", "already exists", "before-hook-creation")
 }

@@ -24,6 +24,9 @@ var silent = []Fault{
 	{Name: "service-account-name-emptied", Stage: serviceAccountNameEmptied},
 	{Name: "immutable-secret-drops-a-key", Stage: immutableSecretDropsAKey},
 	{Name: "nameless-pull-secret-stays", Stage: namelessPullSecretStays, Only: helm3},
+	{Name: "old-service-account-field-dropped", Stage: oldServiceAccountFieldDropped},
+	{Name: "dropped-key-has-a-second-owner", Stage: droppedKeyHasASecondOwner, Only: helm4},
+	{Name: "dropped-key-has-no-owner", Stage: droppedKeyHasNoOwner, Only: helm4},
 }
 
 func customResourceDrifted(s *scene.Scene) Want {
@@ -146,4 +149,28 @@ func namelessPullSecretStays(s *scene.Scene) Want {
 		Code: "leftover-sibling", HelmError: "merge key", Recurs: true, Between: all(s.SamePods(1)),
 		After: all(s.Has("Deployment/api", doc.Image, "app:2"), s.Has("Deployment/api", ".spec.paused", "")),
 	}
+}
+
+func oldServiceAccountFieldDropped(s *scene.Scene) Want {
+	s.Deploy(doc.New("v1", "ServiceAccount", "runner"), api.Pod("serviceAccount: runner"))
+	s.Incoming(api)
+	return Want{Code: "stale-field", Between: all(untouched(s)), After: all(s.Has("Deployment/api", ".spec.template.spec.serviceAccountName", ""))}
+}
+
+func finishIsDropped(s *scene.Scene) Want {
+	s.Deploy(red.With("data: {finish: matt}"))
+	s.Incoming(red)
+	return Want{Code: "stale-field", Between: all(s.Keeps("ConfigMap/settings", ".data")), After: all(s.Has("ConfigMap/settings", ".data", `{"colour":"red"}`))}
+}
+
+func droppedKeyHasASecondOwner(s *scene.Scene) Want {
+	want := finishIsDropped(s)
+	s.Apply("kubectl", doc.ConfigMap("settings", "{finish: matt}"))
+	return want
+}
+
+func droppedKeyHasNoOwner(s *scene.Scene) Want {
+	want := finishIsDropped(s)
+	s.Edit("ConfigMap/settings", "metadata: {managedFields: [{}]}")
+	return want
 }

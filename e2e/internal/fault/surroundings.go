@@ -21,6 +21,8 @@ var surroundings = []Fault{
 	{Name: "changed-job-is-running", Stage: changedJobIsRunning},
 	{Name: "upgrade-is-running", Stage: upgradeIsRunning},
 	{Name: "hook-of-a-dead-upgrade-is-running", Stage: hookOfADeadUpgradeIsRunning},
+	{Name: "new-services-together-exceed-the-node-ports", Stage: newServicesTogetherExceedTheNodePorts, Only: helm3},
+	{Name: "quota-has-no-room-for-the-journal", Stage: quotaHasNoRoomForTheJournal, Only: helm3},
 }
 
 // refuses claims that the API server turns the object down with this text. Admission learns of changes late.
@@ -43,7 +45,7 @@ func webhookWithoutEndpoints(s *scene.Scene) Want {
 // limit sets a quota and waits until its usage is known.
 func limit(s *scene.Scene, resource, hard, used string) {
 	s.Create(doc.New("v1", "ResourceQuota", "allowance").Spec("hard: {" + resource + ": " + hard + "}"))
-	s.Expect(s.Has("ResourceQuota/allowance", ".status.used."+resource, used))
+	s.Expect(s.Has("ResourceQuota/allowance", ".status.used."+strings.ReplaceAll(resource, ".", `\.`), used))
 }
 
 func newObjectsTogetherExceedAQuota(s *scene.Scene) Want {
@@ -127,4 +129,19 @@ func hookOfADeadUpgradeIsRunning(s *scene.Scene) Want {
 	stall(s).Kill()
 	goStale(s)
 	return busy(s, "pending-operation", inProgress, "migrate")
+}
+
+func newServicesTogetherExceedTheNodePorts(s *scene.Scene) Want {
+	s.Deploy(red)
+	limit(s, "services.nodeports", "1", "0")
+	s.Incoming(red, doc.Service("api").Spec("type: NodePort"), doc.Service("admin").Spec("type: LoadBalancer"))
+	return hopeless(s, "quota", "exceeded quota", "services.nodeports")
+}
+
+func quotaHasNoRoomForTheJournal(s *scene.Scene) Want {
+	s.Create(red)
+	used := len(s.List("Secret"))
+	limit(s, "secrets", fmt.Sprint(used+1), fmt.Sprint(used))
+	s.Incoming(blue)
+	return hopeless(s, "quota", notOwned, "journal")
 }

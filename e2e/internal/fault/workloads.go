@@ -19,6 +19,8 @@ var workloads = []Fault{
 	{Name: "claim-template-added", Stage: claimTemplateAdded},
 	{Name: "selector-changes-among-other-faults", Stage: selectorChangesAmongOtherFaults},
 	{Name: "selector-changes-with-the-apply-method", Stage: selectorChangesWithTheApplyMethod, Only: helm4},
+	{Name: "install-with-hooks-reselects-a-workload", Stage: installWithHooksReselectsAWorkload, Only: helm3},
+	{Name: "claim-templates-are-emptied", Stage: claimTemplatesAreEmptied, Only: helm3},
 }
 
 const (
@@ -170,4 +172,20 @@ func selectorChangesWithTheApplyMethod(s *scene.Scene) Want {
 		Code: "immutable-field", Needs: "recreate=Deployment/api", HelmError: immutable, Between: all(s.SamePods(1), s.NoOrphans()),
 		After: all(s.Has("Deployment/api", doc.Image, "app:2"), s.Has("Deployment/api", ".spec.paused", "")),
 	}
+}
+
+// A hold would need a baseline, and that would skip the hook.
+func installWithHooksReselectsAWorkload(s *scene.Scene) Want {
+	s.Create(api)
+	s.Incoming(api2.Selecting("{name: api}"), doc.Role("seed").Hook("post-install"))
+	return Want{
+		Code: "immutable-field", Needs: "recreate=Deployment/api", HelmError: notOwned,
+		Between: all(s.SamePods(1), s.Count("ReplicaSet", 1), s.NoOrphans()),
+		After:   all(s.NoOrphans(), s.Has("Deployment/api", doc.Image, "app:2"), s.Exists("Role/seed")),
+	}
+}
+
+func claimTemplatesAreEmptied(s *scene.Scene) Want {
+	db := doc.StatefulSet("db").Spec("replicas: 0")
+	return recreate(s, "StatefulSet/db", db.Claiming("data", "1Gi"), db.Spec("volumeClaimTemplates: []"), ".spec.volumeClaimTemplates", "")
 }

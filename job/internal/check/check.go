@@ -21,8 +21,8 @@ var Groundwork = []Check{missingCRDs, staleCRDs, unknownKinds, missingNamespace,
 // Objects lists the checks of the rehearsed objects. An object that one of them repairs or blocks is withheld from
 // the rest until the next rehearsal, so the gentler repair comes first and rejected has the last word.
 var Objects = []Check{
-	otherStorage, skippedInstall, recordSize, terminating, ownership, protectAdopted, duplicates, failedLeftovers,
-	liftKeep, foreignPrunes, movedCRDs, resourceToHook, leftoverHooks,
+	otherStorage, recordedNamespace, skippedInstall, recordSize, terminating, ownership, protectAdopted, duplicates, failedLeftovers,
+	liftKeep, foreignPrunes, movedCRDs, resourceToHook, leftoverHooks, collidingHooks,
 	retiredVersions, fieldConflicts, storedVersions, assignedFields, leftoverSiblings, takenIPs, renamedServices, immutableFields,
 	replicasReset, wrongResults, dataLoss, quotaSums, rejected, unverified,
 }

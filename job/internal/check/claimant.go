@@ -125,7 +125,7 @@ func (s *Scope) claimantOf(ctx context.Context, c change) (claimant, error) {
 func (s *Scope) owningRelease(ctx context.Context, live object) (claimant, error) {
 	namespace := cmp.Or(record.ReleaseNamespace.Text(live), live.GetNamespace(), s.Release.Namespace)
 	other := snag.Release{Name: record.ReleaseName.Text(live), Namespace: namespace, StorageNamespace: namespace}
-	if other.Name == s.Release.Name && namespace == s.Release.Namespace ||
+	if other.Name == s.Release.Name && (namespace == s.Release.Namespace || namespace == s.Release.RecordedNamespace) ||
 		len(validation.IsDNS1123Subdomain(other.Name))+len(validation.IsValidLabelValue(other.Name))+len(validation.IsDNS1123Label(namespace)) > 0 {
 		return claimant{}, nil
 	}

@@ -19,7 +19,7 @@ var codeCorrupt = explain(snag.Explanation{
 		"release: already exists", "no revision for release", "invalid memory address or nil pointer dereference",
 		"unable to build kubernetes objects from current release manifest: error parsing",
 	},
-	Cause: "The record is cut off, is not base64, gzip or JSON, lacks a part, or holds a manifest that is not YAML. " +
+	Cause: "The record is cut off, is not base64, gzip or JSON, lacks a part, has a field of the wrong type, or holds a manifest that is not YAML. " +
 		"Helm hides such a record, and then collides with its name or forgets its objects.",
 	Repair: "Rebuilds the record in place as a failed revision, from what is still readable and from the release's live objects. The journal keeps the old bytes.",
 	Risk:   "The values of an unreadable record are gone. With --reuse-values, or with no values where an older revision has some, that blocks, because Helm would silently use older ones.",
@@ -76,7 +76,7 @@ func (s *Scope) rebuildRecord(ctx context.Context, stored *record.Record, findin
 	repair := &snag.Repair{Summary: fmt.Sprintf("rebuild revision %d from the live objects", stored.Revision)}
 	draft, known := record.NewDraft(s.Release), ""
 	if stored.Payload != nil {
-		draft, known = stored.Payload.Edit().WithChart(), stored.Payload.Manifest
+		draft, known = stored.Payload.Edit().WithoutUnreadable().WithChart(), stored.Payload.Manifest
 	} else {
 		if readable := s.History.Last(); readable != nil {
 			draft = readable.Payload.Edit().WithChart()

@@ -43,7 +43,10 @@ func staleCRDs(ctx context.Context, s *Scope) error {
 		case err != nil:
 		case !allowed:
 			unread = append(unread, ref.Name)
-		case live != nil && !s.Cluster.Redefines(ref.Key()) && !s.upToDate(crd, live):
+		case live == nil || s.upToDate(crd, live):
+		case s.Cluster.Redefines(ref.Key()):
+			err = s.warnOfDroppedFields(ctx, crd.Whole(), live)
+		default:
 			err = s.staleCRD(ctx, crd.Whole(), live)
 		}
 		if err != nil {
@@ -74,6 +77,18 @@ func (s *Scope) staleCRD(ctx context.Context, crd, live object) error {
 	}
 	s.Outdated = true
 	return s.Cluster.Redefine(crd)
+}
+
+// warnOfDroppedFields tells what is lost when the deployer itself applies the definition.
+func (s *Scope) warnOfDroppedFields(ctx context.Context, crd, live object) error {
+	drops := onlyIn(live, crd)
+	if len(drops) == 0 {
+		return nil
+	}
+	return s.add(ctx, snag.Finding{
+		Code: codeStaleCRD, Status: snag.StatusWarning, Object: snag.RefOf(crd), Remedy: "If other releases need that, use a newer chart, or --skip-crds.",
+		Message: "The deployer applies the chart's definition, which lacks " + fieldList(drops) + ". The server prunes that from every stored resource.",
+	})
 }
 
 // updateCRD plans to bring a live CRD to the chart's definition. With fails, the upgrade cannot pass without that.

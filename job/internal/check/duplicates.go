@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -15,7 +16,8 @@ var codeDuplicate = explain(snag.Explanation{
 	Symptoms: []string{`secrets "s" already exists`, `no Secret with the name "s" found`},
 	Cause:    "Two templates, a chart and its subchart, or a hook and a template produce the same kind and name. Without server-side apply, Helm fails on the second copy when the object is new.",
 	Repair: "Before an upgrade, names the object in the baseline. Before an install, creates it with the release's ownership metadata; " +
-		"a workload starts with no replicas if the chart gives their number. A custom resource, claim or Job gets a baseline then too, which skips install hooks. Copies that differ get a warning, since only the last one counts.",
+		"a workload starts with no replicas if the chart gives their number. A custom resource, claim or Job gets a baseline then too, which skips install hooks. Copies that differ get a warning, since only the last one counts. " +
+		"Two hooks of one name block unless their delete policy has before-hook-creation.",
 	Risk: "A created object exists before the pre-install hooks run.",
 })
 
@@ -93,6 +95,36 @@ func (s *Scope) doubledByHook(ctx context.Context, c change) error {
 			finding.Repair = nameInBaseline(c) // the hook would collide with an object made ahead of it
 		}
 		return s.add(ctx, finding)
+	}
+	return nil
+}
+
+// collidingHooks finds a hook that Helm creates while an earlier one of that name is still there. Server-side apply
+// only updates that.
+func collidingHooks(ctx context.Context, s *Scope) error {
+	events := []string{"pre-upgrade", "post-upgrade"}
+	if s.Result.Install {
+		events = []string{"pre-install", "post-install"}
+	}
+	made := map[snag.Key]change{}
+	for _, event := range events {
+		for _, hook := range s.Result.Hooks {
+			if !hook.Fires || !hook.Hook.FiresOn(event) || hook.ServerSide || hook.Ref.Name == "" || s.Deployer == snag.ArgoCD {
+				continue
+			}
+			// Weights decide the order, so only two that both leave their predecessor are sure to collide.
+			if earlier := made[hook.Ref.Key()]; earlier != nil && !earlier.Hook.Replaces() && !hook.Hook.Replaces() {
+				if err := s.add(ctx, snag.Finding{
+					Code: codeDuplicate, Object: hook.Ref, Remedy: "Add before-hook-creation to its delete policy, or render it once.",
+					HelmError: fmt.Sprintf("Hook %s failed: %s %q already exists", hook.Source, hook.Resource.Plural, hook.Ref.Name),
+					Message:   fmt.Sprintf("It is created twice as a hook, by %s, and nothing deletes it in between.", list([]string{earlier.Source, hook.Source})),
+				}); err != nil {
+					return err
+				}
+			}
+			made[hook.Ref.Key()] = hook
+		}
+		maps.DeleteFunc(made, func(_ snag.Key, hook change) bool { return slices.Contains(hook.Hook.DeletePolicies, "hook-succeeded") })
 	}
 	return nil
 }

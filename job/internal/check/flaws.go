@@ -108,9 +108,8 @@ func (s *Scope) droppedFrom(c change, doc object) []suspect {
 		}
 		from := fields.Content(doc)
 		switch {
-		case path.Last() == "serviceAccountName":
-			// The server fills the field in again from its older twin.
-			twin := path[:len(path)-1].Child("serviceAccount")
+		case accountTwins[path.Last()] != "" && path.Within(podSpecPath(c.Ref)) && len(path) == len(podSpecPath(c.Ref))+1:
+			twin := path[:len(path)-1].Child(accountTwins[path.Last()])
 			from = from.DeepCopy()
 			twin.Set(from, path.Text(doc))
 			if !twin.Has(c.Target) {
@@ -118,7 +117,7 @@ func (s *Scope) droppedFrom(c change, doc object) []suspect {
 			}
 		case path.Under("data") && !path.Has(doc): // it was in stringData
 			suspects = append(suspects, suspect{path: path, from: from})
-		case c.ServerSide && len(fields.OwnersOf(c.Live).Besides(s.manager()).Holding(path.Whole())) == 0:
+		case c.ServerSide && s.appliedAlone(c.Live, path):
 		case !c.ServerSide && path.Has(c.Base) && doc == c.Base:
 		case len(s.strangers(c.Live).Holding(path.Whole())) > 0:
 			for _, unit := range path.Units(from) {
@@ -129,6 +128,15 @@ func (s *Scope) droppedFrom(c change, doc object) []suspect {
 		}
 	}
 	return suspects
+}
+
+// accountTwins are the two names of a pod's account. The server fills in either from the other.
+var accountTwins = map[string]string{"serviceAccountName": "serviceAccount", "serviceAccount": "serviceAccountName"}
+
+// appliedAlone reports whether the field is in the deployer's Apply entry and in no other, so that an apply without it removes it.
+func (s *Scope) appliedAlone(live object, path fields.Path) bool {
+	holders := fields.OwnersOf(live).Holding(path.Whole())
+	return len(holders) == 1 && holders[0].Applies(s.manager())
 }
 
 // deliberatelyKept reports whether a dropped field is one that another check, or the server, has reason to keep.

@@ -90,13 +90,13 @@ func (s *Scope) uninstalledData(ctx context.Context, live object) error {
 func (f *fluxChecks) abandonedClaims(ctx context.Context, s *Scope) error {
 	inUse := map[snag.Ref]bool{}
 	for _, c := range s.Result.Changes {
-		for _, name := range storageOf(c.Target) {
+		for _, name := range allStorageOf(c.Target) {
 			inUse[claimRef(c.Ref.Namespace, name)] = true
 		}
 	}
 	for _, workload := range f.uninstalled {
 		user := snag.RefOf(workload)
-		for _, name := range storageOf(workload) {
+		for _, name := range allStorageOf(workload) {
 			claim := claimRef(user.Namespace, name)
 			// For a workload that keeps its name, the check of every upgrade has done this.
 			if inUse[claim] || s.Result.Change(user.Key()) != nil || user.Is(snag.Job, snag.CronJob) || deletesClaims(workload, "whenDeleted") {

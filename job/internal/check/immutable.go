@@ -3,7 +3,6 @@ package check
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -47,10 +46,11 @@ func immutableFields(ctx context.Context, s *Scope) error {
 		if objection != nil {
 			return s.add(ctx, s.rejection(c, objection))
 		}
-		if changed := refusedFields(c); len(changed) > 0 {
-			return s.recreate(ctx, c, changed)
+		misnamed, err := s.misnamedFields(ctx, c)
+		if changed := append(refusedFields(c), misnamed...); err == nil && len(changed) > 0 {
+			return s.recreate(ctx, c, fields.Outermost(changed))
 		}
-		return nil
+		return err
 	})
 }
 
@@ -78,42 +78,6 @@ func sealedKeys(c change) []fields.Path {
 		return nil
 	}
 	return where(fields.Absent(c.Base, c.Target), func(path fields.Path) bool { return path.Under("data") && path.Has(c.After) })
-}
-
-// mutableInStatefulSet are the fields of a StatefulSet's spec that may change. The server names only "spec" for the rest.
-var mutableInStatefulSet = []string{"replicas", "ordinals", "template", "updateStrategy", "persistentVolumeClaimRetentionPolicy", "minReadySeconds"}
-
-// refusedFields returns the fields that the upgrade changes among those that the refusal names.
-func refusedFields(c change) []fields.Path {
-	dropped := where(fields.Absent(c.Base, c.Target), func(path fields.Path) bool { return path.Has(c.Live) })
-	changed := fields.Outermost(slices.Concat(fields.Unmet(c.Target, c.Live), dropped))
-	var refused []fields.Path
-	for _, cause := range c.Refusal.Causes {
-		names := fields.CauseNames(cause.Field)
-		if c.Ref.Is(snag.Service) && slices.Equal(names, []string{"spec", "clusterIPs"}) {
-			names = []string{"spec", "clusterIP"}
-		}
-		if c.Ref.Is(snag.PriorityClass) && cause.Field == "Value" { // as old servers spell it
-			names = []string{"value"}
-		}
-		named := fields.At(names...)
-		within := where(changed, func(path fields.Path) bool { return path.Under(names...) })
-		switch {
-		case len(names) == 0:
-		case c.Ref.Is(snag.StatefulSet) && cause.Field == "spec":
-			refused = append(refused, where(within, func(path fields.Path) bool {
-				return len(path) > 1 && !slices.Contains(mutableInStatefulSet, path.Names()[1])
-			})...)
-			if selector := spec.Child("selector"); !selector.Same(c.Live, c.Target) {
-				refused = append(refused, selector)
-			}
-		case len(within) > 0 && names[len(names)-1] != "selector" && names[0] != "roleRef":
-			refused = append(refused, within...)
-		case cause.Field != "spec" && !named.Same(c.Live, c.Target):
-			refused = append(refused, named)
-		}
-	}
-	return fields.Outermost(refused)
 }
 
 func (s *Scope) recreate(ctx context.Context, c change, changed []fields.Path) error {

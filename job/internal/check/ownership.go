@@ -31,8 +31,11 @@ func ownership(ctx context.Context, s *Scope) error {
 }
 
 func (s *Scope) adopt(ctx context.Context, c change) error {
-	if c.Live == nil || record.Owned(c.Live, s.Release) || c.Base != nil && c.Base.GetAPIVersion() == c.Ref.APIVersion {
+	if c.Live == nil || record.Owned(c.Live, s.Release) {
 		return nil
+	}
+	if c.Base != nil && c.Base.GetAPIVersion() == c.Ref.APIVersion {
+		return s.warnOfRival(ctx, c)
 	}
 	owner, err := s.claimantOf(ctx, c)
 	if err != nil {
@@ -75,6 +78,18 @@ func (s *Scope) adopt(ctx context.Context, c change) error {
 		finding = s.given(snag.Takeover, finding, true)
 	}
 	return s.add(ctx, finding)
+}
+
+// warnOfRival tells of an object in the baseline that another release has taken since. Helm checks no ownership there.
+func (s *Scope) warnOfRival(ctx context.Context, c change) error {
+	rival, err := s.owningRelease(ctx, c.Live)
+	if err != nil || rival.reason == "" {
+		return err
+	}
+	return s.add(ctx, snag.Finding{
+		Code: codeOwnership, Status: snag.StatusWarning, Object: c.Ref, Remedy: "Keep it in one of the two charts only.",
+		Message: "It now " + rival.reason + ". The upgrade takes it back, and that release can still overwrite or delete it.",
+	})
 }
 
 // applyRemoves reports whether the upgrade removes a field that the chart lacks because Helm wrote it for a former

@@ -43,6 +43,8 @@ type Scope struct {
 	// Rehearser and Result are set for all but the Storage checks.
 	Rehearser *rehearsal.Rehearser
 	Result    *rehearsal.Result
+	// Repairing says that earlier rounds have planned repairs.
+	Repairing bool
 	// Outdated is set by a check that has learnt something which the rehearsal did not know.
 	Outdated bool
 

@@ -81,7 +81,7 @@ func (s *Scope) succeedService(ctx context.Context, c change, predecessor *rehea
 	if err != nil {
 		return err
 	}
-	if objection != nil && !objection.For(cluster.Quota) {
+	if objection != nil {
 		return s.add(ctx, s.rejection(c, objection))
 	}
 	repair := repairBy("delete " + predecessor.Ref.String() + " and create this one in its place")

@@ -115,6 +115,25 @@ func (s *Scope) reportRecords(ctx context.Context, items []object, message strin
 	return s.add(ctx, snag.Finding{Code: codeOtherStorage, Status: snag.StatusWarning, Object: snag.RefOf(items[len(items)-1]), Message: message})
 }
 
+var codeRecordNamespace = explain(snag.Explanation{
+	Code:     "record-namespace",
+	Title:    "The release's records name another namespace",
+	Symptoms: []string{"No error: after a restore into a new namespace, the upgrade changes objects in the old one."},
+	Cause:    "The records were copied as they were. Helm takes .Release.Namespace, and the namespace in its ownership annotations, from the record and not from --namespace.",
+	Repair:   "None, since Flux's storageNamespace makes such records on purpose. The upgrade is rehearsed as Helm will run it.",
+})
+
+func recordedNamespace(ctx context.Context, s *Scope) error {
+	if s.Release.RecordedNamespace == "" {
+		return nil
+	}
+	return s.add(ctx, snag.Finding{
+		Code: codeRecordNamespace, Status: snag.StatusWarning, Object: s.History.Baseline().Ref(),
+		Message: fmt.Sprintf("It names the namespace %s, so Helm renders the chart for that one and not for %s.", s.Release.RecordedNamespace, s.Release.Namespace),
+		Remedy:  "Check that no template puts an object into that namespace by .Release.Namespace.",
+	})
+}
+
 var codeTooLarge = explain(snag.Explanation{
 	Code:     "record-too-large",
 	Title:    "The release record would exceed 1 MiB",

@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -12,7 +15,7 @@ var codeUnverified = explain(snag.Explanation{
 	Code:     "unverified",
 	Title:    "Something could not be checked",
 	Symptoms: []string{"No error: the upgrade may still fail on this."},
-	Cause: "A dry run stores nothing, so the server cannot judge an object whose namespace, role or CRD is yet to come. Whether hooks succeed and pods become ready " +
+	Cause: "A dry run stores nothing, so the server cannot judge an object whose namespace, role, CRD or webhook is yet to come. Whether hooks succeed and pods become ready " +
 		"shows only in the real upgrade. A check that looks beyond the release is left out when the job lacks the right to look.",
 	Repair: "None.",
 })
@@ -39,6 +42,9 @@ func unverified(ctx context.Context, s *Scope) error {
 	if err := s.changedVersions(ctx); err != nil {
 		return err
 	}
+	if err := s.newWebhooks(ctx); err != nil {
+		return err
+	}
 	if len(hooks) > 0 {
 		return s.cannotVerify(ctx, snag.Ref{}, "Whether these hooks succeed shows only when they run: "+list(hooks)+".")
 	}
@@ -57,6 +63,32 @@ func (s *Scope) changedVersions(ctx context.Context) error {
 		return nil
 	}
 	return s.cannotVerify(ctx, snag.Ref{}, "Helm 4.0 deletes an object whose apiVersion changes, and Helm 4.2 does not. Mind which one upgrades "+list(moved)+".")
+}
+
+// newWebhooks names the objects that are applied after a webhook of the same upgrade, which no dry run has asked.
+func (s *Scope) newWebhooks(ctx context.Context) error {
+	late := where(s.Result.Hooks, func(hook change) bool { return hook.Fires && hook.Hook.FiresOn("post-install", "post-upgrade") })
+	for at, c := range s.Result.Changes {
+		if c.Live != nil || !strings.HasSuffix(c.Ref.Kind, "WebhookConfiguration") {
+			continue
+		}
+		watched := rehearsal.Watched{}
+		for _, webhook := range fields.At("webhooks").Items(c.Target) {
+			watched.Add(fields.At("rules").Items(webhook))
+		}
+		var names []string
+		for _, later := range slices.Concat(s.Result.Changes[at+1:], late) {
+			if watched.Covers(later.Resource) {
+				names = append(names, later.Ref.String())
+			}
+		}
+		if len(names) > 0 {
+			if err := s.cannotVerify(ctx, c.Ref, "It is new, and its server may be asked about "+list(names)+" before it is ready."); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (s *Scope) cannotVerify(ctx context.Context, ref snag.Ref, message string) error {

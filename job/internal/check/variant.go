@@ -116,6 +116,9 @@ func (s *Scope) editLive(c change, v variant, edit func(live object)) variant {
 	return s.hold(c, v)
 }
 
+// canHold reports whether the upgrade can be made to lift a hold.
+func (s *Scope) canHold(c change) bool { return c.ServerSide || c.Replace || s.canRebase() }
+
 // hold keeps a workload from rolling out, in such a way that the upgrade itself lets it go again.
 func (s *Scope) hold(c change, v variant) variant {
 	var path fields.Path
@@ -131,7 +134,7 @@ func (s *Scope) hold(c change, v variant) variant {
 	if current, _ := path.Get(v.live); current == still {
 		return v
 	}
-	if !c.ServerSide && !c.Replace && !s.canRebase() {
+	if !s.canHold(c) {
 		v.risk = "Its pods restart now, with the code that they already run: holding them still would take an edit of the release record."
 		return v
 	}

@@ -35,10 +35,12 @@ func (s *Scope) replaceWorkload(ctx context.Context, c change, changed []fields.
 		}
 		relabel.apply(live, podLabels)
 	})
-	if remounted := remount(c, v.live); remounted || len(relabel) > 0 {
+	// A Deployment that cannot be held starts no rollout either if its ReplicaSets' templates gain the same labels.
+	retemplate := c.Ref.Is(snag.Deployment) && !s.canHold(c) && relabel.onlyAdds(c.Live)
+	if remounted := remount(c, v.live); remounted || len(relabel) > 0 && !retemplate {
 		v = s.hold(c, v)
 	}
-	handover, awaits, err := s.handOver(ctx, c, relabel, repair)
+	handover, awaits, err := s.handOver(ctx, c, relabel, retemplate, repair)
 	if err != nil {
 		return err
 	}
@@ -59,6 +61,11 @@ func (r relabelling) apply(obj object, at fields.Path) {
 			at.Child(key).Remove(obj)
 		}
 	}
+}
+
+// onlyAdds reports whether the workload's pods keep every label that they have.
+func (r relabelling) onlyAdds(workload object) bool {
+	return !slices.ContainsFunc(slices.Collect(maps.Keys(r)), func(key string) bool { return podLabels.Child(key).Has(workload) })
 }
 
 func selectorOf(workload object) labels.Selector {
@@ -84,7 +91,7 @@ func labelsForSelector(c change) relabelling {
 }
 
 // handOver returns the steps that make a workload's dependents match the new selector, and those that confirm their adoption.
-func (s *Scope) handOver(ctx context.Context, c change, relabel relabelling, repair *snag.Repair) (steps, awaits []snag.Step, err error) {
+func (s *Scope) handOver(ctx context.Context, c change, relabel relabelling, retemplate bool, repair *snag.Repair) (steps, awaits []snag.Step, err error) {
 	podKind, setKind := snag.Ref{APIVersion: "v1", Kind: snag.Pod.Kind}, snag.Ref{APIVersion: "apps/v1", Kind: "ControllerRevision"}
 	if c.Ref.Is(snag.Deployment) {
 		setKind.Kind = snag.ReplicaSet.Kind
@@ -119,6 +126,9 @@ func (s *Scope) handOver(ctx context.Context, c change, relabel relabelling, rep
 			safe := maps.Clone(relabel)
 			maps.DeleteFunc(safe, func(key, _ string) bool { return replicaSet != nil && podLabels.Child(key).Has(replicaSet) })
 			step := patch(item, func(after object) { safe.apply(after, ownLabels) })
+			if retemplate && kind.Kind == snag.ReplicaSet.Kind && relabel.onlyAdds(item) {
+				relabel.apply(step.After, podLabels)
+			}
 			if step.Dependent = true; len(fields.Differing(step.Before, step.After)) > 0 {
 				steps = append(steps, step)
 			}
@@ -188,4 +198,18 @@ func (s *Scope) endpointRisks(c change, relabel relabelling) []string {
 		}
 	}
 	return risks
+}
+
+// podSpecPath returns where a kind keeps its pod spec, or nil if it runs no pods.
+func podSpecPath(ref snag.Ref) fields.Path {
+	switch {
+	case ref.Is(snag.Pod):
+		return spec
+	case ref.Is(snag.CronJob):
+		return spec.Child("jobTemplate", "spec", "template", "spec")
+	case ref.Is(snag.Deployment, snag.StatefulSet, snag.DaemonSet, snag.ReplicaSet, snag.Job):
+		return spec.Child("template", "spec")
+	default:
+		return nil
+	}
 }

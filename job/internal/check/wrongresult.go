@@ -29,14 +29,6 @@ var codeStaleField = explain(snag.Explanation{
 	Repair:   "Puts the field into the baseline or the deployer's Apply entry, so that the upgrade removes it and running pods keep it until then.",
 })
 
-var codeForeignKeys = explain(snag.Explanation{
-	Code:     "foreign-keys",
-	Title:    "The upgrade would erase keys that others wrote",
-	Symptoms: []string{"No error: a Secret or ConfigMap loses keys that were never in the chart."},
-	Cause:    "When a chart drops its whole data block, Helm's patch removes the whole block, with whatever an operator or a person added to it.",
-	Repair:   "Takes the block out of the baseline. The chart's own dropped keys are then removed from the live object.",
-})
-
 var codePruned = explain(snag.Explanation{
 	Code:     "pruned-field",
 	Title:    "The server drops a field of the chart",
@@ -58,7 +50,7 @@ func wrongResults(ctx context.Context, s *Scope) error {
 		suspects := s.suspectsOf(c, past[c.Ref.Key()])
 		now := s.flawsOf(c, suspects, c.After)
 		outcome := verdict{s, c, suspects, now}
-		for _, mend := range []func(context.Context) error{outcome.keepForeignKeys, outcome.meetChart, outcome.dropStale, outcome.reportPruned} {
+		for _, mend := range []func(context.Context) error{outcome.keepForeignKeys, outcome.meetChart, outcome.dropStale, outcome.reportErased, outcome.reportPruned} {
 			if err := mend(ctx); err != nil || s.withheld[c.Ref.Key()] {
 				return err
 			}
@@ -84,26 +76,6 @@ func (o verdict) best(ctx context.Context, variants []variant, better func(flaws
 		return accepted(trial) && better(left)
 	})
 	return v, left, found, err
-}
-
-func (o verdict) keepForeignKeys(ctx context.Context) error {
-	s, c := o.scope, o.change
-	lost := where(o.lost, func(path fields.Path) bool { return path.Under("data") || path.Under("binaryData") })
-	if !c.Ref.Is(snag.Secret, snag.ConfigMap) || len(lost) == 0 {
-		return nil
-	}
-	finding := snag.Finding{Code: codeForeignKeys, Object: c.Ref, Message: "The upgrade would erase " + pathList(lost) + ", which the chart never had."}
-	blocks := where([]fields.Path{fields.At("data"), fields.At("binaryData")}, func(block fields.Path) bool { return len(block.Map(c.Target)) == 0 })
-	v, _, found, err := o.best(ctx, s.retentions(c, blocks), func(left flaws) bool { return len(left.lost) < len(o.lost) })
-	if found {
-		finding.Repair = s.realise(c, v, "have Helm leave the block in place")
-	} else {
-		finding.Status, finding.Remedy = snag.StatusWarning, "Keep a key in the chart's data block, and leave out --force."
-	}
-	if err != nil {
-		return err
-	}
-	return s.add(ctx, finding)
 }
 
 func (o verdict) meetChart(ctx context.Context) error {

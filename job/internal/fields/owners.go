@@ -98,6 +98,9 @@ func (owners Owners) Extract(obj Object) Object {
 	for _, owner := range owners {
 		owner.set.Leaves().Iterate(func(leaf fieldpath.Path) {
 			path := Path(leaf)
+			if len(path) == 2 && path.Under("stringData") && obj.GetKind() == "Secret" {
+				path = At("data", path.Last()) // where the server has stored it
+			}
 			found, exists := path.Get(obj)
 			if members, isMap := found.(map[string]any); !exists || path.Under("status") || isMap && len(members) > 0 && owner.ownsOnlyPresence(path) {
 				return

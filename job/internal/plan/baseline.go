@@ -36,6 +36,7 @@ func (p *planner) rebase(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	repair.Steps = record.Unseal(repair.Steps)
 	first.Risks, first.Diff = append(first.Risks, repair.Risks...), append(first.Diff, p.diff(repair)...)
 	p.repairs = slices.Insert(p.repairs, p.roundStart, repair)
 

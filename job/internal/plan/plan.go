@@ -61,13 +61,17 @@ func Make(ctx context.Context, snapshot *cluster.Snapshot, input Input) (*Plan, 
 	}
 	p.scope.Rehearser = rehearsal.New(snapshot, p.scope.Parser, input.Upgrade)
 	if input.Deployer != snag.ArgoCD {
-		err := p.checkStorage(ctx)
-		if cluster.Refused(err, cluster.Forbidden) && p.scope.Result == nil {
+		history, err := p.scope.Store.History(ctx)
+		if err == nil {
+			err = p.checkStorage(ctx, history)
+		}
+		if cluster.Refused(err, cluster.Forbidden) {
 			err = p.allMissingPermissions(ctx, cluster.RefusalOf(err).Rule)
 		}
 		if err != nil || p.has(snag.StatusWaiting) {
 			return p.result(), err
 		}
+		p.followRecordedNamespace()
 	}
 	for range mostRounds {
 		if settled, err := p.round(ctx); err != nil {
@@ -79,41 +83,6 @@ func Make(ctx context.Context, snapshot *cluster.Snapshot, input Input) (*Plan, 
 		}
 	}
 	return p.result(), errors.New("the repairs keep uncovering further faults, so none is made")
-}
-
-// OfStorage plans the repairs that need no chart. The input's Extra checks see the records as they will be afterwards.
-func OfStorage(ctx context.Context, snapshot *cluster.Snapshot, store *record.Store, input Input) (*Plan, error) {
-	p := newPlanner(snapshot, store, input)
-	err := p.checkStorage(ctx)
-	if err == nil {
-		err = p.run(ctx, input.Extra...)
-	}
-	return p.result(), err
-}
-
-// LooksSound reports whether OfStorage would find nothing, going by the kinds in the manifests without parsing the rest.
-// It is for records that only Helm has written, whose manifests Helm has parsed.
-func LooksSound(ctx context.Context, snapshot *cluster.Snapshot, store *record.Store, input Input) bool {
-	p := newPlanner(snapshot, store, input)
-	p.scope.Parser.Skim = true
-	p.scope.Report = func(context.Context, snag.Finding) error { return errors.ErrUnsupported } // a finding needs the whole plan
-	return p.checkStorage(ctx) == nil && p.run(ctx, input.Extra...) == nil
-}
-
-// checkStorage stops at an operation that is still at work, since nothing that follows would stay true.
-func (p *planner) checkStorage(ctx context.Context) (err error) {
-	if p.scope.History, err = p.scope.Store.History(ctx); err != nil {
-		return err
-	}
-	for _, step := range check.Storage {
-		if err := p.run(ctx, step); err != nil || p.has(snag.StatusWaiting) {
-			return err
-		}
-		if err := p.reloadHistory(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // round rehearses once and runs the checks. It reports whether they found nothing more to repair.

@@ -36,6 +36,7 @@ func newPlanner(snapshot *cluster.Snapshot, store *record.Store, input Input) *p
 func (p *planner) begin(result *rehearsal.Result) {
 	p.current, p.roundStart = nil, len(p.repairs)
 	p.scope.Begin(result)
+	p.scope.Repairing = len(p.repairs) > 0
 }
 
 func (p *planner) progressed() bool { return len(p.repairs) > p.roundStart || p.scope.Outdated }
@@ -79,6 +80,7 @@ func (p *planner) report(ctx context.Context, finding snag.Finding) error {
 		finding.Status, finding.Repair, finding.Needs = snag.StatusBlocked, nil, ""
 		finding.Remedy = "The rehearsal shows that unsnag's repair would not cure this. Change the chart, or leave it alone with --skip " + string(finding.Code) + "."
 	case finding.Repair != nil:
+		finding.Repair.Steps = record.Unseal(finding.Repair.Steps)
 		finding.Repair.Diff = p.diff(finding.Repair)
 		if finding.Status == snag.StatusRepairable || finding.Status == snag.StatusBlocked {
 			p.lasting, p.repairs = append(p.lasting, finding), append(p.repairs, finding.Repair)

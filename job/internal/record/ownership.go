@@ -24,12 +24,12 @@ const (
 func Stamp(obj fields.Object, release snag.Release) {
 	ManagedBy.Set(obj, Helm)
 	ReleaseName.Set(obj, release.Name)
-	ReleaseNamespace.Set(obj, release.Namespace)
+	ReleaseNamespace.Set(obj, release.NamedNamespace())
 }
 
 // Annotated reports whether the object's annotations name the release.
 func Annotated(obj fields.Object, release snag.Release) bool {
-	return ReleaseName.Text(obj) == release.Name && ReleaseNamespace.Text(obj) == release.Namespace
+	return ReleaseName.Text(obj) == release.Name && ReleaseNamespace.Text(obj) == release.NamedNamespace()
 }
 
 // Owned reports whether the object passes Helm's ownership check.

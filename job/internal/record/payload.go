@@ -114,6 +114,9 @@ func Decode(text string) (*Payload, error) {
 	if json.Unmarshal(raw, payload) != nil || !bytes.HasPrefix(bytes.TrimSpace(raw), []byte("{")) {
 		return nil, errors.New("it is not a release in JSON")
 	}
+	if config := string(payload.Config); config != "" && config != "null" && config[0] != '{' {
+		return nil, errors.New("its values are not a map")
+	}
 	if payload.Info == nil {
 		return payload, errors.New("it has no info block")
 	}

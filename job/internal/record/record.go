@@ -163,3 +163,21 @@ func text(obj fields.Object) string {
 	plain, _ := base64.StdEncoding.DecodeString(stored) // the server encoded it
 	return string(plain)
 }
+
+// Unseal returns the steps with each edit of an immutable record's payload turned into a delete and a create. The new
+// record is mutable, as Helm needs it to be.
+func Unseal(steps []snag.Step) []snag.Step {
+	var unsealed []snag.Step
+	for _, step := range steps {
+		immutable := fields.At("immutable")
+		_, revision := ParseName(step.Object.Name)
+		if sealed, _ := immutable.Get(step.Before); sealed != true || revision == 0 || step.Op != snag.OpPatch || dataPath.Same(step.Before, step.After) {
+			unsealed = append(unsealed, step)
+			continue
+		}
+		mutable := step.After.DeepCopy()
+		immutable.Remove(mutable)
+		unsealed = append(append(unsealed, snag.Step{Op: snag.OpDelete, Object: step.Object, Before: step.Before}), snag.Restore(mutable, false)...)
+	}
+	return unsealed
+}

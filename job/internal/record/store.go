@@ -215,6 +215,10 @@ func (s *Store) Load(ctx context.Context, record *Record) error {
 		if loaded.Payload, loaded.Damage = Decode(text(obj)); errors.Is(loaded.Damage, ErrTooLarge) {
 			return fmt.Errorf("%s: %w", record.Ref(), loaded.Damage)
 		}
+		// What a single writer has stored is Helm's own encoding, which spares a healthy release a second pass.
+		if loaded.Damage == nil && len(obj.GetManagedFields()) != 1 && !helmReads(loaded.Payload.raw) {
+			loaded.Damage = errUnreadable
+		}
 		s.decoded.Store(obj, loaded)
 	}
 	*record = *loaded

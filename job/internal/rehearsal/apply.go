@@ -54,6 +54,9 @@ func (r *Rehearser) record(change *Change) (*recorder, error) {
 		// kubectl patches custom resources three-way. Helm does so only when an install takes ownership.
 		threeWay: !change.ServerSide && (r.Deployer == snag.ArgoCD || r.rendered.install && r.Flags.TakeOwnership),
 	}
+	if change.Hook != nil && r.Deployer != snag.ArgoCD {
+		options.migrate, options.forceConflicts = false, false // Helm creates a hook with a plain apply
+	}
 	recorded := &recorder{change: change, live: change.Live, shown: content}
 	if options.serverSide && options.migrate {
 		recorded.shown = everything

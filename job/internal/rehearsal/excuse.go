@@ -98,8 +98,9 @@ func (r *Rehearser) creates(result *Result, key snag.Key, user *Change) bool {
 		return true
 	}
 	if key.GroupKind == snag.Namespace && key.Name == r.Release.Namespace {
-		// Helm stores its record there before it creates anything of the chart. Argo CD creates the namespace before any hook.
-		return r.Flags.CreateNamespace && result.Install || r.Deployer == snag.ArgoCD
+		// Helm's install creates it first of all, and so does a repair whose baseline makes an upgrade of that install.
+		// Argo CD creates the namespace before any hook.
+		return r.Flags.CreateNamespace && (result.Install || key.Name == r.Release.StorageNamespace) || r.Deployer == snag.ArgoCD
 	}
 	if change := result.Change(key); change != nil {
 		return change.Live == nil && !r.firesEarly(result, user)

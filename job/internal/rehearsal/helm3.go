@@ -91,7 +91,7 @@ func (h *helm3) install(ctx context.Context, config *action.Configuration, loade
 func (h *helm3) upgrade(ctx context.Context, config *action.Configuration, loaded *chart.Chart, request renderRequest) (*release.Release, error) {
 	reused, defaults := request.reused()
 	if err := config.Releases.Create(&release.Release{
-		Name: h.Release.Name, Namespace: h.Release.Namespace, Version: request.revision, Info: &release.Info{Status: release.StatusDeployed},
+		Name: h.Release.Name, Namespace: request.namespace, Version: request.revision, Info: &release.Info{Status: release.StatusDeployed},
 		Config: reused, Chart: &chart.Chart{Metadata: loaded.Metadata, Values: defaults},
 	}); err != nil {
 		return nil, err

@@ -113,7 +113,7 @@ func (h *helm4) install(ctx context.Context, config *action.Configuration, loade
 func (h *helm4) upgrade(ctx context.Context, config *action.Configuration, loaded *chart.Chart, request renderRequest) (releaser.Releaser, error) {
 	reused, defaults := request.reused()
 	if err := config.Releases.Create(&release.Release{
-		Name: h.Release.Name, Namespace: h.Release.Namespace, Version: request.revision, Info: &release.Info{Status: status.StatusDeployed},
+		Name: h.Release.Name, Namespace: request.namespace, Version: request.revision, Info: &release.Info{Status: status.StatusDeployed},
 		Config: reused, Chart: &chart.Chart{Metadata: loaded.Metadata, Values: defaults},
 	}); err != nil {
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -39,8 +38,8 @@ func policyRules(policy fields.Object) []fields.Object {
 // idleApplies spares the server the dry runs of applies that cannot change or fail. Helm sends an apply for every
 // object, and most repeat the last one.
 type idleApplies struct {
-	// watched holds the resources that a webhook or policy is asked about, even when nothing changes.
-	watched map[string]bool
+	// A webhook or policy is asked even when nothing changes.
+	watched Watched
 	// sampled holds each kind and namespace of which one object is sent all the same, to try the right to patch.
 	sampled sync.Map
 }
@@ -54,7 +53,7 @@ func (r *Rehearser) findIdleApplies(ctx context.Context, history *record.History
 	if err != nil {
 		return nil
 	}
-	idle := &idleApplies{watched: map[string]bool{}}
+	idle := &idleApplies{watched: Watched{}}
 	var mutex sync.Mutex
 	var group errgroup.Group
 	for kind, rulesOf := range admissionRules {
@@ -67,7 +66,7 @@ func (r *Rehearser) findIdleApplies(ctx context.Context, history *record.History
 			mutex.Lock()
 			defer mutex.Unlock()
 			for _, configuration := range configurations {
-				idle.watch(rulesOf(configuration))
+				idle.watched.Add(rulesOf(configuration))
 			}
 			return err
 		})
@@ -78,25 +77,6 @@ func (r *Rehearser) findIdleApplies(ctx context.Context, history *record.History
 	return idle
 }
 
-// watch goes by the resource alone. Taking a rule for wider than it is only costs dry runs.
-func (i *idleApplies) watch(rules []fields.Object) {
-	for _, rule := range rules {
-		resources, _ := rule.Object["resources"].([]any)
-		groups, _ := rule.Object["apiGroups"].([]any)
-		for _, listed := range resources {
-			name, _ := listed.(string)
-			if name, _, _ = strings.Cut(name, "/"); name != "*" {
-				i.watched[name] = true
-				continue
-			}
-			for _, group := range groups {
-				name, _ := group.(string)
-				i.watched[name+"/*"] = true
-			}
-		}
-	}
-}
-
 // isIdle reports whether the apply repeats the last one on an object that nobody else has written to.
 func (r *Rehearser) isIdle(change *Change) bool {
 	i, resource, manager := r.idle, change.Resource, r.Deployer.FieldManager()
@@ -104,7 +84,7 @@ func (r *Rehearser) isIdle(change *Change) bool {
 		return false
 	}
 	if i == nil || !change.ServerSide || change.Base == nil || change.Live == nil || len(change.Copies) > 0 ||
-		!fields.BuiltIn(resource.GroupVersionKind) || i.watched[resource.Plural] || i.watched[resource.Group+"/*"] || i.watched["*/*"] {
+		!fields.BuiltIn(resource.GroupVersionKind) || i.watched.Covers(resource) {
 		return false
 	}
 	entries := fields.At("metadata", "managedFields").Items(change.Live)

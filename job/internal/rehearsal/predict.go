@@ -78,9 +78,21 @@ func (r *Rehearser) judgeApply(ctx context.Context, change *Change, write cluste
 		}
 	}
 	applies := func(owner fields.Owner) bool { return owner.Applies(manager) || owner.Applies(snag.FieldManager) }
-	samePrune := fields.SameOwners(fields.OwnersOf(live).Where(applies), fields.OwnersOf(stored).Where(applies))
+	samePrune := fields.SameOwners(fields.OwnersOf(live).Where(applies), fields.OwnersOf(stored).Where(applies)) &&
+		!releasesDropped(change, live, stored, manager)
 	sameContent := !slices.ContainsFunc(fields.Differing(stored, live), func(path fields.Path) bool { return !path.Under("metadata") })
 	return samePrune && sameContent || change.Refusal != nil && !change.Refusal.For(cluster.Invalid), nil
+}
+
+// releasesDropped reports whether the plan takes from another manager a field that the chart lacks, which that manager
+// would have kept from being pruned.
+func releasesDropped(change *Change, live, stored fields.Object, manager string) bool {
+	remaining := fields.OwnersOf(live).Besides(manager)
+	return slices.ContainsFunc(fields.OwnersOf(stored).Besides(manager), func(owner fields.Owner) bool {
+		return slices.ContainsFunc(owner.Paths(), func(path fields.Path) bool {
+			return len(remaining.Holding(path)) == 0 && path.Has(live) && !path.Has(change.Target)
+		})
+	})
 }
 
 // predict does what the server does with a request, up to defaulting and admission.

@@ -47,9 +47,9 @@ type renderRequest struct {
 	apis       *cluster.APIs
 	install    bool
 	serverSide bool
-	// The rest describes the history of an upgrade: the newest revision, and the baseline's values as JSON.
-	revision            int
-	config, chartValues string
+	// The rest describes the history of an upgrade: the newest revision, and the baseline's namespace and values as JSON.
+	revision                       int
+	namespace, config, chartValues string
 }
 
 // reused returns the baseline's user-supplied values and its chart's defaults.
@@ -99,6 +99,7 @@ func (r *Rehearser) render(ctx context.Context, history *record.History, serverS
 	request := renderRequest{install: history.Installs(), serverSide: serverSide}
 	if baseline := history.Baseline(); baseline != nil {
 		request.revision, request.config = history.Last().Revision, string(baseline.Payload.Config)
+		request.namespace = r.Release.NamedNamespace()
 		if baseline.Payload.Chart != nil && r.Flags.ReuseValues {
 			request.chartValues = string(baseline.Payload.Chart.Values)
 		}

@@ -2,6 +2,8 @@
 package snag
 
 import (
+	"cmp"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -60,4 +62,10 @@ type Release struct {
 	Namespace string
 	// StorageNamespace holds the records, the journal and the Lease. Only Flux sets it apart from Namespace.
 	StorageNamespace string
+	// RecordedNamespace is the one that the records name, if they were copied from there. Helm goes on naming it in the
+	// templates and the ownership annotations, and puts objects without a namespace into Namespace.
+	RecordedNamespace string
 }
+
+// NamedNamespace returns the namespace that Helm gives as the release's.
+func (r Release) NamedNamespace() string { return cmp.Or(r.RecordedNamespace, r.Namespace) }
