@@ -14,6 +14,7 @@ var conflicts = []Fault{
 	{Name: "probe-handler-edited", Stage: probeHandlerEdited, Since: "1.34"}, // older servers do not validate a StatefulSet's pods
 	{Name: "defaulted-volume-gets-a-type", Stage: defaultedVolumeGetsAType, Only: helm4},
 	{Name: "service-port-edited", Stage: servicePortEdited},
+	{Name: "budget-edited-to-the-other-bound", Stage: budgetEditedToTheOtherBound},
 }
 
 // untouched claims that the Deployment's spec has not been written to, so that no rollout starts.
@@ -102,4 +103,14 @@ func servicePortEdited(s *scene.Scene) Want {
 	s.Edit("Service/api", "[{op: replace, path: /spec/ports/0/port, value: 8080}]")
 	s.Incoming(doc.Service("api"))
 	return Want{Code: "leftover-sibling", HelmError: "Duplicate value", After: all(s.Same("Service/api"), s.Has("Service/api", ".spec.ports[*].port", "80"))}
+}
+
+// The server names only spec, as it does for an immutable field.
+func budgetEditedToTheOtherBound(s *scene.Scene) Want {
+	const ref = "PodDisruptionBudget/api"
+	budget := doc.New("policy/v1", "PodDisruptionBudget", "api").Spec("minAvailable: 1")
+	s.Deploy(budget)
+	s.Edit(ref, "spec: {minAvailable: null, maxUnavailable: 1}")
+	s.Incoming(budget)
+	return Want{Code: "leftover-sibling", HelmError: "cannot be both set", After: all(s.Same(ref), s.Has(ref, ".spec.maxUnavailable", ""))}
 }

@@ -14,6 +14,7 @@ var crds = []Fault{
 	{Name: "crd-moves-out-of-templates", Stage: crdMovesOutOfTemplates},
 	{Name: "crd-moves-into-templates", Stage: crdMovesIntoTemplates},
 	{Name: "resource-follows-its-crd-to-a-new-version", Stage: resourceFollowsItsCRDToANewVersion},
+	{Name: "crd-is-in-both-folders", Stage: crdIsInBothFolders},
 }
 
 const gearsOnly = "{gears: {type: integer}}"
@@ -93,4 +94,10 @@ func resourceFollowsItsCRDToANewVersion(s *scene.Scene) Want {
 	s.Incoming(doc.Gadget("{gears: 2}"))
 	s.AddFile("crds/gadget.yaml", string(doc.GadgetCRD(gears)))
 	return Want{Code: "stale-crd", Needs: "crds=" + doc.GadgetCRDName, HelmError: noMatches, After: all(s.Has(doc.GadgetRef, ".spec.gears", "2"))}
+}
+
+func crdIsInBothFolders(s *scene.Scene) Want {
+	s.Incoming(doc.GadgetCRD(gears), blue)
+	s.AddFile("crds/gadget.yaml", string(doc.GadgetCRD(gears)))
+	return Want{Code: "missing-crd", HelmError: notOwned, After: all(isBlue(s))}
 }

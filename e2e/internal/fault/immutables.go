@@ -41,8 +41,9 @@ func secretChangesType(s *scene.Scene) Want {
 	pair := doc.Secret("tls", "{tls.crt: certificate-text, tls.key: private-key-text}")
 	want := recreate(s, "Secret/tls", pair, pair.With("type: kubernetes.io/tls"), ".type", "kubernetes.io/tls")
 	s.Patch("cert-manager", "Secret/tls", "{stringData: {ca.crt: issued-by-others}, metadata: {annotations: {issuer: internal}}}")
+	s.Create(doc.Role("dependent").Meta("ownerReferences: [{apiVersion: v1, kind: Secret, name: tls, uid: " + s.Field("Secret/tls", ".metadata.uid") + "}]"))
 	want.Between = append(want.Between, s.Keeps("Secret/tls", ".data"))
-	want.After = append(want.After, s.Keeps("Secret/tls", ".data"), s.Keeps("Secret/tls", ".metadata.annotations.issuer"))
+	want.After = append(want.After, s.Same("Role/dependent"), s.Keeps("Secret/tls", ".data"), s.Keeps("Secret/tls", ".metadata.annotations.issuer"))
 	return want
 }
 

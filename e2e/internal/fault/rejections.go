@@ -26,6 +26,8 @@ var rejections = []Fault{
 	{Name: "service-moves-to-a-taken-ip", Stage: serviceMovesToATakenIP},
 	{Name: "early-hook-needs-an-object-of-the-chart", Stage: earlyHookNeedsAnObjectOfTheChart},
 	{Name: "hook-is-rendered-twice", Stage: hookIsRenderedTwice, Only: helm3},
+	{Name: "hook-has-only-a-generated-name", Stage: hookHasOnlyAGeneratedName},
+	{Name: "service-has-endpoints-made-by-hand", Stage: serviceHasEndpointsMadeByHand, Only: helm3},
 }
 
 func hopeless(s *scene.Scene, code, helmError string, mentions ...string) Want {
@@ -157,4 +159,17 @@ func hookIsRenderedTwice(s *scene.Scene) Want {
 	seed := doc.Role("seed").Hook("pre-install", "hook-succeeded")
 	s.Incoming(red, seed, seed)
 	return hopeless(s, "duplicate-object", "already exists", "before-hook-creation")
+}
+
+func hookHasOnlyAGeneratedName(s *scene.Scene) Want {
+	s.Incoming(red, doc.Role("seed").Meta("{name: null, generateName: seed-}").Hook("pre-install"))
+	return hopeless(s, "hook-rejected", "name may not be empty")
+}
+
+func serviceHasEndpointsMadeByHand(s *scene.Scene) Want {
+	external := doc.Service("db").Spec("selector: null")
+	s.Deploy(external)
+	s.Create(doc.New("v1", "Endpoints", "db").With("subsets: [{addresses: [{ip: 192.0.2.1}], ports: [{name: http, port: 80}]}]"))
+	s.Incoming(external.Spec("clusterIP: None"))
+	return hopeless(s, "immutable-field", "is invalid", "Endpoints")
 }

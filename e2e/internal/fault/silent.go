@@ -27,6 +27,7 @@ var silent = []Fault{
 	{Name: "old-service-account-field-dropped", Stage: oldServiceAccountFieldDropped},
 	{Name: "dropped-key-has-a-second-owner", Stage: droppedKeyHasASecondOwner, Only: helm4},
 	{Name: "dropped-key-has-no-owner", Stage: droppedKeyHasNoOwner, Only: helm4},
+	{Name: "dropped-selector-has-a-second-owner", Stage: droppedSelectorHasASecondOwner, Only: helm4},
 }
 
 func customResourceDrifted(s *scene.Scene) Want {
@@ -173,4 +174,13 @@ func droppedKeyHasNoOwner(s *scene.Scene) Want {
 	want := finishIsDropped(s)
 	s.Edit("ConfigMap/settings", "metadata: {managedFields: [{}]}")
 	return want
+}
+
+// A nodeSelector is owned as a whole.
+func droppedSelectorHasASecondOwner(s *scene.Scene) Want {
+	pinned := api.Pod("nodeSelector: {disk: fast}")
+	s.Deploy(pinned)
+	s.Apply("kubectl", pinned)
+	s.Incoming(api)
+	return Want{Code: "stale-field", Between: all(untouched(s)), After: all(s.Has("Deployment/api", ".spec.template.spec.nodeSelector", ""))}
 }

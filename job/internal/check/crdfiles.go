@@ -16,7 +16,7 @@ var codeMissingCRD = explain(snag.Explanation{
 	Code:     "missing-crd",
 	Title:    "A CRD of the chart is not installed",
 	Symptoms: []string{"no matches for kind ... ensure CRDs are installed first"},
-	Cause:    "Helm reads crds/ only on install, and cannot apply a custom resource together with a CRD from templates/.",
+	Cause:    "Helm reads crds/ only on install, and cannot apply a custom resource together with a CRD from templates/. A CRD that is in both fails the install.",
 	Repair:   "Creates the CRD, from crds/ of the chart or an enabled subchart or from templates/, and waits until it is served. --skip-crds is honoured.",
 	Risk:     "undo never deletes a CRD.",
 })
@@ -57,7 +57,7 @@ func (s *Scope) resourcesOf(crd object) []change {
 
 func missingCRDs(ctx context.Context, s *Scope) error {
 	if s.Rehearser.InstallsCRDs(s.Result.Install) {
-		return nil
+		return s.doubledCRDs(ctx)
 	}
 	for _, crd := range s.managedCRDs() {
 		if _, served, err := s.Cluster.Successor(ctx, cluster.KindOf(crd.Outline)); err != nil {
@@ -72,6 +72,18 @@ func missingCRDs(ctx context.Context, s *Scope) error {
 		}
 		if err := s.createCRD(ctx, crd.Whole(), "It is in crds/, which Helm ignores on an upgrade."); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// doubledCRDs creates the definitions that are in both crds/ and templates/, so that they can be adopted before Helm looks.
+func (s *Scope) doubledCRDs(ctx context.Context) error {
+	for _, crd := range s.Result.CRDs() {
+		if c := s.Result.Change(snag.RefOf(crd.Outline).Key()); c != nil && c.Live == nil && !s.Flags.TakeOwnership {
+			if err := s.createCRD(ctx, crd.Whole(), "It is in both crds/ and templates/, so Helm would create it and then refuse it as not its own."); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

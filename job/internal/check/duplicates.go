@@ -33,9 +33,13 @@ func duplicates(ctx context.Context, s *Scope) error {
 		}
 		templates := list(append(sources, c.Source))
 		if len(differing) > 0 {
+			winner := "The last one wins."
+			if s.Result.Install && c.ServerSide {
+				winner = "An install may apply them at once, so either can win."
+			}
 			if err := s.add(ctx, snag.Finding{
 				Code: codeDuplicate, Status: snag.StatusWarning, Object: c.Ref, Remedy: "Remove one of them from the chart.",
-				Message: fmt.Sprintf("It is rendered more than once, by %s, and the copies differ in %s. The last one wins.", templates, pathList(fields.Outermost(differing))),
+				Message: fmt.Sprintf("It is rendered more than once, by %s, and the copies differ in %s. %s", templates, pathList(fields.Outermost(differing)), winner),
 			}); err != nil {
 				return err
 			}

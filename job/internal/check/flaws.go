@@ -119,7 +119,7 @@ func (s *Scope) droppedFrom(c change, doc object) []suspect {
 			suspects = append(suspects, suspect{path: path, from: from})
 		case c.ServerSide && s.appliedAlone(c.Live, path):
 		case !c.ServerSide && path.Has(c.Base) && doc == c.Base:
-		case len(s.strangers(c.Live).Holding(path.Whole())) > 0:
+		case len(s.strangers(c.Live).Holding(path.Whole())) > 0 && !path.Same(from, c.Live): // they have added to it
 			for _, unit := range path.Units(from) {
 				suspects = append(suspects, suspect{path: unit, from: from})
 			}

@@ -20,7 +20,7 @@ var codeImmutable = explain(snag.Explanation{
 	Repair: "With --allow recreate, deletes the object and creates it again, once a dry run has shown that the replacement is valid. " +
 		"A Deployment, StatefulSet or DaemonSet keeps its pods and its live template, and is held still if that template needs new labels. " +
 		"A StatefulSet's claims grow with its template. A Secret or ConfigMap keeps its data. A Job is deleted once it has finished, and Helm creates it. " +
-		"A custom resource must be named: --allow recreate=Kind/name. A claim, volume, Namespace or CRD is never recreated.",
+		"But for a Job or a Service, what the object owns is not deleted with it. A custom resource must be named: --allow recreate=Kind/name. A claim, volume, Namespace or CRD is never recreated.",
 	Risk: "The object is absent for a moment. A Service can get a new IP and load balancer, a Job runs again, and an operator may destroy what a custom resource stands for. " +
 		"`helm rollback` meets the same immutable field in reverse.",
 })

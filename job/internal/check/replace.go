@@ -28,12 +28,27 @@ func (s *Scope) replaceObject(ctx context.Context, c change, changed []fields.Pa
 		}
 		repair.Risks = []string{"Its subjects have the new role from now on."}
 	case c.Ref.Is(snag.Service):
+		if unlisted, err := s.hasUnlistedEndpoints(ctx, c); err != nil || unlisted {
+			finding.Remedy = "Kubernetes would delete its Endpoints with it, which neither a selector nor the chart brings back. Put them into the chart, or give the Service a new name."
+			return err
+		}
 		repair.Risks = []string{"The Service's cluster IP changes, and a load balancer may get a new address."}
 	case !fields.BuiltIn(c.Ref.GVK()):
-		repair.Risks = []string{"Its operator may destroy whatever it stands for."}
+		repair.Risks = []string{"Its operator may destroy whatever it stands for. The objects that it owns stay, without an owner."}
 		repair.Irreversible = "undo brings the object back, but not what its operator deleted"
 	}
 	return s.replaceWith(ctx, c, replacements(c, changed), repair, finding)
+}
+
+// hasUnlistedEndpoints reports whether a Service without a selector may have Endpoints that the chart lacks.
+func (s *Scope) hasUnlistedEndpoints(ctx context.Context, c change) (bool, error) {
+	ref := snag.Ref{APIVersion: "v1", Kind: "Endpoints", Namespace: c.Ref.Namespace, Name: c.Ref.Name}
+	selector := spec.Child("selector")
+	if len(selector.Map(c.Live))+len(selector.Map(c.Target)) > 0 || s.Result.Change(ref.Key()) != nil {
+		return false, nil
+	}
+	endpoints, allowed, err := s.peek(ctx, ref)
+	return !allowed || fields.At("subsets").Has(endpoints), err
 }
 
 // replacements returns what may stand in for the object until the upgrade: the live object with as little of the chart as will do.
@@ -90,7 +105,11 @@ func (s *Scope) replaceWith(ctx context.Context, c change, variants []variant, r
 		if v.risk != "" {
 			repair.Risks = append(repair.Risks, v.risk)
 		}
-		orphan := c.Ref.Is(snag.Deployment, snag.StatefulSet, snag.DaemonSet, snag.ReplicaSet)
+		if finalizers := c.Live.GetFinalizers(); len(finalizers) > 0 {
+			repair.Risks = append(repair.Risks, "The replacement has to wait for the finalizers "+list(finalizers)+", which unsnag never removes.")
+		}
+		// Whatever it owns stays, be that a pod or a claim. A Service's EndpointSlices are made anew.
+		orphan := !c.Ref.Is(snag.Service)
 		repair.Steps = append(repair.Steps, snag.Step{Op: snag.OpDelete, Object: c.Ref, Before: c.Live, Orphan: orphan})
 		repair.Steps = slices.Concat(repair.Steps, between, snag.Restore(s.rebase(c, v, repair), orphan))
 		finding.Repair, finding.Remedy = repair, ""

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -116,8 +118,10 @@ func (s *Scope) findStrays(ctx context.Context, c change, improves func(change) 
 // nearCause reports whether a field lies within one that the refusal names, or so many levels above that.
 func nearCause(refusal *cluster.Refusal, path fields.Path, up int) bool {
 	for _, cause := range refusal.Causes {
-		// A selector's or a whole spec's refusal is about a change, which no removal undoes.
-		if names := fields.CauseNames(cause.Field); len(names) > 1 && names[1] != "selector" && path.Under(names[:len(names)-up]...) {
+		// A refused selector or a forbidden block is about a change, which no removal undoes.
+		names := fields.CauseNames(cause.Field)
+		aboutChange := len(names) == 1 && cause.Type == metav1.CauseTypeForbidden || len(names) > 1 && names[1] == "selector"
+		if len(names) > 0 && !aboutChange && path.Under(names[:len(names)-up]...) {
 			return true
 		}
 	}

@@ -139,9 +139,13 @@ func (s *Scope) hold(c change, v variant) variant {
 		return v
 	}
 	v.risk = fmt.Sprintf("It rolls nothing out (%s: %v) until the upgrade lifts that hold.", path, still)
+	rolling := spec.Child("updateStrategy", "rollingUpdate")
+	if managers := s.strangers(c.Live).Holding(rolling).Managers(); len(managers) > 0 {
+		v.risk += fmt.Sprintf(" What %s set in %s goes with the hold, and the upgrade rolls by the chart's.", list(managers), rolling)
+	}
 	v = v.edited(func(live object) {
 		path.Set(live, still)
-		spec.Child("updateStrategy", "rollingUpdate").Remove(live)
+		rolling.Remove(live)
 		if c.ServerSide {
 			fields.Give(live, s.manager(), path)
 		}
@@ -151,7 +155,7 @@ func (s *Scope) hold(c change, v variant) variant {
 	}
 	return v.rebased(c, func(base object) {
 		path.Set(base, still)
-		spec.Child("updateStrategy", "rollingUpdate").Remove(base)
+		rolling.Remove(base)
 	})
 }
 

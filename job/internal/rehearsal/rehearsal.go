@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
@@ -182,6 +183,12 @@ func (r *Rehearser) playOne(ctx context.Context, change *Change, isRecord bool) 
 
 // playHook validates a hook as new. What becomes of a predecessor is for the checks to say.
 func (r *Rehearser) playHook(ctx context.Context, change *Change) error {
+	if change.Ref.Name == "" && change.Hook.Replaces() && r.Deployer != snag.ArgoCD {
+		// Helm's client refuses this when it deletes the predecessor.
+		cause := metav1.StatusCause{Type: metav1.CauseTypeFieldValueRequired, Field: "metadata.name", Message: "resource name may not be empty"}
+		change.Refusal = &cluster.Refusal{Reason: cluster.Invalid, Message: cause.Message, Causes: []metav1.StatusCause{cause}}
+		return nil
+	}
 	if change.Live == nil || change.ServerSide && !change.Hook.Replaces() {
 		return r.apply(ctx, change)
 	}
