@@ -211,7 +211,9 @@ func TestKilledWithoutAWorkloadThenAnotherChart(t *testing.T) {
 			s.Fix().Exits(0)
 			s.Expect(s.Exists("Deployment/api"), pods, s.NoOrphans(), noOpenJournal(s))
 			s.Upgrade().Exits(0)
-			s.Expect(s.NoOrphans())
+			s.Expect(s.NoOrphans(), scene.That("the first run's label is gone", func() bool {
+				return s.Field("Deployment/api", ".spec.template.metadata.labels.instance") == ""
+			}))
 			s.Fix().Exits(0).WritesNothing()
 		})
 	}

@@ -35,6 +35,7 @@ var Harmless = []Fault{
 	{Name: "another-release-has-taken-an-object", Stage: anotherReleaseHasTakenAnObject, Only: helm3},
 	{Name: "force-erases-a-finalizer", Stage: forceErasesAFinalizer, Only: helm3},
 	{Name: "install-applies-an-older-crd", Stage: installAppliesAnOlderCRD, Only: helm4},
+	{Name: "helm-is-told-to-take-a-secret", Stage: helmIsToldToTakeASecret, Only: helm3, SinceHelm: "3.17"},
 }
 
 func defaultsAndNormalisedValues(s *scene.Scene) Want {
@@ -269,4 +270,11 @@ func installAppliesAnOlderCRD(s *scene.Scene) Want {
 	s.AddFile("crds/gadget.yaml", string(doc.GadgetCRD("{gears: {type: integer}}")))
 	const label = ".spec.versions[0].schema.openAPIV3Schema.properties.spec.properties.label"
 	return Want{Code: "stale-crd", Mentions: []string{"spec.label"}, After: all(s.Has(doc.GadgetCRDRef, label, ""))}
+}
+
+func helmIsToldToTakeASecret(s *scene.Scene) Want {
+	s.Create(doc.Secret("login", "{password: real}"))
+	s.HelmFlags = []string{"--take-ownership"}
+	s.Incoming(doc.Secret("login", "{password: default}"))
+	return Want{Code: "ownership", Mentions: []string{"data.password"}, After: all(s.Same("Secret/login"))}
 }

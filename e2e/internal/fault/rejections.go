@@ -28,6 +28,7 @@ var rejections = []Fault{
 	{Name: "hook-is-rendered-twice", Stage: hookIsRenderedTwice, Only: helm3},
 	{Name: "hook-has-only-a-generated-name", Stage: hookHasOnlyAGeneratedName},
 	{Name: "service-has-endpoints-made-by-hand", Stage: serviceHasEndpointsMadeByHand, Only: helm3},
+	{Name: "another-selector-would-take-the-pods", Stage: anotherSelectorWouldTakeThePods, Only: helm4},
 }
 
 func hopeless(s *scene.Scene, code, helmError string, mentions ...string) Want {
@@ -172,4 +173,11 @@ func serviceHasEndpointsMadeByHand(s *scene.Scene) Want {
 	s.Create(doc.New("v1", "Endpoints", "db").With("subsets: [{addresses: [{ip: 192.0.2.1}], ports: [{name: http, port: 80}]}]"))
 	s.Incoming(external.Spec("clusterIP: None"))
 	return hopeless(s, "immutable-field", "is invalid", "Endpoints")
+}
+
+func anotherSelectorWouldTakeThePods(s *scene.Scene) Want {
+	web := doc.Deployment("web")
+	s.Deploy(api.Selecting("{app: web, part: api}"), web)
+	s.Incoming(api.Selecting("{app: api}"), web)
+	return hopeless(s, "immutable-field", immutable, "Deployment/web")
 }

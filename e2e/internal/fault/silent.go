@@ -28,6 +28,7 @@ var silent = []Fault{
 	{Name: "dropped-key-has-a-second-owner", Stage: droppedKeyHasASecondOwner, Only: helm4},
 	{Name: "dropped-key-has-no-owner", Stage: droppedKeyHasNoOwner, Only: helm4},
 	{Name: "dropped-selector-has-a-second-owner", Stage: droppedSelectorHasASecondOwner, Only: helm4},
+	{Name: "hold-outlasted-its-baseline", Stage: holdOutlastedItsBaseline, Only: helm3},
 }
 
 func customResourceDrifted(s *scene.Scene) Want {
@@ -183,4 +184,15 @@ func droppedSelectorHasASecondOwner(s *scene.Scene) Want {
 	s.Apply("kubectl", pinned)
 	s.Incoming(api)
 	return Want{Code: "stale-field", Between: all(untouched(s)), After: all(s.Has("Deployment/api", ".spec.template.spec.nodeSelector", ""))}
+}
+
+// After the failure no revision is deployed, so Helm's next attempt diffs against the failed one, which has no hold.
+func holdOutlastedItsBaseline(s *scene.Scene) Want {
+	reselected := api.Selecting("{app: storefront}")
+	s.Deploy(api)
+	s.Incoming(reselected)
+	s.Fix("--allow", "recreate").Exits(0)
+	s.StartDeploy([]doc.Doc{reselected, doc.FailingHook().Hook("pre-upgrade")}).Wait().Fails("doomed")
+	s.Deploy(reselected)
+	return Want{Code: "stale-field", Mentions: []string{"spec.paused"}, After: all(s.Has("Deployment/api", ".spec.paused", ""))}
 }

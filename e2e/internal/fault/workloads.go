@@ -21,6 +21,8 @@ var workloads = []Fault{
 	{Name: "selector-changes-with-the-apply-method", Stage: selectorChangesWithTheApplyMethod, Only: helm4},
 	{Name: "install-with-hooks-reselects-a-workload", Stage: installWithHooksReselectsAWorkload, Only: helm3},
 	{Name: "claim-templates-are-emptied", Stage: claimTemplatesAreEmptied, Only: helm3},
+	{Name: "overlapping-selectors-are-narrowed", Stage: overlappingSelectorsAreNarrowed, Only: helm3},
+	{Name: "replicaset-selector-changes", Stage: replicaSetSelectorChanges, Only: helm3},
 }
 
 const (
@@ -188,4 +190,26 @@ func installWithHooksReselectsAWorkload(s *scene.Scene) Want {
 func claimTemplatesAreEmptied(s *scene.Scene) Want {
 	db := doc.StatefulSet("db").Spec("replicas: 0")
 	return recreate(s, "StatefulSet/db", db.Claiming("data", "1Gi"), db.Spec("volumeClaimTemplates: []"), ".spec.volumeClaimTemplates", "")
+}
+
+// Until it is recreated, web would adopt the ReplicaSet of api and scale it down.
+func overlappingSelectorsAreNarrowed(s *scene.Scene) Want {
+	web := doc.Deployment("web")
+	s.Flags = []string{"--allow", "recreate=Deployment/web"}
+	s.Deploy(api.Selecting("{app: web, part: api}"), web)
+	s.Incoming(api.Selecting("{app: web, part: api, tier: ''}"), web.Selecting("{app: web, part: web}"))
+	owned := s.Has("ReplicaSet/"+replicaSetOf(s, "part=api"), ".metadata.ownerReferences[0].name", "api")
+	return Want{Code: "immutable-field", Needs: "recreate=Deployment/api", HelmError: immutable, Between: all(s.SamePods(2), owned), After: all(s.NoOrphans(), owned)}
+}
+
+func replicaSetOf(s *scene.Scene, selector string) string {
+	s.Expect(s.Count("ReplicaSet", 1, selector))
+	return s.List("ReplicaSet", selector)[0].GetName()
+}
+
+func replicaSetSelectorChanges(s *scene.Scene) Want {
+	want := reselect(s, "ReplicaSet/api", 2, api.With("kind: ReplicaSet").Spec("replicas: 2"), "{app: storefront}")
+	want.Between = all(s.SamePods(2), s.Count("Pod", 2, "app=storefront"))
+	want.After = append(want.Between, s.Has("ReplicaSet/api", doc.Image, "app:2"))
+	return want
 }

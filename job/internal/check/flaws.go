@@ -76,7 +76,7 @@ func (s *Scope) suspectsOf(c change, past []pastDocument) []suspect {
 	if c.Live == nil || c.Replace {
 		return nil
 	}
-	sources := append(slices.Clone(past), pastDocument{doc: c.Base})
+	sources := append(slices.Clone(past), pastDocument{doc: c.Base}, pastDocument{doc: leftOfHold(c.Live)})
 	if s.Deployer == snag.ArgoCD {
 		sources = append(sources, pastDocument{doc: leftByHelm(c.Live)})
 	}

@@ -20,7 +20,8 @@ var codeImmutable = explain(snag.Explanation{
 	Repair: "With --allow recreate, deletes the object and creates it again, once a dry run has shown that the replacement is valid. " +
 		"A Deployment, StatefulSet or DaemonSet keeps its pods and its live template, and is held still if that template needs new labels. " +
 		"A StatefulSet's claims grow with its template. A Secret or ConfigMap keeps its data. A Job is deleted once it has finished, and Helm creates it. " +
-		"But for a Job or a Service, what the object owns is not deleted with it. A custom resource must be named: --allow recreate=Kind/name. A claim, volume, Namespace or CRD is never recreated.",
+		"But for a Job or a Service, what the object owns is not deleted with it. A custom resource must be named: --allow recreate=Kind/name. A claim, volume, Namespace or CRD is never recreated, " +
+		"nor a workload whose pods another one's selector would take meanwhile.",
 	Risk: "The object is absent for a moment. A Service can get a new IP and load balancer, a Job runs again, and an operator may destroy what a custom resource stands for. " +
 		"`helm rollback` meets the same immutable field in reverse.",
 })
@@ -46,11 +47,13 @@ func immutableFields(ctx context.Context, s *Scope) error {
 		if objection != nil {
 			return s.add(ctx, s.rejection(c, objection))
 		}
-		misnamed, err := s.misnamedFields(ctx, c)
-		if changed := append(refusedFields(c), misnamed...); err == nil && len(changed) > 0 {
-			return s.recreate(ctx, c, fields.Outermost(changed))
+		changed := refusedFields(c)
+		if len(changed) == 0 {
+			if changed, err = s.refusedAlone(ctx, c); err != nil || len(changed) == 0 {
+				return err
+			}
 		}
-		return err
+		return s.recreate(ctx, c, changed)
 	})
 }
 
@@ -97,7 +100,7 @@ func (s *Scope) recreate(ctx context.Context, c change, changed []fields.Path) e
 		return s.add(ctx, finding)
 	case c.Ref.Is(snag.Job, snag.Pod):
 		s.deleteFinished(c, &finding)
-	case c.Ref.Is(snag.Deployment, snag.StatefulSet, snag.DaemonSet):
+	case c.Ref.Is(snag.Deployment, snag.StatefulSet, snag.DaemonSet, snag.ReplicaSet):
 		err = s.replaceWorkload(ctx, c, changed, &finding)
 	default:
 		err = s.replaceObject(ctx, c, changed, &finding)

@@ -53,7 +53,11 @@ func (s *Scope) adopt(ctx context.Context, c change) error {
 			return s.add(ctx, lacking(finding, snag.Takeover.For(c.Ref), false))
 		}
 		if !moves && !s.Flags.Atomic {
-			return nil
+			if owner.reason == "" {
+				return nil
+			}
+			finding.Status, finding.Message = snag.StatusWarning, finding.Message+" Helm is told to take it all the same."
+			return s.add(ctx, finding)
 		}
 		owner.reason = ""
 	} else {

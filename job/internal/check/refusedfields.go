@@ -2,8 +2,8 @@ package check
 
 import (
 	"context"
+	"maps"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -15,39 +15,10 @@ import (
 // mutableInStatefulSet are the fields of a StatefulSet's spec that may change. The server names only "spec" for the rest.
 var mutableInStatefulSet = []string{"replicas", "ordinals", "template", "updateStrategy", "persistentVolumeClaimRetentionPolicy", "minReadySeconds"}
 
-// changedFields returns the live fields that the chart sets otherwise or drops.
-func changedFields(c change) []fields.Path {
-	dropped := where(fields.Absent(c.Base, c.Target), func(path fields.Path) bool { return path.Has(c.Live) })
-	return fields.Outermost(slices.Concat(fields.Unmet(c.Target, c.Live), dropped))
-}
-
-// misnamedFields finds, by trying each change alone, the fields that the server names by a path that no object has,
-// such as a CSIDriver's spec.attachedRequired.
-func (s *Scope) misnamedFields(ctx context.Context, c change) (refused []fields.Path, err error) {
-	var misnomers []string
-	for _, cause := range c.Refusal.Causes {
-		if named := fields.At(fields.CauseNames(cause.Field)...); !strings.Contains(cause.Field, "[") && !named.Has(c.Live) && !named.Has(c.Target) {
-			misnomers = append(misnomers, cause.Field)
-		}
-	}
-	if len(misnomers) == 0 {
-		return nil, nil
-	}
-	for _, path := range wholes(changedFields(c)) {
-		objection, err := s.Rehearser.CanWrite(ctx, patch(c.Live, func(after object) { path.Copy(c.Target, after) }))
-		if err != nil {
-			return nil, err
-		}
-		if objection.For(cluster.Invalid) && slices.ContainsFunc(objection.Causes, func(cause metav1.StatusCause) bool { return slices.Contains(misnomers, cause.Field) }) {
-			refused = append(refused, path)
-		}
-	}
-	return refused, nil
-}
-
 // refusedFields returns the fields that the upgrade changes among those that the refusal names.
 func refusedFields(c change) []fields.Path {
-	changed := changedFields(c)
+	dropped := where(fields.Absent(c.Base, c.Target), func(path fields.Path) bool { return path.Has(c.Live) })
+	changed := fields.Outermost(slices.Concat(fields.Unmet(c.Target, c.Live), dropped))
 	var refused []fields.Path
 	for _, cause := range c.Refusal.Causes {
 		names := fields.CauseNames(cause.Field)
@@ -65,9 +36,6 @@ func refusedFields(c change) []fields.Path {
 			if selector := spec.Child("selector"); !selector.Same(c.Live, c.Target) {
 				refused = append(refused, selector)
 			}
-			if claimTemplates.Has(c.Target) && len(claimTemplates.Items(c.Target)) != len(claimTemplates.Items(c.Live)) {
-				refused = append(refused, claimTemplates) // an empty list differs in no field
-			}
 		case len(within) > 0 && names[len(names)-1] != "selector" && names[0] != "roleRef":
 			refused = append(refused, within...)
 		case cause.Field != "spec" && !named.Same(c.Live, c.Target):
@@ -75,4 +43,30 @@ func refusedFields(c change) []fields.Path {
 		}
 	}
 	return fields.Outermost(refused)
+}
+
+// refusedAlone tries the chart's fields one at a time. It finds those that the server misnames, such as a CSIDriver's
+// spec.attachedRequired, and those that are set to an empty value, which a comparison takes for a default.
+func (s *Scope) refusedAlone(ctx context.Context, c change) (refused []fields.Path, err error) {
+	block := spec
+	if !spec.Has(c.Target) {
+		block = nil
+	}
+	named := func(cause metav1.StatusCause) bool {
+		return slices.ContainsFunc(c.Refusal.Causes, func(own metav1.StatusCause) bool { return own.Field == cause.Field })
+	}
+	for _, name := range slices.Sorted(maps.Keys(block.Map(fields.Content(c.Target)))) {
+		path := block.Child(name)
+		if name == "metadata" || path.Same(c.Live, fields.Content(c.Target)) {
+			continue
+		}
+		objection, err := s.Rehearser.CanWrite(ctx, patch(c.Live, func(after object) { path.Copy(fields.Content(c.Target), after) }))
+		if err != nil {
+			return nil, err
+		}
+		if objection.For(cluster.Invalid) && slices.ContainsFunc(objection.Causes, named) {
+			refused = append(refused, path)
+		}
+	}
+	return refused, nil
 }

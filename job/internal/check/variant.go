@@ -2,7 +2,6 @@ package check
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -114,49 +113,6 @@ func (s *Scope) editLive(c change, v variant, edit func(live object)) variant {
 		return v
 	}
 	return s.hold(c, v)
-}
-
-// canHold reports whether the upgrade can be made to lift a hold.
-func (s *Scope) canHold(c change) bool { return c.ServerSide || c.Replace || s.canRebase() }
-
-// hold keeps a workload from rolling out, in such a way that the upgrade itself lets it go again.
-func (s *Scope) hold(c change, v variant) variant {
-	var path fields.Path
-	var still any
-	switch {
-	case c.Ref.Is(snag.Deployment):
-		path, still = spec.Child("paused"), true
-	case c.Ref.Is(snag.StatefulSet, snag.DaemonSet):
-		path, still = spec.Child("updateStrategy", "type"), "OnDelete"
-	default:
-		return v
-	}
-	if current, _ := path.Get(v.live); current == still {
-		return v
-	}
-	if !s.canHold(c) {
-		v.risk = "Its pods restart now, with the code that they already run: holding them still would take an edit of the release record."
-		return v
-	}
-	v.risk = fmt.Sprintf("It rolls nothing out (%s: %v) until the upgrade lifts that hold.", path, still)
-	rolling := spec.Child("updateStrategy", "rollingUpdate")
-	if managers := s.strangers(c.Live).Holding(rolling).Managers(); len(managers) > 0 {
-		v.risk += fmt.Sprintf(" What %s set in %s goes with the hold, and the upgrade rolls by the chart's.", list(managers), rolling)
-	}
-	v = v.edited(func(live object) {
-		path.Set(live, still)
-		rolling.Remove(live)
-		if c.ServerSide {
-			fields.Give(live, s.manager(), path)
-		}
-	})
-	if c.ServerSide || c.Replace {
-		return v
-	}
-	return v.rebased(c, func(base object) {
-		path.Set(base, still)
-		rolling.Remove(base)
-	})
 }
 
 // firstThat rehearses the variants in turn, and returns the first whose outcome the server accepts and the test likes.
