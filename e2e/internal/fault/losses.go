@@ -18,6 +18,7 @@ var losses = []Fault{
 	{Name: "statefulset-renamed-with-only-a-later-claim-bound", Stage: statefulSetRenamedWithOnlyALaterClaimBound},
 	{Name: "dropped-statefulset-deletes-a-reused-claim", Stage: droppedStatefulSetDeletesAReusedClaim, Since: "1.27"},
 	{Name: "install-hook-claim-fires-again", Stage: installHookClaimFiresAgain},
+	{Name: "owner-of-a-claim-dropped", Stage: ownerOfAClaimDropped, Only: helm4},
 }
 
 func loses(s *scene.Scene, ref string, kept scene.Claim) Want {
@@ -116,4 +117,13 @@ func installHookClaimFiresAgain(s *scene.Scene) Want {
 	awaitBound(s, "files")
 	s.Incoming(blue, doc.Claim("files", "1Gi").Hook("pre-install,pre-upgrade"))
 	return loses(s, "PersistentVolumeClaim/files", s.Same("PersistentVolumeClaim/files"))
+}
+
+func ownerOfAClaimDropped(s *scene.Scene) Want {
+	s.Create(doc.Storage("1Gi")...)
+	s.Deploy(red, doc.Service("db"))
+	s.Create(doc.Claim("files", "1Gi").Meta("ownerReferences: [{apiVersion: v1, kind: Service, name: db, uid: " + s.Field("Service/db", ".metadata.uid") + "}]"))
+	awaitBound(s, "files")
+	s.Incoming(blue)
+	return loses(s, "PersistentVolumeClaim/files", s.Same("Service/db"))
 }

@@ -23,6 +23,8 @@ var surroundings = []Fault{
 	{Name: "hook-of-a-dead-upgrade-is-running", Stage: hookOfADeadUpgradeIsRunning},
 	{Name: "new-services-together-exceed-the-node-ports", Stage: newServicesTogetherExceedTheNodePorts, Only: helm3},
 	{Name: "quota-has-no-room-for-the-journal", Stage: quotaHasNoRoomForTheJournal, Only: helm3},
+	{Name: "webhook-stops-only-updates-of-the-record", Stage: webhookStopsOnlyUpdatesOfTheRecord, Only: helm3},
+	{Name: "webhook-stops-only-the-repair", Stage: webhookStopsOnlyTheRepair, Only: helm3},
 }
 
 // refuses claims that the API server turns the object down with this text. Admission learns of changes late.
@@ -144,4 +146,26 @@ func quotaHasNoRoomForTheJournal(s *scene.Scene) Want {
 	limit(s, "secrets", fmt.Sprint(used+1), fmt.Sprint(used))
 	s.Incoming(blue)
 	return hopeless(s, "quota", notOwned, "journal")
+}
+
+// webhookOnUpdates returns once a dead webhook keeps the object from being updated.
+func webhookOnUpdates(s *scene.Scene, resource, ref string) {
+	webhook := doc.Webhook("Validating", "policy.unsnag.test", "{service: {name: policy, namespace: $NS}}", resource)
+	s.Create(doc.Doc(strings.Replace(string(webhook), "- CREATE", "- CONNECT", 1)))
+	s.Expect(scene.That("the webhook is called", func() bool { return s.TryPatch("kubectl-edit", ref, "{}") != nil }))
+}
+
+func webhookStopsOnlyUpdatesOfTheRecord(s *scene.Scene) Want {
+	s.Deploy(red)
+	webhookOnUpdates(s, "secrets", s.RecordRef(1))
+	s.Incoming(blue)
+	return hopeless(s, "webhook-down", "failed calling webhook", "policy.unsnag.test")
+}
+
+// Once the object is adopted, Helm has nothing to send for it.
+func webhookStopsOnlyTheRepair(s *scene.Scene) Want {
+	s.Create(red)
+	webhookOnUpdates(s, "configmaps", "ConfigMap/settings")
+	s.Incoming(red)
+	return hopeless(s, "webhook-down", notOwned, "policy.unsnag.test")
 }

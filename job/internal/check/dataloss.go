@@ -1,9 +1,14 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
@@ -14,7 +19,7 @@ var codeDataLoss = explain(snag.Explanation{
 	Code:     "data-loss",
 	Title:    "The upgrade would delete data, or walk away from it",
 	Symptoms: []string{"No error: a claim, a Namespace or a CRD's resources are gone, or a database starts empty."},
-	Cause: "The chart drops a bound claim or volume, a Namespace or a CRD that has instances; moves a workload to a new, empty claim or to none; " +
+	Cause: "The chart drops a bound claim or its owner, a bound volume, a Namespace or a CRD that has instances; moves a workload to a new, empty claim or to none; " +
 		"turns one of them into a hook; or removes or scales down a StatefulSet whose retention policy deletes its claims.",
 	Repair: "None. Keep the object in the chart, annotate it with helm.sh/resource-policy=keep, or let it go with --allow data-loss.",
 })
@@ -24,6 +29,9 @@ func dataLoss(ctx context.Context, s *Scope) error {
 		return err
 	}
 	if err := each(ctx, slices.Values(s.Result.Hooks), s.hookData); err != nil {
+		return err
+	}
+	if err := s.collectedClaims(ctx); err != nil {
 		return err
 	}
 	return s.abandonedClaims(ctx)
@@ -51,6 +59,38 @@ func (s *Scope) prunedData(ctx context.Context, prune *rehearsal.Prune) error {
 	}
 	return s.add(ctx, s.DataLoss(prune.Ref, "The chart drops it, so the upgrade deletes it, with "+what+".",
 		"Keep it in the chart, or annotate it with helm.sh/resource-policy=keep."))
+}
+
+// collectedClaims finds the bound claims that go with their owners, as an operator's claims do with its resource.
+func (s *Scope) collectedClaims(ctx context.Context) error {
+	dropped, namespaces := map[types.UID]snag.Ref{}, map[string]bool{}
+	for _, prune := range s.Result.Prunes {
+		// A StatefulSet's retention policy says more than its claims' owners do.
+		if !prune.Kept && !prune.Ref.Is(snag.StatefulSet) {
+			dropped[prune.Live.GetUID()], namespaces[cmp.Or(prune.Ref.Namespace, s.Release.Namespace)] = prune.Ref, true
+		}
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
+		claims, _, err := s.claimsIn(ctx, namespace)
+		if err != nil {
+			return err
+		}
+		for _, claim := range where(claims, bound) {
+			owners := claim.GetOwnerReferences()
+			if len(owners) == 0 || slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return dropped[owner.UID].Name == "" }) {
+				continue
+			}
+			owner := dropped[owners[0].UID]
+			if owner.Is(snag.Pod) {
+				continue // an ephemeral volume
+			}
+			if err := s.add(ctx, s.DataLoss(snag.RefOf(claim), fmt.Sprintf("The chart drops its owner %s, and Kubernetes then deletes it.", owner),
+				"Keep the owner in the chart, or remove the claim's owner reference.", owner)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // hookData finds a hook that takes the place of a claim, volume or Namespace. Helm never deletes a CRD that is a hook.

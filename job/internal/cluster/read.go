@@ -12,10 +12,13 @@ import (
 )
 
 const (
-	pageSize     = 500
-	listRestarts = 4
-	metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+	pageSize       = 500
+	listRestarts   = 4
+	listOfMetadata = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 )
+
+// OnlyMetadata is the Accept header that asks for one object's metadata alone.
+const OnlyMetadata = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
 // ErrStop ends Pages early without being an error.
 var ErrStop = errors.New("stop paging")
@@ -103,7 +106,7 @@ func (c *Client) page(ctx context.Context, query Query, token string) (fields.Ob
 		}
 	}
 	if query.MetadataOnly {
-		request.Accept = metadataOnly
+		request.Accept = listOfMetadata
 	}
 	reply, err := c.send(ctx, request)
 	if err != nil {

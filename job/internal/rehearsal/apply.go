@@ -27,15 +27,13 @@ func (r *Rehearser) apply(ctx context.Context, change *Change) error {
 		change.Refusal = &cluster.Refusal{Reason: cluster.Unpatchable, Message: err.Error()}
 		return nil //nolint:nilerr // Helm's error is the finding
 	}
-	if recorded.write == nil {
-		change.After = change.Live
-		return nil
-	}
 	stored, err := r.snapshot.Stored(ctx, change.Ref)
 	if err != nil {
 		return err
 	}
 	switch {
+	case recorded.write == nil:
+		return r.judgeUnsent(ctx, change, stored)
 	case recorded.live == stored && (stored != nil || !change.Ref.Is(snag.Service)):
 		return r.judge(ctx, change, *recorded.write)
 	case recorded.live == nil && stored == nil:

@@ -54,6 +54,17 @@ func (r *Rehearser) judgeRepaired(ctx context.Context, change *Change, recorded 
 	}
 }
 
+// judgeUnsent deals with an object for which Helm sends nothing. The server may still refuse the plan's own change to it.
+func (r *Rehearser) judgeUnsent(ctx context.Context, change *Change, stored fields.Object) (err error) {
+	if stored != nil && change.Live != stored && change.Live.GetUID() == stored.GetUID() {
+		err = r.judgeUpdate(ctx, change, stored, change.Live)
+	}
+	if change.Refusal == nil {
+		change.After = change.Live
+	}
+	return err
+}
+
 // judgeApply sends the apply as it is, and forces it if only released fields conflict. It reports whether that settles
 // the matter, which it does unless the plan changes what the apply will prune or merge with.
 func (r *Rehearser) judgeApply(ctx context.Context, change *Change, write cluster.Request, live, stored fields.Object) (bool, error) {

@@ -10,11 +10,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -96,7 +98,7 @@ func (r *Rehearser) Rehearse(ctx context.Context, store *record.Store, history *
 		shell := store.Shell(history.NextRevision(), "pending-upgrade", history.Last())
 		result.Record = &Change{Ref: snag.RefOf(shell), Resource: store.Resource, Target: shell}
 	}
-	if err := r.play(ctx, result, bases); err != nil {
+	if err := r.play(ctx, result, bases, history.Last()); err != nil {
 		return nil, err
 	}
 	if err := r.excuse(ctx, result); err != nil {
@@ -124,7 +126,7 @@ func (r *Rehearser) sharedLabels() labels.Set {
 }
 
 // play rehearses every object, and finds what the deployer will prune.
-func (r *Rehearser) play(ctx context.Context, result *Result, bases []fields.Object) error {
+func (r *Rehearser) play(ctx context.Context, result *Result, bases []fields.Object, last *record.Record) error {
 	var unread []fields.Object
 	for _, change := range result.Changes {
 		if change.Base == nil {
@@ -137,6 +139,11 @@ func (r *Rehearser) play(ctx context.Context, result *Result, bases []fields.Obj
 	group.SetLimit(cluster.Parallel)
 	group.Go(func() (err error) {
 		result.Prunes, err = r.prunes(ctx, result, bases)
+		return err
+	})
+	var unwritable *cluster.Refusal
+	group.Go(func() (err error) {
+		unwritable, err = r.objectionToUpdating(ctx, last, result.Record)
 		return err
 	})
 	for _, change := range result.all() {
@@ -154,8 +161,31 @@ func (r *Rehearser) play(ctx context.Context, result *Result, bases []fields.Obj
 	if err := group.Wait(); err != nil {
 		return err
 	}
+	if unwritable != nil && result.Record.Refusal == nil {
+		result.Record.Refusal = unwritable
+	}
 	result.FlagError = r.flagError(result)
 	return nil
+}
+
+// objectionToUpdating asks whether admission lets a record be updated. If only its creation passes, Helm applies the
+// chart and leaves the release pending.
+func (r *Rehearser) objectionToUpdating(ctx context.Context, last *record.Record, next *Change) (*cluster.Refusal, error) {
+	if last == nil || next == nil || last.Object.GetUID() == "" {
+		return nil, nil //nolint:nilnil // there is no record to ask about
+	}
+	_, err := r.snapshot.DryRun(ctx, cluster.Request{
+		Method: http.MethodPatch, Path: next.Resource.Path(next.Ref.Namespace, last.Object.GetName()), Query: cluster.ManagedBy(r.Deployer.FieldManager()),
+		Accept: cluster.OnlyMetadata, ContentType: string(types.MergePatchType), Body: []byte("{}"),
+	})
+	switch refusal := cluster.RefusalOf(err); {
+	case refusal.For(cluster.WebhookDown, cluster.Denied):
+		return refusal, nil
+	case refusal != nil:
+		return nil, nil //nolint:nilnil // such as a missing right to patch, which Helm does not need
+	default:
+		return nil, err
+	}
 }
 
 func (r *Rehearser) playOne(ctx context.Context, change *Change, isRecord bool) (err error) {
