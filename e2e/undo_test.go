@@ -152,3 +152,14 @@ func TestUndoLeavesAGrownVolume(t *testing.T) {
 	s.Expect(want.After...)
 	s.Expect(s.NoOrphans(), s.Has("StatefulSet/db", ".spec.volumeClaimTemplates[0].spec.resources.requests.storage", "1Gi"))
 }
+
+func TestUndoPassesOverAnAdoptedJobThatWasDeleted(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	seed, settings := doc.Job("seed").Spec("completions: 0"), doc.ConfigMap("settings", "{}")
+	s.Create(seed, settings)
+	s.Incoming(seed.Container("image: app:2"), settings)
+	s.Fix("--allow", "recreate").Exits(0).Finds("immutable-field", scene.Repaired)
+	s.Undo().Exits(0).Finds("not-undone", scene.Warning)
+	s.Expect(s.Gone("Job/seed"), s.Has("ConfigMap/settings", ".metadata.labels", ""))
+}

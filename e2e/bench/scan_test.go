@@ -39,7 +39,7 @@ func BenchmarkScan(b *testing.B) {
 
 // stageFleet stores copies of a real record of 15 objects.
 func stageFleet(s *scene.Scene) {
-	s.Deploy(objects(s.Release, 15, "app:1")...)
+	s.Deploy(release{}.documents(s.Release, 15, "app:1")...)
 	record := s.Record(1)
 	s.Delete(s.RecordRef(1))
 	for i := range fleetNamespaces {

@@ -20,17 +20,19 @@ type reversal struct {
 	view *cluster.Snapshot
 	// originals are the objects that the repairs meant to delete, which no step back may mistake for replacements.
 	originals map[types.UID]bool
+	// spent are the objects that the repairs delete for good, so that their earlier changes need no way back.
+	spent map[snag.Key]bool
 	// verified says that the objects are known to be as the repairs left them.
 	verified bool
 }
 
 // reverse works out the way back from the live objects, so it holds for repairs that were only partly made.
 func (w *Writer) reverse(ctx context.Context, entries []entry, verified bool) (*reversal, error) {
-	r := &reversal{view: w.apis.Fork(), originals: map[types.UID]bool{}, verified: verified}
+	r := &reversal{view: w.apis.Fork(), originals: map[types.UID]bool{}, spent: map[snag.Key]bool{}, verified: verified}
 	for _, made := range entries {
 		for _, step := range made.Steps {
 			if step.Op == snag.OpDelete {
-				r.originals[step.Before.GetUID()] = true
+				r.originals[step.Before.GetUID()], r.spent[step.Object.Key()] = true, step.Final
 			}
 		}
 	}
@@ -84,7 +86,7 @@ func (r *reversal) opposite(step snag.Step, live fields.Object) (back []snag.Ste
 	case step.Op == snag.OpDelete:
 		return nil, !replaced(step.Before, live)
 	case gone:
-		return nil, step.Dependent || step.Before.GetUID() == ""
+		return nil, step.Dependent || step.Before.GetUID() == "" || r.spent[step.Object.Key()]
 	case step.Op == snag.OpApply:
 		restored := live.DeepCopy()
 		for _, path := range []fields.Path{fields.At("spec"), fields.At("metadata", "labels"), fields.At("metadata", "annotations")} {
