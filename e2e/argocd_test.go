@@ -108,6 +108,19 @@ func TestArgoCDLeftoverSibling(t *testing.T) {
 	})
 }
 
+// Under server-side apply, Argo CD's managed fields are all that says what the last sync set.
+func TestArgoCDDroppedFields(t *testing.T) {
+	eachArgoMode(t, func(_ *testing.T, app argoApp) {
+		const udp = "{name: udp, port: 53, protocol: UDP}"
+		app.syncTo(doc.Secret("tokens", "{current: a, revoked: b}"), doc.Deployment("web").Pod("serviceAccountName: runner"),
+			doc.Service("dns").Spec("ports: [{name: tcp, port: 53, protocol: TCP}, "+udp+"]"))
+		app.Incoming(doc.Secret("tokens", "{current: a}"), doc.Deployment("web"), doc.Service("dns").Spec("ports: ["+udp+", {name: http, port: 80}]"))
+		app.repairThenSync().Finds("stale-field", scene.Repaired)
+		app.Expect(app.Has("Secret/tokens", ".data.revoked", ""), app.Has("Deployment/web", ".spec.template.spec.serviceAccountName", ""),
+			app.Has("Service/dns", ".spec.ports[*].name", "udp http"))
+	})
+}
+
 func TestArgoCDAfterHelm(t *testing.T) {
 	eachArgoMode(t, func(_ *testing.T, app argoApp) {
 		// The first sync shows the fault on one object, and leaves the other as Helm made it.

@@ -135,7 +135,7 @@ var accountTwins = map[string]string{"serviceAccountName": "serviceAccount", "se
 
 // appliedAlone reports whether the field is in the deployer's Apply entry and in no other, so that an apply without it removes it.
 func (s *Scope) appliedAlone(live object, path fields.Path) bool {
-	holders := fields.OwnersOf(live).Holding(path.Whole())
+	holders := fields.OwnersOf(live).Where(func(owner fields.Owner) bool { return owner.Covers(path) })
 	return len(holders) == 1 && holders[0].Applies(s.manager())
 }
 

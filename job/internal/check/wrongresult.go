@@ -73,7 +73,7 @@ func (o verdict) best(ctx context.Context, variants []variant, better func(flaws
 		if accepted(trial) {
 			left = o.scope.flawsOf(o.change, o.suspects, trial.After)
 		}
-		return accepted(trial) && better(left)
+		return accepted(trial) && better(left) && (trial.ServerSide || !leavesDropped(o.change, trial))
 	})
 	return v, left, found, err
 }

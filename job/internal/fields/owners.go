@@ -36,6 +36,17 @@ func (o Owner) Holds(path Path) bool {
 	return o.set.Has(fieldpath.Path(path)) || !below.Empty()
 }
 
+// Covers is like Holds, and also true for a path within an atomic value that the entry owns.
+func (o Owner) Covers(path Path) bool {
+	below := o.set
+	for at, element := range path {
+		if below = below.WithPrefix(element); below.Empty() {
+			return o.set.Has(fieldpath.Path(path[:at+1])) && (at+1 == len(path) || !o.ownsOnlyPresence(path[:at+1]))
+		}
+	}
+	return true
+}
+
 // Owners are the entries of an object's managedFields.
 type Owners []Owner
 

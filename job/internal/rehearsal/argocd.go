@@ -57,7 +57,13 @@ func readSyncOptions(change *Change) {
 
 // adoptArgoState reads from the live object what Argo CD keeps there in place of a release record.
 func adoptArgoState(change *Change) {
-	if change.Live == nil || change.ServerSide || change.Hook != nil {
+	if change.Live == nil || change.Hook != nil {
+		return
+	}
+	if change.ServerSide {
+		applied := fields.OwnersOf(change.Live).Where(func(owner fields.Owner) bool { return owner.Applies(snag.ArgoCD.FieldManager()) })
+		change.Base = fields.WithoutClaimDefaults(applied.Extract(change.Live))
+		ArgoTrackingID.Remove(change.Base)
 		return
 	}
 	base, err := cluster.Reply{Body: []byte(lastApplied.Text(change.Live))}.Object()
