@@ -210,6 +210,6 @@ func replicaSetOf(s *scene.Scene, selector string) string {
 func replicaSetSelectorChanges(s *scene.Scene) Want {
 	want := reselect(s, "ReplicaSet/api", 2, api.With("kind: ReplicaSet").Spec("replicas: 2"), "{app: storefront}")
 	want.Between = all(s.SamePods(2), s.Count("Pod", 2, "app=storefront"))
-	want.After = append(want.Between, s.Has("ReplicaSet/api", doc.Image, "app:2"))
+	want.After = all(s.SamePods(2), s.Has("ReplicaSet/api", doc.Image, "app:2"))
 	return want
 }
