@@ -22,7 +22,7 @@ var silent = []Fault{
 	{Name: "replicas-leave-the-chart", Stage: replicasLeaveTheChart},
 	{Name: "data-block-dropped", Stage: dataBlockDropped, Only: helm3},
 	{Name: "service-account-name-emptied", Stage: serviceAccountNameEmptied},
-	{Name: "immutable-secret-drops-a-key", Stage: immutableSecretDropsAKey},
+	{Name: "immutable-secret-drops-a-key", Stage: immutableSecretDropsAKey, Since: "1.25"}, // on older servers Helm fails
 	{Name: "nameless-pull-secret-stays", Stage: namelessPullSecretStays, Only: helm3},
 	{Name: "old-service-account-field-dropped", Stage: oldServiceAccountFieldDropped},
 	{Name: "dropped-key-has-a-second-owner", Stage: droppedKeyHasASecondOwner, Only: helm4},

@@ -49,12 +49,22 @@ func (s *Scope) removals(c change, paths []fields.Path) []variant {
 	if !s.canRebase() {
 		return []variant{direct}
 	}
-	return []variant{unchanged(c).rebased(c, func(base object) {
+	// An old server answers the removal of a stringData key by setting it again, empty.
+	dropStringData := func(base object) {
 		for _, path := range wholes(paths) {
-			if path.Copy(c.Live, base); c.Ref.Is(snag.Secret) && path.Under("data") {
+			if c.Ref.Is(snag.Secret) && path.Under("data") {
 				fields.At("stringData", path.Last()).Remove(base)
 			}
 		}
+	}
+	if apis, err := s.Cluster.APIs(); err == nil && apis.Before(25) && c.Ref.Is(snag.Secret) {
+		direct = direct.rebased(c, dropStringData)
+	}
+	return []variant{unchanged(c).rebased(c, func(base object) {
+		for _, path := range wholes(paths) {
+			path.Copy(c.Live, base)
+		}
+		dropStringData(base)
 	}), direct}
 }
 
