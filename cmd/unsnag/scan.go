@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -43,9 +41,7 @@ func (a *app) scanCommand() *cobra.Command {
 			if options.Shard < 0 || options.Shard >= options.Shards {
 				return fmt.Errorf("--shard %d with --shards %d: the shard counts from 0 and must be less than the shards", options.Shard, options.Shards)
 			}
-			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(scanHeapGrowth)
-			}
+			letHeapGrow(scanHeapGrowth)
 			a.present(job.Scan(a.start(command, s), s.config, options))
 			return nil
 		},
