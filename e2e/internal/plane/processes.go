@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"os/exec"
@@ -104,7 +103,7 @@ func (p *Plane) startKubernetes(ctx context.Context) error {
 	if err := poll(ctx, p.apiserver, func(ctx context.Context) error {
 		return client.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
 	}); err != nil {
-		return err
+		return errors.Join(p.etcd.ended(), err)
 	}
 	flags := []string{
 		"--kubeconfig=" + p.Kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=1000",
@@ -125,20 +124,6 @@ func (p *Plane) startKubernetes(ctx context.Context) error {
 		}
 		return err
 	})
-}
-
-// FreeAddresses returns distinct loopback addresses that nothing listens on.
-func FreeAddresses(ctx context.Context, count int) ([]string, error) {
-	addresses := make([]string, count)
-	for i := range addresses {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close() // held until the return, so that no port is given twice
-		addresses[i] = listener.Addr().String()
-	}
-	return addresses, nil
 }
 
 // process is a server of the plane. A nil one was never started.
