@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/registry"
 
@@ -197,7 +198,8 @@ func TestChartScanRepairsWithItsOwnRights(t *testing.T) {
 	s.Upgrade().Exits(0)
 	s.CopyRecord(1, 2, "pending-upgrade")
 	s.Upgrade().Fails("another operation")
-	example.Apply(s, example.Chart(s, "scan", "{mode: job, command: scan, scan: {fix: true}, args: [--stale-after=1ms]}"))
+	example.Apply(s, example.Chart(s, "scan", "{mode: job, command: scan, scan: {fix: true}, args: [--stale-after=1s]}"))
+	s.AwaitSilence(time.Second) // scan does not wait
 	kubelet.RunJob(s, "scan-unsnag", kubelet.Process).Exits(0)
 	s.Upgrade().Exits(0)
 }
