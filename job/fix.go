@@ -3,11 +3,11 @@ package job
 import (
 	"context"
 
-	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/plan"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/source"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // Plan gives the report and the outcome of Fix, and writes nothing.
@@ -55,8 +55,8 @@ func Run(ctx context.Context, config Config, deploy func(held context.Context) e
 // upgradeLoop returns the loop for the upgrade that the config describes.
 func (j *task) upgradeLoop(ctx context.Context) *loop {
 	input := j.common // the chart is fetched once, for all passes
-	return &loop{task: j, report: j.report, plan: plan.Make, observe: func() (_ plan.Input, _ *cluster.Snapshot, err error) {
-		snapshot := cluster.NewSnapshot(ctx, input.Client)
+	return &loop{task: j, report: j.report, plan: plan.Make, observe: func() (_ plan.Input, _ *world.World, err error) {
+		snapshot := world.New(ctx, input.Client.Reader)
 		if input.Incoming == nil {
 			input, err = j.fromFlags(ctx, snapshot)
 		}
@@ -66,7 +66,7 @@ func (j *task) upgradeLoop(ctx context.Context) *loop {
 }
 
 // fromFlags settles the deployer, and fetches the chart and the values.
-func (j *task) fromFlags(ctx context.Context, snapshot *cluster.Snapshot) (input plan.Input, err error) {
+func (j *task) fromFlags(ctx context.Context, snapshot *world.World) (input plan.Input, err error) {
 	c := j.config
 	if input = j.common; c.Release == "" || c.Chart.Ref == "" {
 		return input, snag.Invalidf("a release and a chart are needed")

@@ -12,6 +12,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/flux"
 	"github.com/unsnag/unsnag/job/internal/plan"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // FluxOptions name a HelmRelease, from which release, chart and values are then taken.
@@ -54,7 +55,7 @@ func (l *loop) prepareUpgrade(ctx context.Context) (err error) {
 		return snag.Invalidf("--skip %s: waiting for Flux cannot be skipped; --max-wait and --stale-after bound it", check.CodeFluxBusy)
 	}
 	l.flux, l.limit, j.report.Deployer = f, j.config.MaxWait, Flux
-	l.observe = func() (plan.Input, *cluster.Snapshot, error) { return f.observeUpgrade(ctx) }
+	l.observe = func() (plan.Input, *world.World, error) { return f.observeUpgrade(ctx) }
 	if proceed, err := f.begin(ctx); err != nil || !proceed {
 		return err
 	}
@@ -104,12 +105,12 @@ func (f *fluxRun) read(ctx context.Context) (input plan.Input, err error) {
 	return input, err
 }
 
-func (f *fluxRun) observeUpgrade(ctx context.Context) (plan.Input, *cluster.Snapshot, error) {
+func (f *fluxRun) observeUpgrade(ctx context.Context) (plan.Input, *world.World, error) {
 	input, err := f.read(ctx)
 	if err != nil {
 		return input, nil, err
 	}
-	snapshot := cluster.NewSnapshot(ctx, input.Client)
+	snapshot := world.New(ctx, input.Client.Reader)
 	if input.Upgrade, err = f.reader.Upgrade(ctx, f.release, input.Client); err != nil {
 		return input, nil, err
 	}

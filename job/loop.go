@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/unsnag/unsnag/job/internal/check"
-	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/plan"
 	"github.com/unsnag/unsnag/job/internal/repair"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // loop brings one release to where a plan finds nothing to repair: plan, wait, lock, plan again, write, plan again.
@@ -19,8 +19,8 @@ type loop struct {
 	task   *task
 	report *Report
 	// observe starts a pass, with a snapshot that holds nothing from the last one.
-	observe func() (plan.Input, *cluster.Snapshot, error)
-	plan    func(context.Context, *cluster.Snapshot, plan.Input) (*plan.Plan, error)
+	observe func() (plan.Input, *world.World, error)
+	plan    func(context.Context, *world.World, plan.Input) (*plan.Plan, error)
 
 	readOnly bool
 	// keepsLock asks to end with the Lease held even if there is nothing to write.
@@ -30,7 +30,7 @@ type loop struct {
 
 	waiter
 	target   repair.Target
-	snapshot *cluster.Snapshot
+	snapshot *world.World
 	last     *plan.Plan
 	writer   *repair.Writer
 	// past holds the findings of earlier passes that the report keeps: what was repaired, and the warnings that came with it.
@@ -121,7 +121,7 @@ func (l *loop) planAfterInterruption(ctx context.Context, input plan.Input) erro
 	if open != nil {
 		input.Gate = append([]check.Check{check.Reporting(check.Interrupted(open.Run, open.Journal, open.Rest))}, input.Gate...)
 	}
-	l.snapshot = l.snapshot.Fork()
+	l.snapshot = l.snapshot.Unread()
 	l.last, err = l.plan(ctx, l.snapshot, input)
 	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/pin"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // PostRender copies rendered manifests, pinning what the server assigned to their live objects and folding identical
@@ -21,7 +22,7 @@ func PostRender(ctx context.Context, config Config, in io.Reader, out io.Writer)
 	if err != nil {
 		return err
 	}
-	pinned, err := pin.Manifest(ctx, cluster.NewSnapshot(ctx, client), string(rendered), cmp.Or(config.Namespace, client.Namespace))
+	pinned, err := pin.Manifest(ctx, world.New(ctx, client.Reader), string(rendered), cmp.Or(config.Namespace, client.Namespace))
 	if err != nil {
 		return err
 	}

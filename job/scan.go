@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/unsnag/unsnag/job/internal/check"
-	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/plan"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // releasesAtOnce bounds the unpacked records in memory.
@@ -37,7 +37,7 @@ type ScanOptions struct {
 func Scan(ctx context.Context, config Config, options ScanOptions) *Report {
 	config.Release, config.MaxWait = "", 0
 	return perform(ctx, "scan", config, func(ctx context.Context, j *task) error {
-		s := &scanner{task: j, fix: options.Fix, apis: cluster.NewSnapshot(ctx, j.client)}
+		s := &scanner{task: j, fix: options.Fix, apis: world.New(ctx, j.client.Reader)}
 		j.common.Extra = []check.Check{check.NearSizeLimit}
 		if options.KubeVersion != "" {
 			next, err := version.ParseGeneric(options.KubeVersion)
@@ -65,7 +65,7 @@ func Scan(ctx context.Context, config Config, options ScanOptions) *Report {
 type scanner struct {
 	task *task
 	fix  bool
-	apis *cluster.Snapshot
+	apis *world.World
 
 	mutex sync.Mutex // guards the task's report
 }
@@ -77,7 +77,7 @@ func (s *scanner) scan(ctx context.Context, release snag.Release, records []fiel
 	input := s.task.common
 	input.Release = release
 	input = s.task.complete(input)
-	found, err := plan.OfStorage(ctx, s.apis.Fork(), input, records)
+	found, err := plan.OfStorage(ctx, s.apis.Unread(), input, records)
 	findings := found.Findings
 	if err == nil && s.fix && len(found.Repairs) > 0 {
 		findings, err = s.repair(ctx, input)
@@ -104,8 +104,8 @@ func (s *scanner) scan(ctx context.Context, release snag.Release, records []fiel
 func (s *scanner) repair(ctx context.Context, input plan.Input) ([]Finding, error) {
 	l := &loop{
 		task: s.task, report: &Report{Run: s.task.report.Run, Command: s.task.report.Command},
-		observe: func() (plan.Input, *cluster.Snapshot, error) { return input, s.apis.Fork(), nil },
-		plan: func(ctx context.Context, snapshot *cluster.Snapshot, input plan.Input) (*plan.Plan, error) {
+		observe: func() (plan.Input, *world.World, error) { return input, s.apis.Unread(), nil },
+		plan: func(ctx context.Context, snapshot *world.World, input plan.Input) (*plan.Plan, error) {
 			return plan.OfStorage(ctx, snapshot, input, nil)
 		},
 	}

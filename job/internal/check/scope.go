@@ -15,6 +15,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 type (
@@ -35,7 +36,7 @@ type Scope struct {
 	// Report takes a finding, and lays its repair over Cluster before it returns.
 	Report func(ctx context.Context, finding snag.Finding) error
 
-	Cluster *cluster.Snapshot
+	Cluster *world.World
 	Parser  *manifest.Parser
 	Store   *record.Store
 	History *record.History

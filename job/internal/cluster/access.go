@@ -16,7 +16,7 @@ import (
 )
 
 // Review asks whether the job may use a rule's first verb. The server's reason names the binding that allows it.
-func (c *Client) Review(ctx context.Context, rule snag.Rule) (authorizationv1.SubjectAccessReviewStatus, error) {
+func (c *Reader) Review(ctx context.Context, rule snag.Rule) (authorizationv1.SubjectAccessReviewStatus, error) {
 	resource, subresource, _ := strings.Cut(rule.Resource, "/")
 	review := authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
 		ResourceAttributes: &authorizationv1.ResourceAttributes{
@@ -28,7 +28,7 @@ func (c *Client) Review(ctx context.Context, rule snag.Rule) (authorizationv1.Su
 }
 
 // User returns the job's user name, or "" where the server cannot say (before Kubernetes 1.28).
-func (c *Client) User(ctx context.Context) string {
+func (c *Reader) User(ctx context.Context) string {
 	var review authenticationv1.SelfSubjectReview
 	if ask(ctx, c, "/apis/authentication.k8s.io/v1/selfsubjectreviews", &review) != nil {
 		return ""
@@ -37,7 +37,7 @@ func (c *Client) User(ctx context.Context) string {
 }
 
 // ask posts a review, which the server answers and does not store.
-func ask[Review any](ctx context.Context, c *Client, path string, review *Review) error {
+func ask[Review any](ctx context.Context, c *Reader, path string, review *Review) error {
 	body, err := json.Marshal(review)
 	if err != nil {
 		return err
@@ -50,7 +50,7 @@ func ask[Review any](ctx context.Context, c *Client, path string, review *Review
 }
 
 // Require returns a *snag.PermissionError with all of the rules that the job lacks.
-func (c *Client) Require(ctx context.Context, rules []snag.Rule) error {
+func (c *Reader) Require(ctx context.Context, rules []snag.Rule) error {
 	var single []snag.Rule
 	for _, rule := range MergeRules(rules) {
 		for _, verb := range rule.Verbs {

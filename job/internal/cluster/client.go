@@ -25,9 +25,14 @@ const Parallel = 48
 
 // Client is a connection to an API server.
 type Client struct {
+	*Reader
+
 	// Namespace is the default one of the kubeconfig's context, or of the pod.
 	Namespace string
+}
 
+// Reader is the part of a Client that stores nothing: reads, dry runs and reviews.
+type Reader struct {
 	config *rest.Config
 	http   *http.Client
 	rest   *rest.RESTClient
@@ -67,11 +72,11 @@ func newClient(config *rest.Config, namespace string, meter *meter) (*Client, er
 	if err != nil {
 		return nil, fmt.Errorf("setting up the connection: %w", err)
 	}
-	client := &Client{Namespace: namespace, config: config, meter: meter, http: &http.Client{Transport: &retrying{direct, meter}}}
-	if client.rest, err = rest.UnversionedRESTClientForConfigAndClient(config, client.http); err != nil {
+	reader := &Reader{config: config, meter: meter, http: &http.Client{Transport: &retrying{direct, meter}}}
+	if reader.rest, err = rest.UnversionedRESTClientForConfigAndClient(config, reader.http); err != nil {
 		return nil, fmt.Errorf("setting up the connection: %w", err)
 	}
-	return client, nil
+	return &Client{Reader: reader, Namespace: namespace}, nil
 }
 
 // As returns a client that impersonates the user.
@@ -82,10 +87,10 @@ func (c *Client) As(user string) (*Client, error) {
 }
 
 // Requests returns the number of requests sent so far.
-func (c *Client) Requests() int64 { return c.meter.requests.Load() }
+func (c *Reader) Requests() int64 { return c.meter.requests.Load() }
 
 // Now returns the time by the server's clock, to the second, so that a skewed local clock decides nothing.
-func (c *Client) Now() time.Time { return c.meter.now() }
+func (c *Reader) Now() time.Time { return c.meter.now() }
 
 // Request is one call to the API server.
 type Request struct {
@@ -113,13 +118,13 @@ func (r Reply) Object() (fields.Object, error) {
 }
 
 // Read sends a GET.
-func (c *Client) Read(ctx context.Context, path string, query url.Values) (Reply, error) {
+func (c *Reader) Read(ctx context.Context, path string, query url.Values) (Reply, error) {
 	return c.send(ctx, Request{Method: http.MethodGet, Path: path, Query: query})
 }
 
 // DryRun has the server judge a create, update or patch without storing it.
 // It sends no DELETE: one with an options body ignores the query and really deletes.
-func (c *Client) DryRun(ctx context.Context, request Request) (Reply, error) {
+func (c *Reader) DryRun(ctx context.Context, request Request) (Reply, error) {
 	if request.Method != http.MethodPost && request.Method != http.MethodPut && request.Method != http.MethodPatch {
 		return Reply{}, fmt.Errorf("refusing to rehearse %s %s", request.Method, request.Path)
 	}
@@ -138,7 +143,7 @@ func (c *Client) Write(ctx context.Context, request Request) (Reply, error) {
 }
 
 // send returns a RefusedError for the server's verdicts, and another error when there is no verdict.
-func (c *Client) send(ctx context.Context, request Request) (Reply, error) {
+func (c *Reader) send(ctx context.Context, request Request) (Reply, error) {
 	call := c.rest.Verb(request.Method).AbsPath(request.Path).MaxRetries(0).SetHeader("Accept", cmp.Or(request.Accept, "application/json"))
 	for name, values := range request.Query {
 		for _, value := range values {
@@ -182,7 +187,7 @@ func failure(request Request, body []byte, err error) error {
 
 // ReadOnlyConfig returns a configuration for other libraries' clients, such as that of Helm's lookup function.
 // It lets only GETs through, and offers each to answer first.
-func (c *Client) ReadOnlyConfig(ctx context.Context, answer func(*http.Request) *http.Response) *rest.Config {
+func (c *Reader) ReadOnlyConfig(ctx context.Context, answer func(*http.Request) *http.Response) *rest.Config {
 	return &rest.Config{
 		Host: c.config.Host, QPS: -1, UserAgent: c.config.UserAgent, WarningHandlerWithContext: rest.NoWarnings{},
 		Transport: RoundTripper(func(request *http.Request) (*http.Response, error) {

@@ -85,7 +85,7 @@ type APIs struct {
 }
 
 // Discover asks the server what it serves: in two requests where it has aggregated discovery.
-func (c *Client) Discover(ctx context.Context) (*APIs, error) {
+func (c *Reader) Discover(ctx context.Context) (*APIs, error) {
 	apis := &APIs{resources: map[schema.GroupVersionKind]Resource{}, capabilities: map[string]bool{}}
 	var group errgroup.Group
 	group.Go(func() error {
@@ -140,8 +140,46 @@ func (a *APIs) add(resource Resource) {
 	a.capabilities[resource.GroupVersion().String()+"/"+resource.Kind] = true
 }
 
-func (a *APIs) clone() *APIs {
-	return &APIs{Version: a.Version, resources: maps.Clone(a.resources), capabilities: maps.Clone(a.capabilities), unavailable: a.unavailable}
+// extended returns a copy with more kinds, or a itself if none is new, so that equal APIs compare equal.
+func (a *APIs) extended(extend func(*APIs)) *APIs {
+	more := *a
+	more.resources, more.capabilities = maps.Clone(a.resources), maps.Clone(a.capabilities)
+	extend(&more)
+	if len(more.resources) == len(a.resources) {
+		return a
+	}
+	return &more
+}
+
+// WithList adds what the server has said of one API version.
+func (a *APIs) WithList(list *metav1.APIResourceList) *APIs {
+	return a.extended(func(more *APIs) { more.addList(list) })
+}
+
+// WithComing adds the kinds of a CRD that the server does not serve yet.
+func (a *APIs) WithComing(crd fields.Object) *APIs {
+	return a.extended(func(more *APIs) {
+		for _, resource := range ServedBy(crd) {
+			if _, served := more.resources[resource.GroupVersionKind]; !served {
+				resource.Coming = true
+				more.add(resource)
+			}
+		}
+	})
+}
+
+// Unavailable returns the API versions that are registered and did not answer.
+func (a *APIs) Unavailable() []schema.GroupVersion { return slices.Collect(maps.Keys(a.unavailable)) }
+
+// In returns the kinds of one API version.
+func (a *APIs) In(gv schema.GroupVersion) []Resource {
+	var kinds []Resource
+	for gvk, resource := range a.resources {
+		if gvk.GroupVersion() == gv {
+			kinds = append(kinds, resource)
+		}
+	}
+	return kinds
 }
 
 // Resource returns how a kind is served in that very version.
@@ -209,9 +247,9 @@ func KindOf(crd fields.Object) schema.GroupKind {
 	return schema.GroupKind{Group: fields.At("spec", "group").Text(crd), Kind: fields.At("spec", "names", "kind").Text(crd)}
 }
 
-// askGroup reads one API version directly. It returns nil if the server says that there is none.
+// AskGroup reads one API version directly. It returns nil if the server says that there is none.
 // For one that discovery has listed, a 404 alone does not say that.
-func (c *Client) askGroup(ctx context.Context, gv schema.GroupVersion, listed bool) (*metav1.APIResourceList, error) {
+func (c *Reader) AskGroup(ctx context.Context, gv schema.GroupVersion, listed bool) (*metav1.APIResourceList, error) {
 	var err error
 	for attempt := range webhookAttempts {
 		if err := Sleep(ctx, firstPause*(1<<attempt-1)); err != nil {
@@ -230,7 +268,7 @@ func (c *Client) askGroup(ctx context.Context, gv schema.GroupVersion, listed bo
 }
 
 // delisted reports whether the server's list of groups now lacks the version.
-func (c *Client) delisted(ctx context.Context, gv schema.GroupVersion) bool {
+func (c *Reader) delisted(ctx context.Context, gv schema.GroupVersion) bool {
 	var groups metav1.APIGroupList
 	reply, err := c.Read(ctx, "/apis", nil)
 	return err == nil && json.Unmarshal(reply.Body, &groups) == nil && gv.Group != "" && !slices.Contains(metav1.ExtractGroupVersions(&groups), gv.String())

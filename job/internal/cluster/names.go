@@ -15,7 +15,7 @@ const metadataInProtobuf = "application/vnd.kubernetes.protobuf;as=PartialObject
 
 // pageOfNames reads a page in protobuf, which costs both sides a fraction of JSON. It returns nil on any failure: the
 // same request in JSON then tells why.
-func (c *Client) pageOfNames(ctx context.Context, request Request) fields.Object {
+func (c *Reader) pageOfNames(ctx context.Context, request Request) fields.Object {
 	request.Accept = metadataInProtobuf
 	reply, err := c.send(ctx, request)
 	body, isProtobuf := bytes.CutPrefix(reply.Body, []byte("k8s\x00"))

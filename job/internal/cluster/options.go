@@ -1,4 +1,4 @@
-// Package cluster reads from the API server: connection, retries, discovery, batched reads and permissions.
+// Package cluster talks to the API server: connection, retries, discovery, refusals and permissions.
 package cluster
 
 // Options are Helm's flags for reaching a cluster. Empty fields fall back to the kubeconfig, or to the pod's own credentials.

@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
+
 	"github.com/unsnag/unsnag/job/internal/fields"
 )
 
@@ -23,8 +25,11 @@ const OnlyMetadata = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=
 // ErrStop ends Pages early without being an error.
 var ErrStop = errors.New("stop paging")
 
+// Addressable reports whether a name can stand in a URL.
+func Addressable(name string) bool { return name != "" && len(content.IsPathSegmentName(name)) == 0 }
+
 // Get reads one object afresh. It returns nil if the server says that there is none.
-func (c *Client) Get(ctx context.Context, resource Resource, namespace, name string) (fields.Object, error) {
+func (c *Reader) Get(ctx context.Context, resource Resource, namespace, name string) (fields.Object, error) {
 	reply, err := c.Read(ctx, resource.Path(namespace, name), nil)
 	if Refused(err, NotFound) {
 		return nil, nil //nolint:nilnil // absence is an answer
@@ -48,7 +53,7 @@ type Query struct {
 }
 
 // List reads all that the query selects.
-func (c *Client) List(ctx context.Context, query Query) ([]fields.Object, error) {
+func (c *Reader) List(ctx context.Context, query Query) ([]fields.Object, error) {
 	var all []fields.Object
 	err := c.Pages(ctx, query, func(items []fields.Object) error {
 		all = append(all, items...)
@@ -59,7 +64,7 @@ func (c *Client) List(ctx context.Context, query Query) ([]fields.Object, error)
 
 // Pages passes what the query selects to visit, a page at a time. If the server lets the list expire, it starts again
 // and leaves out what visit has seen.
-func (c *Client) Pages(ctx context.Context, query Query, visit func([]fields.Object) error) error {
+func (c *Reader) Pages(ctx context.Context, query Query, visit func([]fields.Object) error) error {
 	seen := map[string]bool{}
 	token := ""
 	for restarts := 0; ; {
@@ -90,7 +95,7 @@ func (c *Client) Pages(ctx context.Context, query Query, visit func([]fields.Obj
 	}
 }
 
-func (c *Client) page(ctx context.Context, query Query, token string) (fields.Object, error) {
+func (c *Reader) page(ctx context.Context, query Query, token string) (fields.Object, error) {
 	request := Request{Method: http.MethodGet, Path: query.Resource.Path(query.Namespace, ""), Query: url.Values{"limit": {strconv.Itoa(pageSize)}}}
 	if query.ItemsEachPage > 0 {
 		request.Query.Set("limit", strconv.Itoa(query.ItemsEachPage))

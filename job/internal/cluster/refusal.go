@@ -47,6 +47,12 @@ type Refusal struct {
 	Rule snag.Rule
 }
 
+// InvalidField returns the refusal that the server gives for one field, for a fault that no dry run can show.
+func InvalidField(kind metav1.CauseType, field, message string) *Refusal {
+	cause := metav1.StatusCause{Type: kind, Field: field, Message: message}
+	return &Refusal{Reason: Invalid, Message: message, Causes: []metav1.StatusCause{cause}}
+}
+
 // RefusedError carries a refusal where only an error fits.
 type RefusedError struct{ *Refusal }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // Place returns the document with the namespace in which Helm puts it: its own, else the release's, or none at all.
@@ -26,14 +27,14 @@ func Place(doc fields.Object, resource cluster.Resource, namespace string) field
 }
 
 // Served returns the objects of a stored manifest, placed, without those that do not parse or whose kind is not served.
-func Served(ctx context.Context, snapshot *cluster.Snapshot, parser *Parser, text, namespace string) ([]fields.Object, error) {
+func Served(ctx context.Context, view *world.World, parser *Parser, text, namespace string) ([]fields.Object, error) {
 	docs, err := parser.Parse(text)
 	if err != nil {
 		return nil, err
 	}
 	var objects []fields.Object
 	for _, doc := range Objects(docs) {
-		resource, served, err := snapshot.Resolve(ctx, doc.GroupVersionKind())
+		resource, served, err := view.Resolve(ctx, doc.GroupVersionKind())
 		if err != nil {
 			return nil, err
 		}

@@ -7,11 +7,11 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 var (
@@ -75,7 +75,7 @@ func Onto(target, live fields.Object) fields.Object {
 }
 
 // Manifest pins every object of a rendered manifest, and folds identical copies of an object into one.
-func Manifest(ctx context.Context, snapshot *cluster.Snapshot, text, namespace string) (string, error) {
+func Manifest(ctx context.Context, view *world.World, text, namespace string) (string, error) {
 	docs, err := new(manifest.Parser).Parse(text)
 	if err != nil {
 		return "", snag.Invalidf("%w", err)
@@ -87,7 +87,7 @@ func Manifest(ctx context.Context, snapshot *cluster.Snapshot, text, namespace s
 			return "", snag.Invalidf("document %d of the input: %w", at+1, doc.Err)
 		}
 		for _, obj := range doc.Objects {
-			edited, err := edit(ctx, snapshot, obj, namespace, seen)
+			edited, err := edit(ctx, view, obj, namespace, seen)
 			if err != nil {
 				return "", fmt.Errorf("%s: %w", snag.RefOf(obj), err)
 			}
@@ -101,8 +101,8 @@ func Manifest(ctx context.Context, snapshot *cluster.Snapshot, text, namespace s
 	})
 }
 
-func edit(ctx context.Context, snapshot *cluster.Snapshot, obj fields.Object, namespace string, seen map[snag.Key]fields.Object) (fields.Object, error) {
-	resource, served, err := snapshot.Resolve(ctx, obj.GroupVersionKind())
+func edit(ctx context.Context, view *world.World, obj fields.Object, namespace string, seen map[snag.Key]fields.Object) (fields.Object, error) {
+	resource, served, err := view.Resolve(ctx, obj.GroupVersionKind())
 	if err != nil || !served || record.HookEvents.Has(obj) {
 		return obj, err
 	}
@@ -116,7 +116,7 @@ func edit(ctx context.Context, snapshot *cluster.Snapshot, obj fields.Object, na
 	if !ref.Is(snag.Service, snag.Claim, snag.Volume, snag.Job) {
 		return obj, nil
 	}
-	live, err := snapshot.Object(ctx, ref)
+	live, err := view.Object(ctx, ref)
 	if err != nil || live == nil {
 		return obj, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // mostRounds is far above what any chain of repairs needs. Each round uncovers what the last one's faults were hiding.
@@ -54,7 +55,7 @@ func (p *Plan) First(status snag.Status) *snag.Finding {
 }
 
 // Make plans the repairs for an upgrade.
-func Make(ctx context.Context, snapshot *cluster.Snapshot, input Input) (*Plan, error) {
+func Make(ctx context.Context, snapshot *world.World, input Input) (*Plan, error) {
 	p := newPlanner(snapshot, record.NewStore(snapshot, input.Driver, input.Release), input)
 	if err := p.run(ctx, input.Gate...); err != nil || p.has(snag.StatusWaiting) || p.has(snag.StatusBlocked) {
 		return p.result(), err

@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/check"
-	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // planner collects what the checks report, and lays each repair over the snapshot.
@@ -24,7 +24,7 @@ type planner struct {
 	roundStart, loadedAt int
 }
 
-func newPlanner(snapshot *cluster.Snapshot, store *record.Store, input Input) *planner {
+func newPlanner(snapshot *world.World, store *record.Store, input Input) *planner {
 	p := &planner{Input: input}
 	p.scope = &check.Scope{
 		Upgrade: input.Upgrade, Consent: input.Consent, StaleAfter: input.StaleAfter, KnownDead: input.KnownDead, Report: p.report,

@@ -6,17 +6,17 @@ import (
 	"errors"
 
 	"github.com/unsnag/unsnag/job/internal/check"
-	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 var errNotSound = errors.New("there is a finding")
 
 // OfStorage plans the repairs that need no chart, for the deployer that wrote the release. The input's Extra checks see
 // the records as they will be afterwards. The records are listed if they are not given.
-func OfStorage(ctx context.Context, snapshot *cluster.Snapshot, input Input, records []fields.Object) (*Plan, error) {
+func OfStorage(ctx context.Context, snapshot *world.World, input Input, records []fields.Object) (*Plan, error) {
 	store := record.NewStore(snapshot, input.Driver, input.Release)
 	if records != nil {
 		store.Listed(records)

@@ -24,7 +24,7 @@ func (s *Store) Rebase(ctx context.Context, history *History, manifest, method s
 		draft, method = baseline.Payload.Edit().WithChart(), last.Payload.ApplyMethod
 	}
 	revision := history.NextRevision()
-	draft.AsOurs(revision, "baseline for the next upgrade, never deployed", s.snapshot.Now()).WithManifest(manifest).WithApplyMethod(method)
+	draft.AsOurs(revision, "baseline for the next upgrade, never deployed", s.world.Now()).WithManifest(manifest).WithApplyMethod(method)
 	create, err := s.Create(revision, draft, last)
 	if err != nil {
 		return nil, err

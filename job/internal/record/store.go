@@ -13,6 +13,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // mostLoaded bounds how far back a run of failed revisions is read.
@@ -30,28 +31,28 @@ func Driver(name string) (cluster.Resource, error) {
 	}
 }
 
-// Store reads one release's records through a snapshot, so that it sees planned repairs.
+// Store reads one release's records through a world, so that it sees planned repairs.
 type Store struct {
 	Resource cluster.Resource
 	Release  snag.Release
 
-	snapshot *cluster.Snapshot
+	world    *world.World
 	listed   map[string]fields.Object
 	complete bool
 	decoded  sync.Map // object to *Record
 }
 
 // NewStore prepares to read a release's records.
-func NewStore(snapshot *cluster.Snapshot, driver cluster.Resource, release snag.Release) *Store {
-	return &Store{Resource: driver, Release: release, snapshot: snapshot}
+func NewStore(view *world.World, driver cluster.Resource, release snag.Release) *Store {
+	return &Store{Resource: driver, Release: release, world: view}
 }
 
 // OtherDriver returns the store in which the other storage driver would keep this release.
 func (s *Store) OtherDriver() *Store {
 	if s.Resource == cluster.Secrets {
-		return NewStore(s.snapshot, cluster.ConfigMaps, s.Release)
+		return NewStore(s.world, cluster.ConfigMaps, s.Release)
 	}
-	return NewStore(s.snapshot, cluster.Secrets, s.Release)
+	return NewStore(s.world, cluster.Secrets, s.Release)
 }
 
 // Listed tells the store all of the release's records, for a caller that has listed them already.
@@ -104,7 +105,7 @@ func (s *Store) note(items []fields.Object) {
 }
 
 func (s *Store) list(ctx context.Context, query cluster.Query) error {
-	return s.snapshot.Pages(ctx, query, func(items []fields.Object) error {
+	return s.world.StoredPages(ctx, query, func(items []fields.Object) error {
 		s.note(items)
 		return nil
 	})
@@ -124,7 +125,7 @@ func (s *Store) History(ctx context.Context) (*History, error) {
 	if !s.complete {
 		next := s.Resource.Ref(s.Release.StorageNamespace, Name(s.Release.Name, history.NextRevision()))
 		group.Go(func() (err error) {
-			hidden, err = s.snapshot.Stored(ctx, next)
+			hidden, err = s.world.Stored(ctx, next)
 			return err
 		})
 	}
@@ -151,10 +152,10 @@ func (s *Store) assemble() *History {
 	for name, item := range s.listed {
 		objects[name] = item
 	}
-	for _, key := range s.snapshot.Touched() {
+	for _, key := range s.world.Touched() {
 		release, _ := ParseName(key.Name)
 		if key.GroupKind == s.Resource.GroupKind() && key.Namespace == s.Release.StorageNamespace && (release == s.Release.Name || objects[key.Name] != nil) {
-			objects[key.Name], _ = s.snapshot.Planned(key)
+			objects[key.Name], _ = s.world.Planned(key)
 		}
 	}
 	history := &History{}
@@ -201,7 +202,7 @@ func (s *Store) Load(ctx context.Context, record *Record) error {
 	if record.Loaded {
 		return nil
 	}
-	obj, err := s.snapshot.Object(ctx, record.Ref())
+	obj, err := s.world.Object(ctx, record.Ref())
 	if err != nil {
 		return err
 	}

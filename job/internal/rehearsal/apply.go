@@ -27,7 +27,7 @@ func (r *Rehearser) apply(ctx context.Context, change *Change) error {
 		change.Refusal = &cluster.Refusal{Reason: cluster.Unpatchable, Message: err.Error()}
 		return nil //nolint:nilerr // Helm's error is the finding
 	}
-	stored, err := r.snapshot.Stored(ctx, change.Ref)
+	stored, err := r.world.Stored(ctx, change.Ref)
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ type dryRunReply struct {
 func (r *Rehearser) dryRun(ctx context.Context, request cluster.Request) (dryRunReply, error) {
 	key := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s %s", request.Method, request.Path, request.Query.Encode(), request.ContentType, request.Body))
 	known, _ := r.replies.LoadOrStore(key, sync.OnceValues(func() (dryRunReply, error) {
-		reply, err := r.snapshot.DryRun(ctx, request)
+		reply, err := r.world.DryRun(ctx, request)
 		if err != nil {
 			return dryRunReply{}, err
 		}
@@ -124,7 +124,7 @@ func (r *Rehearser) judgeCreate(ctx context.Context, change *Change, obj fields.
 	}
 	if isDefault := fields.At("globalDefault"); change.Ref.Is(snag.PriorityClass) && isDefault.Has(fresh) {
 		// There may be only one, and the server counts its predecessor.
-		if stored, err := r.snapshot.Stored(ctx, change.Ref); err == nil && isDefault.Same(fresh, stored) {
+		if stored, err := r.world.Stored(ctx, change.Ref); err == nil && isDefault.Same(fresh, stored) {
 			isDefault.Remove(fresh)
 		}
 	}
@@ -165,11 +165,11 @@ func (r *Rehearser) withoutHeldAddresses(ctx context.Context, obj fields.Object)
 	if !ref.Is(snag.Service) {
 		return obj, nil
 	}
-	for _, key := range append(r.snapshot.Touched(), ref.Key()) {
-		if planned, _ := r.snapshot.Planned(key); key.GroupKind != snag.Service || planned != nil && key != ref.Key() {
+	for _, key := range append(r.world.Touched(), ref.Key()) {
+		if planned, _ := r.world.Planned(key); key.GroupKind != snag.Service || planned != nil && key != ref.Key() {
 			continue
 		}
-		predecessor, err := r.snapshot.Stored(ctx, snag.Ref{APIVersion: "v1", Kind: key.Kind, Namespace: key.Namespace, Name: key.Name})
+		predecessor, err := r.world.Stored(ctx, snag.Ref{APIVersion: "v1", Kind: key.Kind, Namespace: key.Namespace, Name: key.Name})
 		if err != nil {
 			return nil, err
 		}
@@ -212,7 +212,7 @@ func (r *Rehearser) CanCreate(ctx context.Context, change *Change, obj fields.Ob
 
 // CanWrite has the server judge a planned step as a dry run. It returns the objection, or nil if there is none.
 func (r *Rehearser) CanWrite(ctx context.Context, step snag.Step) (*cluster.Refusal, error) {
-	served, err := r.snapshot.ResourceOf(ctx, step.Object)
+	served, err := r.world.ResourceOf(ctx, step.Object)
 	if err != nil {
 		return nil, err
 	}

@@ -80,11 +80,11 @@ func adoptArgoState(change *Change) {
 func (r *Rehearser) argoPrunes(ctx context.Context, result *Result) ([]*Prune, error) {
 	var prunes []*Prune
 	for _, kind := range []schema.GroupKind{snag.Claim, snag.StatefulSet, snag.Deployment, snag.Service, snag.Namespace, snag.CRD} {
-		served, _, err := r.snapshot.Resolve(ctx, kind.WithVersion("v1"))
+		served, _, err := r.world.Resolve(ctx, kind.WithVersion("v1"))
 		if err != nil || r.App == "" {
 			return nil, err
 		}
-		items, err := r.snapshot.List(ctx, cluster.Query{Resource: served, Namespace: r.Release.Namespace, MetadataOnly: true})
+		items, err := r.world.List(ctx, cluster.Query{Resource: served, Namespace: r.Release.Namespace, MetadataOnly: true})
 		if err != nil && !cluster.Refused(err, cluster.Forbidden) {
 			return nil, err
 		}
@@ -93,7 +93,7 @@ func (r *Rehearser) argoPrunes(ctx context.Context, result *Result) ([]*Prune, e
 			if result.Change(ref.Key()) != nil || !r.tracks(item) {
 				continue
 			}
-			live, err := r.snapshot.Object(ctx, ref)
+			live, err := r.world.Object(ctx, ref)
 			if err != nil {
 				return nil, err
 			}

@@ -28,7 +28,7 @@ func (r *Rehearser) readFolder(ctx context.Context, files []File) func() []Folde
 			for _, crd := range crds {
 				outlines = append(outlines, crd.Outline)
 			}
-			r.snapshot.Prefetch(ctx, outlines, nil)
+			r.world.Prefetch(ctx, outlines, nil)
 		}
 		return crds
 	})

@@ -53,7 +53,7 @@ func (r *Rehearser) Excuse(result *Result, change *Change, refusal *cluster.Refu
 		return "its CRD changes first"
 	case refusal.For(cluster.RetiredVersion) && !slices.ContainsFunc(fields.OwnersOf(change.Live), func(owner fields.Owner) bool { return owner.APIVersion == refusal.Subject }):
 		return "its managed fields move to a served version first"
-	case refusal.For(cluster.Invalid) && change.Ref.Is(snag.CRD) && r.snapshot.Redefines(change.Ref.Key()):
+	case refusal.For(cluster.Invalid) && change.Ref.Is(snag.CRD) && r.world.Redefines(change.Ref.Key()):
 		return "its stored versions are migrated first"
 	}
 	if refusal.For(cluster.NotFound, cluster.Denied, cluster.Escalation) {
@@ -94,7 +94,7 @@ func RoleOf(binding fields.Object) snag.Key {
 
 // creates reports whether the repairs, the upgrade or one of its hooks creates the object in time for its user.
 func (r *Rehearser) creates(result *Result, key snag.Key, user *Change) bool {
-	if planned, _ := r.snapshot.Planned(key); planned != nil && planned.GetUID() == "" {
+	if planned, _ := r.world.Planned(key); planned != nil && planned.GetUID() == "" {
 		return true
 	}
 	if key.GroupKind == snag.Namespace && key.Name == r.Release.Namespace {
@@ -120,7 +120,7 @@ func (r *Rehearser) firesEarly(result *Result, change *Change) bool {
 // SchemaChanges reports whether the CRD of a custom resource will be another by the time that the resource is applied.
 func (r *Rehearser) SchemaChanges(result *Result, change *Change) bool {
 	key := snag.CRDRef(change.Resource.Plural + "." + change.Resource.Group).Key()
-	if r.snapshot.Redefines(key) {
+	if r.world.Redefines(key) {
 		return true
 	}
 	crd := result.Change(key)

@@ -49,7 +49,7 @@ func (r *Rehearser) findIdleApplies(ctx context.Context, history *record.History
 	if last := history.Last(); objects < idleFrom || r.migrates || last != history.Baseline() || !last.Payload.Succeeded() {
 		return nil
 	}
-	apis, err := r.snapshot.APIs()
+	apis, err := r.world.APIs()
 	if err != nil {
 		return nil
 	}
@@ -62,7 +62,7 @@ func (r *Rehearser) findIdleApplies(ctx context.Context, history *record.History
 			continue
 		}
 		group.Go(func() error {
-			configurations, err := r.snapshot.List(ctx, cluster.Query{Resource: resource})
+			configurations, err := r.world.List(ctx, cluster.Query{Resource: resource})
 			mutex.Lock()
 			defer mutex.Unlock()
 			for _, configuration := range configurations {
@@ -80,7 +80,7 @@ func (r *Rehearser) findIdleApplies(ctx context.Context, history *record.History
 // isIdle reports whether the apply repeats the last one on an object that nobody else has written to.
 func (r *Rehearser) isIdle(change *Change) bool {
 	i, resource, manager := r.idle, change.Resource, r.Deployer.FieldManager()
-	if _, planned := r.snapshot.Planned(change.Ref.Key()); planned {
+	if _, planned := r.world.Planned(change.Ref.Key()); planned {
 		return false
 	}
 	if i == nil || !change.ServerSide || change.Base == nil || change.Live == nil || len(change.Copies) > 0 ||

@@ -9,16 +9,17 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // lookups serves the templates' lookup calls, and keeps the failure that Helm would flatten into a template error.
 type lookups struct {
-	snapshot *cluster.Snapshot
-	failure  error
+	world   *world.World
+	failure error
 }
 
 func (l *lookups) config(ctx context.Context) *rest.Config {
-	config := l.snapshot.ReadOnlyConfig(ctx, func(request *http.Request) *http.Response { return l.snapshot.Answer(ctx, request) })
+	config := l.world.LookupConfig(ctx)
 	next := config.Transport
 	config.Transport = cluster.RoundTripper(func(request *http.Request) (*http.Response, error) {
 		response, err := next.RoundTrip(request)

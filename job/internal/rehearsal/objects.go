@@ -49,7 +49,7 @@ func (r *Rehearser) readDoc(ctx context.Context, result *Result, doc manifest.Do
 		return r.invalid(fmt.Errorf("%s: %w", doc.Source, doc.Err))
 	}
 	for _, obj := range doc.Objects {
-		resource, served, err := r.snapshot.Resolve(ctx, obj.GroupVersionKind())
+		resource, served, err := r.world.Resolve(ctx, obj.GroupVersionKind())
 		if err != nil {
 			return err
 		}
@@ -124,11 +124,11 @@ func (r *Rehearser) prunes(ctx context.Context, result *Result, bases []fields.O
 			continue
 		}
 		seen[ref.Key()] = true
-		resource, err := r.snapshot.ResourceOf(ctx, ref)
+		resource, err := r.world.ResourceOf(ctx, ref)
 		if err != nil {
 			return nil, err
 		}
-		live, err := r.snapshot.Object(ctx, ref)
+		live, err := r.world.Object(ctx, ref)
 		if cluster.Refused(err, cluster.Forbidden) {
 			live, err = base, nil // requirePermissions reports it
 		}
@@ -167,7 +167,7 @@ func (r *Rehearser) requirePermissions(ctx context.Context, result *Result) erro
 			rules = append(rules, change.Resource.Rule(change.Ref.Namespace, change.verbs(change == result.Record)...))
 		}
 	}
-	if err := r.snapshot.Require(ctx, slices.Concat(rules, refused)); err != nil || len(refused) == 0 {
+	if err := r.world.Require(ctx, slices.Concat(rules, refused)); err != nil || len(refused) == 0 {
 		return err
 	}
 	return &snag.PermissionError{Rules: cluster.MergeRules(refused)}

@@ -1,7 +1,7 @@
 // Package rehearsal runs the upgrade with Helm's own code, turning each write into a dry run.
 //
 // Helm's install or upgrade action renders the chart. Helm's Kubernetes client then applies each object over a
-// transport that has no connection: it answers reads from the snapshot, and answers writes at once and records them.
+// transport that has no connection: it answers reads from the world, and answers writes at once and records them.
 // Only then are the recorded writes sent as dry runs, many at a time. So no patch logic is repeated here, no write can
 // escape, and one object's failure hides no other's.
 package rehearsal
@@ -25,6 +25,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/source"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // Upgrade describes the real upgrade.
@@ -41,14 +42,14 @@ type Upgrade struct {
 	App string
 }
 
-// Rehearser rehearses one upgrade against one snapshot, as often as repairs are planned.
+// Rehearser rehearses one upgrade against one world, as often as repairs are planned.
 type Rehearser struct {
 	Upgrade
 
-	snapshot *cluster.Snapshot
-	parser   *manifest.Parser
-	engine   engine
-	replies  sync.Map // a dry run's digest to its memoised reply
+	world   *world.World
+	parser  *manifest.Parser
+	engine  engine
+	replies sync.Map // a dry run's digest to its memoised reply
 
 	rendered   renderRequest
 	rendering  *Rendering
@@ -58,8 +59,8 @@ type Rehearser struct {
 }
 
 // New prepares to rehearse. It starts to load the chart.
-func New(snapshot *cluster.Snapshot, parser *manifest.Parser, upgrade Upgrade) *Rehearser {
-	return &Rehearser{Upgrade: upgrade, snapshot: snapshot, parser: parser, engine: newEngine(upgrade)}
+func New(view *world.World, parser *manifest.Parser, upgrade Upgrade) *Rehearser {
+	return &Rehearser{Upgrade: upgrade, world: view, parser: parser, engine: newEngine(upgrade)}
 }
 
 // Rehearse runs the upgrade against the history, which it takes to be free of storage faults.
@@ -80,7 +81,7 @@ func (r *Rehearser) Rehearse(ctx context.Context, store *record.Store, history *
 					return nil
 				})
 			}
-			r.snapshot.Prefetch(ctx, bases, r.sharedLabels())
+			r.world.Prefetch(ctx, bases, r.sharedLabels())
 		}
 		return err
 	})
@@ -133,7 +134,7 @@ func (r *Rehearser) play(ctx context.Context, result *Result, bases []fields.Obj
 			unread = append(unread, change.Target)
 		}
 	}
-	r.snapshot.Prefetch(ctx, unread, r.sharedLabels())
+	r.world.Prefetch(ctx, unread, r.sharedLabels())
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(cluster.Parallel)
@@ -174,7 +175,7 @@ func (r *Rehearser) objectionToUpdating(ctx context.Context, last *record.Record
 	if last == nil || next == nil || last.Object.GetUID() == "" {
 		return nil, nil //nolint:nilnil // there is no record to ask about
 	}
-	_, err := r.snapshot.DryRun(ctx, cluster.Request{
+	_, err := r.world.DryRun(ctx, cluster.Request{
 		Method: http.MethodPatch, Path: next.Resource.Path(next.Ref.Namespace, last.Object.GetName()), Query: cluster.ManagedBy(r.Deployer.FieldManager()),
 		Accept: cluster.OnlyMetadata, ContentType: string(types.MergePatchType), Body: []byte("{}"),
 	})
@@ -192,7 +193,7 @@ func (r *Rehearser) playOne(ctx context.Context, change *Change, isRecord bool) 
 	if isRecord {
 		return r.judgeCreate(ctx, change, change.Target)
 	}
-	if change.Live, err = r.snapshot.Object(ctx, change.Ref); err != nil {
+	if change.Live, err = r.world.Object(ctx, change.Ref); err != nil {
 		return err
 	}
 	if r.Deployer == snag.ArgoCD {
@@ -271,7 +272,7 @@ func (r *Rehearser) Try(ctx context.Context, change *Change, base, live fields.O
 
 // Documents returns the objects of a stored manifest whose kinds are served, each with its namespace filled in.
 func (r *Rehearser) Documents(ctx context.Context, text string) ([]fields.Object, error) {
-	return manifest.Served(ctx, r.snapshot, r.parser, text, r.Release.Namespace)
+	return manifest.Served(ctx, r.world, r.parser, text, r.Release.Namespace)
 }
 
 // invalid describes a fault of the chart or its values without quoting the values.

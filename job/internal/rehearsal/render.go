@@ -110,7 +110,7 @@ func (r *Rehearser) render(ctx context.Context, history *record.History, serverS
 		}
 	}
 	var err error
-	if request.apis, err = r.snapshot.APIs(); err != nil {
+	if request.apis, err = r.world.APIs(); err != nil {
 		return nil, err
 	}
 	if r.rendering != nil && request == r.rendered {
@@ -147,7 +147,7 @@ func (r *Rehearser) expectInstalledCRDs() error {
 func (r *Rehearser) expectCRDs(docs []manifest.Doc) error {
 	for _, obj := range manifest.Objects(docs) {
 		if snag.RefOf(obj).Is(snag.CRD) {
-			if err := r.snapshot.Expect(obj); err != nil {
+			if err := r.world.Expect(obj); err != nil {
 				return err
 			}
 		}
@@ -156,7 +156,7 @@ func (r *Rehearser) expectCRDs(docs []manifest.Doc) error {
 }
 
 func (r *Rehearser) renderOnce(ctx context.Context, request renderRequest) (*Rendering, error) {
-	lookups := &lookups{snapshot: r.snapshot}
+	lookups := &lookups{world: r.world}
 	output, err := r.engine.render(ctx, request, lookupClient{lookups.config(ctx)})
 	rendering := &Rendering{Chart: output.chart, Manifest: output.manifest, crdFiles: output.crds, Files: output.files, hooks: output.hooks}
 	if err != nil {

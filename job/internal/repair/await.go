@@ -13,6 +13,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 const (
@@ -62,7 +63,7 @@ func (w *Writer) awaitGone(ctx context.Context, deleted fields.Object) error {
 // awaitServed waits until discovery has a CRD's kinds, which is where Helm looks for them.
 func (w *Writer) awaitServed(ctx context.Context, crd fields.Object) error {
 	served, err := await(ctx, leastPatience, snag.RefOf(crd).String()+" is served", func() (bool, error) {
-		w.apis = cluster.NewSnapshot(w.lease.held, w.Client)
+		w.apis = world.New(w.lease.held, w.Client.Reader)
 		apis, err := w.apis.APIs()
 		return err == nil && !slices.ContainsFunc(cluster.ServedBy(crd), func(wanted cluster.Resource) bool {
 			_, served := apis.Resource(wanted.GroupVersionKind)

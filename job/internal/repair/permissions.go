@@ -5,10 +5,11 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // Require returns a *snag.PermissionError with every rule that the repairs, their journal and the Lease need and lack.
-func (t Target) Require(ctx context.Context, apis *cluster.Snapshot, repairs []*snag.Repair) error {
+func (t Target) Require(ctx context.Context, apis *world.World, repairs []*snag.Repair) error {
 	rules := []snag.Rule{cluster.Leases.Rule(t.Release.StorageNamespace, "get", "create", "update")}
 	if len(repairs) > 0 {
 		rules = append(rules, cluster.Secrets.Rule(t.Release.StorageNamespace, "get", "list", "create", "update", "delete"))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // Interruption is a run whose journal is open.
@@ -32,7 +33,7 @@ func (t Target) Interrupted(ctx context.Context) (*Interruption, error) {
 	if err != nil || j == nil {
 		return nil, err
 	}
-	interruption, apis := t.describe(j), cluster.NewSnapshot(ctx, t.Client)
+	interruption, apis := t.describe(j), world.New(ctx, t.Client.Reader)
 	steps := j.entries[len(j.Begun)-1].Steps
 	if begun, err := t.begun(ctx, apis, steps); err != nil || !begun {
 		return interruption, err
@@ -71,7 +72,7 @@ func (t Target) newestOpen(ctx context.Context) (*journal, error) {
 }
 
 // begun reports whether any of a repair has been written.
-func (t Target) begun(ctx context.Context, apis *cluster.Snapshot, steps []snag.Step) (bool, error) {
+func (t Target) begun(ctx context.Context, apis *world.World, steps []snag.Step) (bool, error) {
 	for at, step := range steps {
 		if at > 0 && step.Op != snag.OpDelete {
 			continue

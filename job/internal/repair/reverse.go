@@ -6,9 +6,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // reversal is the way back from some repairs.
@@ -17,7 +17,7 @@ type reversal struct {
 	// changed are the objects that stand in the way.
 	changed []snag.Ref
 
-	view *cluster.Snapshot
+	view *world.World
 	// originals are the objects that the repairs meant to delete, which no step back may mistake for replacements.
 	originals map[types.UID]bool
 	// spent are the objects that the repairs delete for good, so that their earlier changes need no way back.
@@ -28,7 +28,7 @@ type reversal struct {
 
 // reverse works out the way back from the live objects, so it holds for repairs that were only partly made.
 func (w *Writer) reverse(ctx context.Context, entries []entry, verified bool) (*reversal, error) {
-	r := &reversal{view: w.apis.Fork(), originals: map[types.UID]bool{}, spent: map[snag.Key]bool{}, verified: verified}
+	r := &reversal{view: w.apis.Unread(), originals: map[types.UID]bool{}, spent: map[snag.Key]bool{}, verified: verified}
 	for _, made := range entries {
 		for _, step := range made.Steps {
 			if step.Op == snag.OpDelete {
@@ -104,7 +104,7 @@ func (r *reversal) opposite(step snag.Step, live fields.Object) (back []snag.Ste
 	case state == pending:
 		return []snag.Step{swapped}, true
 	case state == changed && r.verified: // the server stored the write in another spelling
-		swapped.Before, swapped.After = live, cluster.Advance(live, swapped)
+		swapped.Before, swapped.After = live, world.Advance(live, swapped)
 		return []snag.Step{swapped}, true
 	default:
 		return nil, state == done

@@ -13,6 +13,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // progress is what the live object says about a step. Reading it there, and not in the journal, makes every step safe
@@ -44,7 +45,7 @@ func strictProgressOf(step snag.Step, live fields.Object) progress {
 	case live == nil || replaced(step.Before, live):
 		return changed
 	case step.Op == snag.OpOwn:
-		return doneIf(fields.SameOwners(fields.OwnersOf(live), fields.OwnersOf(cluster.Advance(live, step))))
+		return doneIf(fields.SameOwners(fields.OwnersOf(live), fields.OwnersOf(world.Advance(live, step))))
 	case step.Op == snag.OpPatch:
 		return progressOfPatch(step, live)
 	default:
@@ -124,7 +125,7 @@ func requestFor(step snag.Step, resource cluster.Resource, live fields.Object) c
 	case snag.OpRewrite:
 		body.SetManagedFields(fields.Retire(live, step.Retired))
 	case snag.OpOwn:
-		body.SetManagedFields(cluster.Advance(live, step).GetManagedFields())
+		body.SetManagedFields(world.Advance(live, step).GetManagedFields())
 	}
 	if live != nil {
 		body.SetResourceVersion(live.GetResourceVersion())

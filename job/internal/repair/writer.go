@@ -9,10 +9,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // Run names the run that writes.
@@ -28,7 +28,7 @@ type Writer struct {
 	run   Run
 	lease *lease
 	// apis only resolves kinds: every read here is fresh.
-	apis *cluster.Snapshot
+	apis *world.World
 	// left holds the objects as this writer last saw them, nil for one that is gone.
 	left map[snag.Key]fields.Object
 	// records is what the release records must be, by name and resourceVersion, for the plan to hold.
@@ -44,7 +44,7 @@ func (t Target) Lock(ctx context.Context, run Run) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{Target: t, run: run, lease: taken, apis: cluster.NewSnapshot(taken.held, t.Client), left: map[snag.Key]fields.Object{}}, nil
+	return &Writer{Target: t, run: run, lease: taken, apis: world.New(taken.held, t.Client.Reader), left: map[snag.Key]fields.Object{}}, nil
 }
 
 // Unlock gives the Lease back.

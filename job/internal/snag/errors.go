@@ -42,14 +42,7 @@ func (e *PermissionError) Error() string {
 		if i > 0 {
 			text += ";"
 		}
-		resource, scope := rule.Resource, "cluster-wide"
-		if rule.APIGroup != "" {
-			resource += "." + rule.APIGroup
-		}
-		if rule.Namespace != "" {
-			scope = "in namespace " + rule.Namespace
-		}
-		text += fmt.Sprintf(" %v on %s %s", rule.Verbs, resource, scope)
+		text += fmt.Sprintf(" %v on %s", rule.Verbs, rule.target())
 	}
 	return text
 }

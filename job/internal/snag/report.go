@@ -1,5 +1,7 @@
 package snag
 
+import "strings"
+
 // ReportVersion rises only when a program that reads the JSON report would break. Fields may be added without that.
 const ReportVersion = 1
 
@@ -89,6 +91,20 @@ type Rule struct {
 	APIGroup  string   `json:"apiGroup"`
 	Resource  string   `json:"resource"`
 	Verbs     []string `json:"verbs"`
+}
+
+// String gives the rule as it follows "the right to": list secrets in namespace shop.
+func (r Rule) String() string { return strings.Join(r.Verbs, " and ") + " " + r.target() }
+
+func (r Rule) target() string {
+	resource := r.Resource
+	if r.APIGroup != "" {
+		resource += "." + r.APIGroup
+	}
+	if r.Namespace == "" {
+		return resource + " cluster-wide"
+	}
+	return resource + " in namespace " + r.Namespace
 }
 
 // Count returns the number of findings with a status.

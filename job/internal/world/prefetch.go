@@ -1,13 +1,13 @@
-package cluster
+package world
 
 import (
 	"context"
 	"maps"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -15,32 +15,27 @@ import (
 // listFrom is the number of objects of a kind from which one list is cheaper than a GET each.
 const listFrom = 6
 
-// Addressable reports whether a name can stand in a URL.
-func Addressable(name string) bool { return name != "" && len(content.IsPathSegmentName(name)) == 0 }
-
 // Prefetch reads the live objects of the documents, by one list for each kind and namespace where there are many.
 // The list is narrowed to the labels that they share and cut off at twice their number, so other releases cost little.
 // What it misses, or may not list, is left for Stored to read.
-func (s *Snapshot) Prefetch(ctx context.Context, docs []fields.Object, shared labels.Set) {
+func (w *World) Prefetch(ctx context.Context, docs []fields.Object, shared labels.Set) {
 	kinds := map[snag.Ref][]fields.Object{}
-	s.mutex.Lock()
 	for _, doc := range docs {
-		if ref := snag.RefOf(doc); s.stored[ref] == nil {
+		if ref := snag.RefOf(doc); !w.found.objects.has(ref) {
 			ref.Name = ""
 			kinds[ref] = append(kinds[ref], doc)
 		}
 	}
-	s.mutex.Unlock()
 	var group errgroup.Group
-	group.SetLimit(Parallel)
+	group.SetLimit(cluster.Parallel)
 	for kind, docs := range kinds {
 		if len(docs) >= listFrom && !kind.Is(snag.CRD) {
-			group.Go(func() error { return s.prefetchKind(ctx, kind, docs, shared) })
+			group.Go(func() error { return w.prefetchKind(ctx, kind, docs, shared) })
 			continue
 		}
 		for _, doc := range docs {
 			group.Go(func() error {
-				_, err := s.Stored(ctx, snag.RefOf(doc))
+				_, err := w.Stored(ctx, snag.RefOf(doc))
 				return err
 			})
 		}
@@ -48,8 +43,8 @@ func (s *Snapshot) Prefetch(ctx context.Context, docs []fields.Object, shared la
 	_ = group.Wait() // Stored meets the same errors again, for the callers that need those objects
 }
 
-func (s *Snapshot) prefetchKind(ctx context.Context, kind snag.Ref, docs []fields.Object, shared labels.Set) error {
-	resource, served, err := s.Resolve(ctx, kind.GVK())
+func (w *World) prefetchKind(ctx context.Context, kind snag.Ref, docs []fields.Object, shared labels.Set) error {
+	resource, served, err := w.Resolve(ctx, kind.GVK())
 	if err != nil || !served || resource.Coming {
 		return err
 	}
@@ -60,15 +55,16 @@ func (s *Snapshot) prefetchKind(ctx context.Context, kind snag.Ref, docs []field
 		wanted[doc.GetName()] = true
 	}
 	maps.Copy(common, shared)
-	query := Query{Resource: resource, Namespace: kind.Namespace, Labels: labels.Set(common).String(), ItemsEachPage: 2 * len(docs)}
-	return s.Pages(ctx, query, func(items []fields.Object) error {
-		s.mutex.Lock()
-		defer s.mutex.Unlock()
+	query := cluster.Query{
+		Resource: resource, Namespace: kind.Namespace, Labels: labels.Set(common).String(), ItemsEachPage: 2 * len(docs),
+	}
+	return w.reader.Pages(ctx, query, func(items []fields.Object) error {
 		for _, item := range items {
-			if ref := snag.RefOf(item); wanted[ref.Name] && s.stored[ref] == nil {
-				s.stored[ref] = func() (fields.Object, error) { return item, nil } //nolint:unparam // the map holds reads that can fail
+			if wanted[item.GetName()] {
+				// An earlier answer stands, and a failed one is for its own callers to meet.
+				_, _ = w.found.objects.get(snag.RefOf(item), func() (fields.Object, error) { return item, nil })
 			}
 		}
-		return ErrStop
+		return cluster.ErrStop
 	})
 }
