@@ -21,6 +21,8 @@ type Config struct {
 	Namespace string
 	// Deployer defaults to the helm on PATH, else to what wrote the newest record, else to Helm 4.
 	Deployer Deployer
+	// HelmVersion is the exact version of the Helm that deploys, such as 4.1.0. It defaults to that of the helm on PATH.
+	HelmVersion string
 	// Driver is Helm's storage driver: secret (the default) or configmap.
 	Driver string
 

@@ -1,51 +1,116 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"os/exec"
-	"regexp"
-	"strings"
-	"time"
+	"slices"
 
-	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/checks"
+	"github.com/unsnag/unsnag/job/internal/deployer"
+	"github.com/unsnag/unsnag/job/internal/deployer/argocd"
+	"github.com/unsnag/unsnag/job/internal/deployer/flux"
+	"github.com/unsnag/unsnag/job/internal/deployer/helm"
+	"github.com/unsnag/unsnag/job/internal/plan"
 	"github.com/unsnag/unsnag/job/internal/record"
+	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/source"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
-var helmVersion = regexp.MustCompile(`(?m)^v?(\d+)\.\d+`)
-
-// DeployerOf asks a Helm binary for its version.
+// DeployerOf asks a Helm binary for its major version.
 func DeployerOf(ctx context.Context, program string) (Deployer, error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	command := exec.CommandContext(ctx, program, "version", "--short")
-	command.WaitDelay = time.Second
-	answer, err := command.Output()
-	if err != nil {
-		return "", fmt.Errorf("%s version: %w", program, err)
-	}
-	if match := helmVersion.FindSubmatch(answer); match != nil {
-		if major := Deployer("helm" + string(match[1])); major == Helm3 || major == Helm4 {
-			return major, nil
-		}
-	}
-	return "", fmt.Errorf("%s is neither Helm 3 nor Helm 4: its version is %.40q", program, strings.TrimSpace(string(answer)))
-}
-
-// likelyDeployer returns the helm on PATH, else what wrote the newest record, else Helm 4.
-func likelyDeployer(ctx context.Context, store *record.Store) (Deployer, error) {
-	if onPath, err := DeployerOf(ctx, "helm"); err == nil {
-		return onPath, nil
-	}
-	history, err := store.History(ctx)
-	if cluster.Refused(err, cluster.Forbidden) {
-		return Helm4, nil // the plan names all that is missing
-	}
+	version, err := helm.Ask(ctx, program)
 	if err != nil {
 		return "", err
 	}
-	if last := history.Last(); last != nil && !last.Payload.ByHelm4() {
-		return Helm3, nil
+	return version.Deployer(), nil
+}
+
+// UseHelm asks a Helm binary for its version, and makes it the config's deployer. It fails if the config names another.
+func (c *Config) UseHelm(ctx context.Context, program string) error {
+	version, err := helm.Ask(ctx, program)
+	if err != nil {
+		return err
 	}
-	return Helm4, nil
+	if c.Deployer != "" && c.Deployer != version.Deployer() {
+		return fmt.Errorf("--deployer is %s, but %s is %s", c.Deployer, program, version.Deployer())
+	}
+	c.Deployer, c.HelmVersion = version.Deployer(), cmp.Or(c.HelmVersion, version.String())
+	return nil
+}
+
+// checkHelmVersion refuses a version that is none, or that does not fit the deployer.
+func (c Config) checkHelmVersion() error {
+	if c.HelmVersion == "" {
+		return nil
+	}
+	version, err := helm.ParseVersion(c.HelmVersion)
+	if err != nil {
+		return snag.Invalidf("--helm-version %.40q: expected a version of Helm 3 or 4, such as 4.1.0", c.HelmVersion)
+	}
+	if slices.Contains([]Deployer{Helm3, Helm4}, c.Deployer) && c.Deployer != version.Deployer() {
+		return snag.Invalidf("--helm-version %s does not fit --deployer %s", version, c.Deployer)
+	}
+	return nil
+}
+
+// profileOf returns the profile of a deployer that the config's flags describe.
+func profileOf(name Deployer, c Config, find helm.Finder) deployer.Profile {
+	switch name {
+	case Helm3:
+		return helm.V3()
+	case Flux:
+		return flux.Profile()
+	case ArgoCD:
+		if c.ArgoCD.NoPrune {
+			return argocd.Profile("")
+		}
+		return argocd.Profile(cmp.Or(c.ArgoCD.App, c.Release))
+	default:
+		return helm.V4(find)
+	}
+}
+
+// writerOf returns the profile of what wrote a release's records, unless the config names a deployer that keeps some.
+func (j *task) writerOf(history *record.History) deployer.Profile {
+	name := j.config.Deployer
+	if named := profileOf(name, j.config, j.findHelm); name != "" && named.KeepsRecords() {
+		return named
+	}
+	if controller := flux.Profile(); history.WrittenBy(controller.Manager) {
+		return controller
+	}
+	return helm.V4(j.findHelm)
+}
+
+// followFlags sets the loop up for the upgrade that the flags describe.
+func (l *loop) followFlags() {
+	j := l.task
+	input := j.common
+	l.observe = func(ctx context.Context) (observation, error) {
+		view := world.New(ctx, j.client.Reader)
+		var err error
+		if input.Incoming == nil { // the chart is fetched once, for all plans
+			input, err = j.fromFlags(ctx, view)
+		}
+		return j.observation(input, j.client, view), err
+	}
+}
+
+// fromFlags settles the deployer, and fetches the chart and the values.
+func (j *task) fromFlags(ctx context.Context, view *world.World) (input plan.Input, err error) {
+	c := j.config
+	input, j.report.Deployer = j.common, c.Deployer
+	if c.Release == "" || c.Chart.Ref == "" {
+		return input, snag.Invalidf("a release and a chart are needed")
+	}
+	if c.Deployer == "" {
+		if j.report.Deployer, err = helm.Likely(ctx, j.findHelm, record.NewStore(view, input.Driver, input.Release)); err != nil {
+			return input, err
+		}
+	}
+	input.Deployer, input.Checks = profileOf(j.report.Deployer, c, j.findHelm), checks.Upgrade
+	input.Incoming, err = source.Load(ctx, input.Deployer.Render.CommandLine, c.Chart, c.Values, c.PostRender)
+	return input, err
 }

@@ -4,16 +4,13 @@ import (
 	"context"
 
 	"github.com/unsnag/unsnag/job/internal/plan"
-	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
-	"github.com/unsnag/unsnag/job/internal/source"
-	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // Plan gives the report and the outcome of Fix, and writes nothing.
 func Plan(ctx context.Context, config Config) *Report {
 	return perform(ctx, "plan", config, func(ctx context.Context, j *task) error {
-		l := j.upgradeLoop(ctx)
+		l := newLoop(j, j.report)
 		l.readOnly = true
 		return l.prepareUpgrade(ctx)
 	})
@@ -23,7 +20,7 @@ func Plan(ctx context.Context, config Config) *Report {
 // When ctx ends, it finishes the repair in hand.
 func Fix(ctx context.Context, config Config) *Report {
 	return perform(ctx, "fix", config, func(ctx context.Context, j *task) error {
-		l := j.upgradeLoop(ctx)
+		l := newLoop(j, j.report)
 		defer l.unlock(ctx)
 		return l.prepareUpgrade(ctx)
 	})
@@ -34,7 +31,7 @@ func Fix(ctx context.Context, config Config) *Report {
 // and leaves the report alone.
 func Run(ctx context.Context, config Config, deploy func(held context.Context) error) *Report {
 	return perform(ctx, "run", config, func(ctx context.Context, j *task) error {
-		l := j.upgradeLoop(ctx)
+		l := newLoop(j, j.report)
 		l.keepsLock = true
 		defer l.unlock(ctx)
 		if err := l.prepareUpgrade(ctx); err != nil || j.report.Count(snag.StatusBlocked) > 0 {
@@ -52,35 +49,17 @@ func Run(ctx context.Context, config Config, deploy func(held context.Context) e
 	})
 }
 
-// upgradeLoop returns the loop for the upgrade that the config describes.
-func (j *task) upgradeLoop(ctx context.Context) *loop {
-	input := j.common // the chart is fetched once, for all passes
-	return &loop{task: j, report: j.report, plan: plan.Make, observe: func() (_ plan.Input, _ *world.World, err error) {
-		snapshot := world.New(ctx, input.Client.Reader)
-		if input.Incoming == nil {
-			input, err = j.fromFlags(ctx, snapshot)
-		}
-		j.report.Deployer = input.Deployer
-		return j.complete(input), snapshot, err
-	}}
-}
-
-// fromFlags settles the deployer, and fetches the chart and the values.
-func (j *task) fromFlags(ctx context.Context, snapshot *world.World) (input plan.Input, err error) {
-	c := j.config
-	if input = j.common; c.Release == "" || c.Chart.Ref == "" {
-		return input, snag.Invalidf("a release and a chart are needed")
+// prepareUpgrade brings the release to where its deployer can go ahead.
+func (l *loop) prepareUpgrade(ctx context.Context) error {
+	options := l.task.config.Flux
+	if err := options.Validate(); err != nil {
+		return err
 	}
-	if input.Deployer == "" {
-		if input.Deployer, err = likelyDeployer(ctx, record.NewStore(snapshot, input.Driver, input.Release)); err != nil {
-			return input, err
-		}
+	l.plan = plan.Make
+	if !options.Given() {
+		l.followFlags()
+	} else if proceed, err := l.followHelmRelease(ctx); err != nil || !proceed {
+		return err
 	}
-	if input.Deployer == ArgoCD && !c.ArgoCD.NoPrune {
-		if input.App = c.ArgoCD.App; input.App == "" {
-			input.App = c.Release
-		}
-	}
-	input.Incoming, err = source.Load(ctx, input.Deployer, c.Chart, c.Values, c.PostRender)
-	return input, err
+	return l.converge(ctx)
 }

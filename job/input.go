@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 
+	"github.com/unsnag/unsnag/job/internal/deployer/helm"
 	"github.com/unsnag/unsnag/job/internal/source"
 )
 
@@ -11,7 +12,8 @@ type PostRenderer = source.PostRenderer
 
 // FindPostRenderer returns the executable (Helm 3) or plugin (Helm 4) that the options name, or nil if they name none.
 func FindPostRenderer(ctx context.Context, deployer Deployer, options PostRenderOptions) (PostRenderer, error) {
-	return source.FindPostRenderer(ctx, deployer, options)
+	profile := profileOf(deployer, Config{}, helm.Find(ctx, ""))
+	return source.FindPostRenderer(ctx, profile.Render.CommandLine, options)
 }
 
 // ReadValuesFile reads a file, or standard input for "-", within the limit on size, for ValueOptions.Contents.

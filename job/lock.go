@@ -8,7 +8,7 @@ import (
 )
 
 func (l *loop) awaitVacancy(ctx context.Context) error {
-	return l.whenVacant(ctx, func() error { return l.target.Vacant(ctx) })
+	return l.whenVacant(ctx, func() error { return l.seen.target.Vacant(ctx) })
 }
 
 func (l *loop) lock(ctx context.Context) error {
@@ -16,7 +16,7 @@ func (l *loop) lock(ctx context.Context) error {
 		return nil
 	}
 	return l.whenVacant(ctx, func() (err error) {
-		l.writer, err = l.target.Lock(ctx, repair.Run{ID: l.report.Run, Command: l.report.Command})
+		l.writer, err = l.seen.target.Lock(ctx, repair.Run{ID: l.report.Run, Command: l.report.Command})
 		return err
 	})
 }
@@ -28,22 +28,56 @@ func (l *loop) unlock(ctx context.Context) {
 	}
 }
 
+// requireRights returns an error unless the job may make every write of the last plan.
+func (l *loop) requireRights(ctx context.Context) error {
+	if len(l.last.Repairs) > 0 && l.guard.Due() {
+		if err := l.guard.Require(ctx); err != nil {
+			return err
+		}
+	}
+	return l.seen.target.Require(ctx, l.seen.world, l.last.Repairs)
+}
+
 // lockForPlan takes the Lease. Another run may have had it since the plan was made, so as a rule that is made again.
 // It reports whether a plan with nothing to repair is known to stand.
-func (l *loop) lockForPlan(ctx context.Context) (settled bool, err error) {
-	waited := l.waited
-	if err = l.lock(ctx); !cluster.Refused(err, cluster.NotFound) {
-		if err == nil && l.waited == waited {
-			_, err = l.flux.impose(ctx) // at once, before Flux's next retry
-		}
-		return err == nil && len(l.last.Repairs) == 0 && l.waited == waited && l.target.RecordsUnchanged(ctx, l.last.Records) == nil, err
+func (l *loop) lockForPlan(ctx context.Context) (stands bool, err error) {
+	if err := l.requireRights(ctx); err != nil {
+		return false, err
 	}
-	planned, err := l.target.CreateNamespace(ctx, l.last.Repairs)
-	if err == nil {
-		err = l.lock(ctx)
+	waitedBefore := l.waited
+	err = l.lock(ctx)
+	if cluster.Refused(err, cluster.NotFound) {
+		return false, l.lockInNewNamespace(ctx)
 	}
-	if err == nil && planned && l.waited == waited {
-		err = l.write(ctx) // a new plan would not know that the namespace was this run's repair
+	if err != nil {
+		return false, err
 	}
-	return false, err
+	// Whoever held the Lease while we waited may have changed the release.
+	if l.waited != waitedBefore {
+		return false, nil
+	}
+	if len(l.last.Repairs) == 0 {
+		return l.seen.target.RecordsUnchanged(ctx, l.last.Records) == nil, nil
+	}
+	if l.guard.Due() {
+		return false, l.raiseGuard(ctx) // at once, before the deployer's next retry
+	}
+	return false, nil
+}
+
+// lockInNewNamespace creates the namespace that the Lease goes into, and takes the Lease.
+func (l *loop) lockInNewNamespace(ctx context.Context) error {
+	wasRepair, err := l.seen.target.CreateNamespace(ctx, l.last.Repairs)
+	if err != nil {
+		return err
+	}
+	waitedBefore := l.waited
+	if err := l.lock(ctx); err != nil {
+		return err
+	}
+	// A new plan would not know that the namespace was this run's repair.
+	if wasRepair && l.waited == waitedBefore && !l.guard.Due() {
+		return l.write(ctx)
+	}
+	return nil
 }

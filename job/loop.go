@@ -3,142 +3,156 @@ package job
 import (
 	"context"
 	"errors"
-	"slices"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/unsnag/unsnag/job/internal/check"
 	"github.com/unsnag/unsnag/job/internal/plan"
 	"github.com/unsnag/unsnag/job/internal/repair"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/world"
 )
 
-// loop brings one release to where a plan finds nothing to repair: plan, wait, lock, plan again, write, plan again.
+// state is where a release stands after a look at it. Each has one action in loop.act.
+type state int
+
+const (
+	// interrupted: another run has left a repair half made.
+	interrupted state = iota
+	// blocked: a fault has no repair, or one lacks consent.
+	blocked
+	// waiting: something else is at work on the release.
+	waiting
+	// ready: the deployer can go ahead.
+	ready
+	// foreseen: there are repairs, and the run may only plan.
+	foreseen
+	// unlocked: the run needs the Lease and does not hold it.
+	unlocked
+	// unguarded: there are repairs, and the deployer could interfere with them.
+	unguarded
+	// repairable: there are repairs, and nothing is in their way.
+	repairable
+)
+
+// loop brings one release to where a plan finds nothing to repair.
 type loop struct {
 	task   *task
 	report *Report
-	// observe starts a pass, with a snapshot that holds nothing from the last one.
-	observe func() (plan.Input, *world.World, error)
+	// observe starts a look, with a world that holds nothing from the last one.
+	observe func(context.Context) (observation, error)
 	plan    func(context.Context, *world.World, plan.Input) (*plan.Plan, error)
+	guard   guard
 
 	readOnly bool
 	// keepsLock asks to end with the Lease held even if there is nothing to write.
 	keepsLock bool
-	// flux is set if the upgrade comes from a HelmRelease.
-	flux *fluxRun
 
 	waiter
-	target   repair.Target
-	snapshot *world.World
-	last     *plan.Plan
-	writer   *repair.Writer
-	// past holds the findings of earlier passes that the report keeps: what was repaired, and the warnings that came with it.
+	seen   observation
+	last   *plan.Plan
+	writer *repair.Writer
+	// past holds the findings of earlier plans that the report keeps: what was repaired, and what came with it.
 	past   []Finding
 	rounds int
 }
 
-// converge returns nil when the report has the verdict.
-func (l *loop) converge(ctx context.Context) error {
-	l.limit = l.task.config.MaxWait
+// observation is what a plan starts from.
+type observation struct {
+	plan.Input
+
+	// target is where repairs are written, with the deployer's rights.
+	target repair.Target
+	world  *world.World
+}
+
+func newLoop(j *task, report *Report) *loop {
+	return &loop{task: j, report: report, guard: noGuard{}, waiter: waiter{limit: j.config.MaxWait}, last: &plan.Plan{}}
+}
+
+// converge returns nil when the report has the verdict. Whatever an action changes, the next look plans anew.
+func (l *loop) converge(ctx context.Context) (err error) {
+	defer func() { err = errors.Join(err, l.lowerGuard(ctx)) }()
 	for {
-		interrupted, err := l.pass(ctx)
-		switch {
-		case interrupted:
-			err = l.resume(ctx)
-		case err != nil:
-		case l.last.First(snag.StatusBlocked) != nil:
-			return l.blocked()
-		case l.last.First(snag.StatusWaiting) != nil:
-			if err = l.flux.lift(ctx); err == nil {
-				l.unlock(ctx)
-				err = l.waitFor(ctx, *l.last.First(snag.StatusWaiting))
-			}
-		case len(l.last.Repairs) == 0 && (l.writer != nil || !l.keepsLock):
-			return nil
-		case l.writer != nil:
-			err = l.write(ctx)
-		default:
-			if err = l.target.Require(ctx, l.snapshot, l.last.Repairs); err != nil {
-				return err
-			}
-			if l.readOnly {
-				return l.awaitVacancy(ctx) // as fix would
-			}
-			var settled bool
-			if settled, err = l.lockForPlan(ctx); settled {
-				return nil
-			}
-		}
+		now, err := l.look(ctx)
 		if err != nil {
+			return err
+		}
+		if done, err := l.act(ctx, now); done || err != nil {
 			return err
 		}
 	}
 }
 
-// pass makes a plan. It reports instead whether another run's open journal must be dealt with first.
-func (l *loop) pass(ctx context.Context) (interrupted bool, err error) {
-	input, snapshot, err := l.observe()
-	l.target, l.snapshot = l.task.target(input), snapshot
+// look makes a plan, and says what that means.
+func (l *loop) look(ctx context.Context) (state, error) {
+	journalOpen, err := l.replan(ctx)
+	if journalOpen {
+		return interrupted, nil // even a failed plan must not keep a deleted workload from coming back
+	}
 	if err != nil {
-		// A chart that cannot be fetched must not keep a deleted workload from coming back.
-		if !l.readOnly && input.Client != nil && input.Release.Name != "" {
-			interrupted, _ = l.target.HasOpenJournal(ctx) // the first error is the one to report
-		}
-		return interrupted, err
+		return 0, err
 	}
-	var journal errgroup.Group
-	journal.Go(func() (err error) {
-		interrupted, err = l.target.HasOpenJournal(ctx)
-		return err
-	})
-	l.last, err = l.plan(ctx, snapshot, input)
-	if failed := journal.Wait(); failed != nil && err == nil {
-		err = failed
+	hasRepairs := len(l.last.Repairs) > 0
+	needsLock := l.writer == nil && (hasRepairs || l.keepsLock)
+	switch {
+	case l.last.First(snag.StatusBlocked) != nil:
+		return blocked, nil
+	case l.last.First(snag.StatusWaiting) != nil:
+		return waiting, nil
+	case hasRepairs && l.readOnly:
+		return foreseen, nil
+	case needsLock:
+		return unlocked, nil
+	case !hasRepairs:
+		return ready, nil
+	case l.guard.Due():
+		return unguarded, nil
+	default:
+		return repairable, nil
 	}
-	if interrupted && l.readOnly {
-		interrupted, err = false, l.planAfterInterruption(ctx, input)
-	}
-	if !interrupted {
-		if err == nil {
-			err = l.flux.amend(ctx)
-		}
-		l.show()
-	}
-	return interrupted, err
 }
 
-// planAfterInterruption plans as fix will, once that has finished the interrupted repair.
-func (l *loop) planAfterInterruption(ctx context.Context, input plan.Input) error {
-	l.last = &plan.Plan{}
-	if err := l.awaitVacancy(ctx); err != nil {
-		return err
+// act takes the state's action, and reports whether the run is over.
+func (l *loop) act(ctx context.Context, now state) (done bool, err error) {
+	switch now {
+	case interrupted:
+		return false, l.finishInterrupted(ctx)
+	case blocked:
+		return true, l.explainLateBlock()
+	case waiting:
+		return false, l.standBack(ctx)
+	case foreseen:
+		return true, l.proveWritable(ctx)
+	case unlocked:
+		return l.lockForPlan(ctx)
+	case unguarded:
+		return false, l.raiseGuard(ctx)
+	case repairable:
+		return false, l.write(ctx)
+	default:
+		return true, nil
 	}
-	open, err := l.target.Interrupted(ctx)
-	if err != nil {
-		return err
-	}
-	if open != nil {
-		input.Gate = append([]check.Check{check.Reporting(check.Interrupted(open.Run, open.Journal, open.Rest))}, input.Gate...)
-	}
-	l.snapshot = l.snapshot.Unread()
-	l.last, err = l.plan(ctx, l.snapshot, input)
-	return err
 }
 
-// show puts the last plan into the report, after what earlier passes did.
-func (l *loop) show() {
-	findings := slices.DeleteFunc(slices.Clone(l.past), func(old Finding) bool {
-		return old.Status != snag.StatusRepaired &&
-			slices.ContainsFunc(l.last.Findings, func(found Finding) bool { return found.Code == old.Code && found.Object == old.Object })
-	})
-	l.report.Findings = append(append([]Finding{}, findings...), l.last.Findings...)
-	l.report.Chart, l.report.Upgrade = l.last.Chart, l.last.Upgrade
-}
-
-func (l *loop) blocked() error {
+// explainLateBlock makes an error of a block that follows writes, since exit code 3 promises that there were none.
+func (l *loop) explainLateBlock() error {
 	if l.report.Undo != "" {
 		return errors.New("the repairs are made, and the rehearsal after them shows that the upgrade would still fail")
 	}
 	return nil
+}
+
+// standBack lets go of the release, so that whatever is at work on it can finish, and pauses.
+func (l *loop) standBack(ctx context.Context) error {
+	if err := l.lowerGuard(ctx); err != nil {
+		return err
+	}
+	l.unlock(ctx)
+	return l.waitFor(ctx, *l.last.First(snag.StatusWaiting))
+}
+
+// proveWritable makes a plan end as fix would, short of writing.
+func (l *loop) proveWritable(ctx context.Context) error {
+	if err := l.requireRights(ctx); err != nil {
+		return err
+	}
+	return l.awaitVacancy(ctx)
 }

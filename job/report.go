@@ -1,7 +1,11 @@
 package job
 
 import (
-	"github.com/unsnag/unsnag/job/internal/check"
+	"slices"
+
+	"github.com/unsnag/unsnag/job/internal/checks"
+	"github.com/unsnag/unsnag/job/internal/deployer/flux"
+	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -57,4 +61,15 @@ const (
 )
 
 // Explanations returns the manual's entry for every code of a finding.
-func Explanations() []Explanation { return check.Explanations() }
+func Explanations() []Explanation {
+	outsideChecks := &diagnose.Check{Codes: []*snag.Explanation{codeInterrupted, codeNotUndone}}
+	return diagnose.Manual(slices.Concat(checks.Upgrade, checks.Scan(0), new(flux.Guard).Checks(), []*diagnose.Check{outsideChecks}))
+}
+
+func knownCodes() []Code {
+	var codes []Code
+	for _, entry := range Explanations() {
+		codes = append(codes, entry.Code)
+	}
+	return codes
+}

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/unsnag/unsnag/job/internal/check"
+	"github.com/unsnag/unsnag/job/internal/checks"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/plan"
 	"github.com/unsnag/unsnag/job/internal/record"
@@ -38,14 +38,11 @@ func Scan(ctx context.Context, config Config, options ScanOptions) *Report {
 	config.Release, config.MaxWait = "", 0
 	return perform(ctx, "scan", config, func(ctx context.Context, j *task) error {
 		s := &scanner{task: j, fix: options.Fix, apis: world.New(ctx, j.client.Reader)}
-		j.common.Extra = []check.Check{check.NearSizeLimit}
-		if options.KubeVersion != "" {
-			next, err := version.ParseGeneric(options.KubeVersion)
-			if err != nil || next.Major() != 1 {
-				return snag.Invalidf("--kube-version %q: expected a version such as 1.34", options.KubeVersion)
-			}
-			j.common.Extra = append(j.common.Extra, check.RemovedBy(int(next.Minor())))
+		minor, err := options.nextMinor()
+		if err != nil {
+			return err
 		}
+		j.common.Checks = checks.Scan(minor)
 		fleet := record.Fleet{Driver: j.common.Driver, Namespace: j.config.Namespace, Shard: options.Shard, Shards: options.Shards}
 		if options.AllNamespaces {
 			fleet.Namespace = ""
@@ -53,13 +50,25 @@ func Scan(ctx context.Context, config Config, options ScanOptions) *Report {
 		}
 		var group errgroup.Group
 		group.SetLimit(releasesAtOnce)
-		err := fleet.Each(ctx, j.client, func(release snag.Release, records []fields.Object) {
+		err = fleet.Each(ctx, j.client, func(release snag.Release, records []fields.Object) {
 			group.Go(func() error { return s.scan(ctx, release, records) })
 		})
 		err = cmp.Or(err, group.Wait())
 		slices.SortStableFunc(j.report.Findings, func(a, b Finding) int { return cmp.Compare(a.Release, b.Release) })
 		return err
 	})
+}
+
+// nextMinor returns the minor version of Kubernetes to look ahead to, or 0.
+func (o ScanOptions) nextMinor() (int, error) {
+	if o.KubeVersion == "" {
+		return 0, nil
+	}
+	next, err := version.ParseGeneric(o.KubeVersion)
+	if err != nil || next.Major() != 1 {
+		return 0, snag.Invalidf("--kube-version %q: expected a version such as 1.34", o.KubeVersion)
+	}
+	return int(next.Minor()), nil
 }
 
 type scanner struct {
@@ -76,8 +85,8 @@ func (s *scanner) scan(ctx context.Context, release snag.Release, records []fiel
 	ctx = s.task.log.With().Str("scannedRelease", name).Logger().WithContext(ctx)
 	input := s.task.common
 	input.Release = release
-	input = s.task.complete(input)
-	found, err := plan.OfStorage(ctx, s.apis.Unread(), input, records)
+	seen := s.observe(input)
+	found, err := plan.OfStorage(ctx, seen.world, seen.Input, records, s.task.writerOf)
 	findings := found.Findings
 	if err == nil && s.fix && len(found.Repairs) > 0 {
 		findings, err = s.repair(ctx, input)
@@ -86,7 +95,8 @@ func (s *scanner) scan(ctx context.Context, release snag.Release, records []fiel
 	defer s.mutex.Unlock()
 	s.task.report.Scanned++
 	for _, finding := range findings {
-		if finding.Release = name; finding.Repair != nil {
+		finding.Release = name
+		if finding.Repair != nil {
 			finding.Repair.Steps = nil // they hold whole records
 		}
 		s.task.report.Findings = append(s.task.report.Findings, finding)
@@ -101,13 +111,15 @@ func (s *scanner) scan(ctx context.Context, release snag.Release, records []fiel
 	return fmt.Errorf("release %s: %w", name, err)
 }
 
+func (s *scanner) observe(input plan.Input) observation {
+	return s.task.observation(input, s.task.client, s.apis.Unread())
+}
+
 func (s *scanner) repair(ctx context.Context, input plan.Input) ([]Finding, error) {
-	l := &loop{
-		task: s.task, report: &Report{Run: s.task.report.Run, Command: s.task.report.Command},
-		observe: func() (plan.Input, *world.World, error) { return input, s.apis.Unread(), nil },
-		plan: func(ctx context.Context, snapshot *world.World, input plan.Input) (*plan.Plan, error) {
-			return plan.OfStorage(ctx, snapshot, input, nil)
-		},
+	l := newLoop(s.task, &Report{Run: s.task.report.Run, Command: s.task.report.Command})
+	l.observe = func(context.Context) (observation, error) { return s.observe(input), nil }
+	l.plan = func(ctx context.Context, view *world.World, input plan.Input) (*plan.Plan, error) {
+		return plan.OfStorage(ctx, view, input, nil, s.task.writerOf)
 	}
 	defer l.unlock(ctx)
 	err := l.converge(ctx)

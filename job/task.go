@@ -13,13 +13,14 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/unsnag/unsnag/job/internal/check"
 	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/deployer/helm"
 	"github.com/unsnag/unsnag/job/internal/plan"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/repair"
 	"github.com/unsnag/unsnag/job/internal/report"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // task is one call of a command.
@@ -28,7 +29,8 @@ type task struct {
 	client *cluster.Client
 	report *Report
 	// common is the part of every plan's input that comes from the config alone.
-	common plan.Input
+	common   plan.Input
+	findHelm helm.Finder
 
 	// log has the fields that name the release, which a HelmRelease gives only later. base lacks them.
 	log     *zerolog.Logger
@@ -54,6 +56,7 @@ func perform(ctx context.Context, command string, config Config, work func(conte
 		ctx, cancel = context.WithCancel(ctx)
 	}
 	defer cancel()
+	j.findHelm = helm.Find(ctx, config.HelmVersion)
 	err := j.prepare()
 	if err == nil {
 		err = work(ctx, j)
@@ -67,7 +70,10 @@ func (j *task) prepare() (err error) {
 	if in.Consent, err = snag.ParseConsent(c.Allow); err != nil {
 		return err
 	}
-	if in.Skips, err = snag.ParseSkips(c.Skip, check.Codes()); err != nil {
+	if in.Skips, err = snag.ParseSkips(c.Skip, knownCodes()); err != nil {
+		return err
+	}
+	if err := c.checkHelmVersion(); err != nil {
 		return err
 	}
 	if in.Driver, err = record.Driver(c.Driver); err != nil {
@@ -83,7 +89,7 @@ func (j *task) prepare() (err error) {
 	if problems := validation.IsDNS1123Label(c.Namespace); len(problems) > 0 {
 		return snag.Invalidf("namespace %q: %s", c.Namespace, problems[0])
 	}
-	in.Client, in.Deployer, in.Flags = j.client, c.Deployer, c.Helm
+	in.Flags = c.Helm
 	in.Release = snag.Release{Name: c.Release, Namespace: c.Namespace, StorageNamespace: c.Namespace}
 	j.name(c.Release, c.Namespace)
 	return nil
@@ -102,16 +108,12 @@ func (j *task) name(release, namespace string) {
 	*j.log = named.Logger()
 }
 
-// target returns where an input's repairs are written.
-func (j *task) target(input plan.Input) repair.Target {
-	return repair.Target{Client: input.Client, Release: input.Release, Driver: input.Driver, Patience: j.config.MaxWait}
-}
-
-// complete adds to an input what follows from the rest of it.
-func (j *task) complete(input plan.Input) plan.Input {
+// observation completes an input with what follows from it. The client has the deployer's rights.
+func (j *task) observation(input plan.Input, client *cluster.Client, view *world.World) observation {
+	target := repair.Target{Client: client, Release: input.Release, Driver: input.Driver, Patience: j.config.MaxWait}
 	input.StaleAfter = cmp.Or(j.config.StaleAfter, 2*input.Flags.Timeout+time.Minute)
-	input.KnownDead = j.target(input).KnownDead
-	return input
+	input.KnownDead = target.KnownDead
+	return observation{Input: input, target: target, world: view}
 }
 
 func (j *task) conclude(ctx context.Context, err error) {

@@ -4,10 +4,19 @@ import (
 	"context"
 	"errors"
 
-	"github.com/unsnag/unsnag/job/internal/check"
 	"github.com/unsnag/unsnag/job/internal/repair"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
+
+var codeNotUndone = &snag.Explanation{
+	Code:     "not-undone",
+	Title:    "undo cannot put something back",
+	Symptoms: []string{"No error from Helm: `unsnag undo` exits with 3, or warns."},
+	Cause: "An object has changed since the run, or Helm has made a revision on top of it: undo then writes " +
+		"nothing. Or the repair was announced as irreversible, such as a grown volume or a created CRD: undo " +
+		"then puts back the rest.",
+	Repair: "None. Undo later runs first. After an upgrade, use `helm rollback`.",
+}
 
 var errNoRelease = snag.Invalidf("a release is needed")
 
@@ -17,7 +26,7 @@ func Runs(ctx context.Context, config Config) *Report {
 		if config.Release == "" {
 			return errNoRelease
 		}
-		j.report.Runs, err = j.target(j.common).Runs(ctx)
+		j.report.Runs, err = j.observation(j.common, j.client, nil).target.Runs(ctx)
 		return err
 	})
 }
@@ -28,18 +37,19 @@ func Undo(ctx context.Context, config Config, run string) *Report {
 		if config.Release == "" {
 			return errNoRelease
 		}
-		l := &loop{task: j, report: j.report, target: j.target(j.common), waiter: waiter{limit: config.MaxWait}}
-		run, err := l.target.Undoable(ctx, run)
+		l := newLoop(j, j.report)
+		l.seen = j.observation(j.common, j.client, nil)
+		run, err := l.seen.target.Undoable(ctx, run)
 		if err != nil {
 			return err
 		}
 		defer l.unlock(ctx)
 		if run == "" {
 			// An undo may have been killed before it closed its own journal.
-			if open, err := l.target.HasOpenJournal(ctx); err != nil || !open {
+			if open, err := l.seen.target.HasOpenJournal(ctx); err != nil || !open {
 				return err
 			}
-			return l.resume(ctx)
+			return l.finishInterrupted(ctx)
 		}
 		if err := l.lock(ctx); err != nil {
 			return err
@@ -57,7 +67,8 @@ func Undo(ctx context.Context, config Config, run string) *Report {
 
 func (j *task) showUndone(undone *repair.Undone) {
 	add := func(status snag.Status, ref snag.Ref, message, remedy string) {
-		j.report.Findings = append(j.report.Findings, Finding{Code: check.CodeNotUndone, Status: status, Object: ref, Message: message, Remedy: remedy})
+		finding := Finding{Code: codeNotUndone.Code, Status: status, Object: ref, Message: message, Remedy: remedy}
+		j.report.Findings = append(j.report.Findings, finding)
 	}
 	for _, ref := range undone.Revisions {
 		add(snag.StatusBlocked, ref, "This revision was made after the run, and builds on its repairs.", "Use `helm rollback`, or undo later runs first.")

@@ -247,6 +247,16 @@ func KindOf(crd fields.Object) schema.GroupKind {
 	return schema.GroupKind{Group: fields.At("spec", "group").Text(crd), Kind: fields.At("spec", "names", "kind").Text(crd)}
 }
 
+// StorageVersion returns the version in which a CRD stores its resources.
+func StorageVersion(crd fields.Object) string {
+	for _, listed := range fields.At("spec", "versions").Items(crd) {
+		if fields.At("storage").True(listed) {
+			return fields.At("name").Text(listed)
+		}
+	}
+	return ""
+}
+
 // AskGroup reads one API version directly. It returns nil if the server says that there is none.
 // For one that discovery has listed, a 404 alone does not say that.
 func (c *Reader) AskGroup(ctx context.Context, gv schema.GroupVersion, listed bool) (*metav1.APIResourceList, error) {

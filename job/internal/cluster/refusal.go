@@ -70,6 +70,17 @@ func Refused(err error, reasons ...Reason) bool { return RefusalOf(err).For(reas
 // For reports whether there is a refusal, and for one of the reasons.
 func (r *Refusal) For(reasons ...Reason) bool { return r != nil && slices.Contains(reasons, r.Reason) }
 
+// Malformed reports whether the server cannot decode the object or finds it invalid, whatever admission would say.
+func (r *Refusal) Malformed() bool {
+	undecodable := r.For(Denied) && r.Code == http.StatusBadRequest && r.Subject == ""
+	return undecodable || r.For(Invalid, Schema)
+}
+
+// Names reports whether one of the causes is about that field.
+func (r *Refusal) Names(field string) bool {
+	return slices.ContainsFunc(r.Causes, func(cause metav1.StatusCause) bool { return cause.Field == field })
+}
+
 // Webhooks, quotas and rules are named only in messages. No other code reads the server's wording to decide anything.
 var (
 	webhookDown    = regexp.MustCompile(`failed calling (?:admission )?webhook "([^"]+)"|conversion webhook for (\S+, Kind=\S+) failed`)

@@ -286,3 +286,12 @@ func asNumber(scalar any) (float64, bool) {
 		return 0, false
 	}
 }
+
+// Wholes cuts each path as Whole does, and drops those that then repeat.
+func Wholes(paths []Path) []Path {
+	whole := make([]Path, len(paths))
+	for at, path := range paths {
+		whole[at] = path.Whole()
+	}
+	return Outermost(whole)
+}

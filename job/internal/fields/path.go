@@ -20,6 +20,13 @@ type Path fieldpath.Path
 // At returns the path through the named fields.
 func At(names ...string) Path { return Path(nil).Child(names...) }
 
+// The starts of most paths.
+var (
+	Spec        = At("spec")
+	Labels      = At("metadata", "labels")
+	Annotations = At("metadata", "annotations")
+)
+
 // Child returns the path extended by field names.
 func (p Path) Child(names ...string) Path {
 	child := slices.Clone(p)
@@ -104,6 +111,12 @@ func (p Path) Get(obj Object) (any, bool) {
 	return node, node != nil
 }
 
+// True reports whether the field is the boolean true.
+func (p Path) True(obj Object) bool {
+	found, _ := p.Get(obj)
+	return found == true
+}
+
 // Has reports whether the object has a value at the path.
 func (p Path) Has(obj Object) bool {
 	_, found := p.Get(obj)
@@ -137,6 +150,19 @@ func (p Path) Strings(obj Object) map[string]string {
 	for key, member := range p.Map(obj) {
 		if text, isText := member.(string); isText {
 			texts[key] = text
+		}
+	}
+	return texts
+}
+
+// Texts returns the strings in the list at the path.
+func (p Path) Texts(obj Object) []string {
+	found, _ := p.Get(obj)
+	list, _ := found.([]any)
+	var texts []string
+	for _, item := range list {
+		if text, isText := item.(string); isText {
+			texts = append(texts, text)
 		}
 	}
 	return texts

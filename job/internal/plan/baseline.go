@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/unsnag/unsnag/job/internal/check"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/manifest"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -16,8 +16,9 @@ import (
 func (p *planner) rebase(ctx context.Context) error {
 	var edits []snag.BaselineEdit
 	var first *snag.Repair
-	for _, repair := range p.repairs[p.roundStart:] {
-		if edits = append(edits, repair.Baseline...); first == nil && len(edits) > 0 {
+	for _, repair := range p.repairs[p.roundStart.repairs:] {
+		edits = append(edits, repair.Baseline...)
+		if first == nil && len(edits) > 0 {
 			first = repair
 		}
 	}
@@ -29,23 +30,17 @@ func (p *planner) rebase(ctx context.Context) error {
 		return err
 	}
 	method := ""
-	if p.scope.Result.ServerSide {
+	if p.Result.ServerSide {
 		method = record.ServerSide
 	}
-	repair, err := p.scope.Store.Rebase(ctx, p.scope.History, text, method, p.Flags.HistoryMax)
+	repair, err := p.Store.Rebase(ctx, p.History, text, method, p.Flags.HistoryMax)
 	if err != nil {
 		return err
 	}
 	repair.Steps = record.Unseal(repair.Steps)
-	first.Risks, first.Diff = append(first.Risks, repair.Risks...), append(first.Diff, p.diff(repair)...)
-	p.repairs = slices.Insert(p.repairs, p.roundStart, repair)
-
-	// The next round rehearses an upgrade, and no longer knows that this was an install.
-	before := len(p.current)
-	if err := check.SkippedInstallHooks(ctx, p.scope); err != nil {
-		return err
-	}
-	p.lasting, p.current = append(p.lasting, p.current[before:]...), p.current[:before]
+	first.Risks = append(first.Risks, repair.Risks...)
+	first.Diff = append(first.Diff, p.diff(repair)...)
+	p.repairs = slices.Insert(p.repairs, p.roundStart.repairs, repair)
 	return p.simulate(ctx, repair)
 }
 
@@ -83,13 +78,15 @@ func (p *planner) editedBaseline(edits []snag.BaselineEdit) (string, error) {
 }
 
 func (p *planner) baselineDocs() ([]manifest.Doc, error) {
-	if baseline := p.scope.History.Baseline(); baseline != nil {
-		return p.scope.Parser.Parse(baseline.Payload.Manifest)
+	if baseline := p.History.Baseline(); baseline != nil {
+		return p.Parser.Parse(baseline.Payload.Manifest)
 	}
 	return nil, nil
 }
 
 // documentsOf returns the stored documents that stand for an object.
 func (p *planner) documentsOf(docs []manifest.Doc, ref snag.Ref) []fields.Object {
-	return slices.DeleteFunc(manifest.Objects(docs), func(doc fields.Object) bool { return !manifest.Names(doc, ref, p.Release.Namespace) })
+	return pick.Where(manifest.Objects(docs), func(doc fields.Object) bool {
+		return manifest.Names(doc, ref, p.Release.Namespace)
+	})
 }

@@ -12,8 +12,9 @@ func (p *planner) diff(repair *snag.Repair) []snag.ObjectDiff {
 	deleted := map[snag.Key]fields.Object{}
 	for _, step := range repair.Steps {
 		diff := snag.ObjectDiff{Action: string(step.Op), Object: step.Object}
+		sameObject := len(diffs) > 0 && diffs[len(diffs)-1].Object == step.Object
 		switch {
-		case step.Op == snag.OpOwn && step.Before == nil, len(diffs) > 0 && step.Op == snag.OpAwaitOwner && diffs[len(diffs)-1].Object == step.Object:
+		case step.Op == snag.OpOwn && step.Before == nil, step.Op == snag.OpAwaitOwner && sameObject:
 			continue // a detail of the step before
 		case step.Op == snag.OpDelete:
 			deleted[step.Object.Key()] = step.Before

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/unsnag/unsnag/job/internal/check"
 	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -21,17 +21,14 @@ const mostRounds = 12
 // Input is what a plan is made from.
 type Input struct {
 	rehearsal.Upgrade
+	diagnose.Policy
 
-	// Client has the deployer's rights.
-	Client     *cluster.Client
+	// Checks are those of the command and of the deployer.
+	Checks []*diagnose.Check
+	// Driver is the kind in which the release records are kept.
 	Driver     cluster.Resource
-	Consent    snag.Consent
-	Skips      snag.Skips
 	StaleAfter time.Duration
 	KnownDead  func(ctx context.Context, pending *record.Record) (bool, error)
-
-	// Gate runs first, and ends the plan if it waits or blocks. Extra runs after the checks of the objects.
-	Gate, Extra []check.Check
 }
 
 // Plan is all that is wrong with an upgrade, and the writes that mend it.
@@ -41,6 +38,8 @@ type Plan struct {
 	Repairs []*snag.Repair
 	// Records gives the resourceVersion of each release record that the plan rests on.
 	Records map[string]string
+	// Gated says that the deployer is not ready for anything to be done, so that not even the records were looked at.
+	Gated bool
 	// Chart and Upgrade are set if the plan got as far as a rehearsal.
 	Chart   string
 	Upgrade *snag.Upgrade
@@ -54,75 +53,95 @@ func (p *Plan) First(status snag.Status) *snag.Finding {
 	return nil
 }
 
-// Make plans the repairs for an upgrade.
-func Make(ctx context.Context, snapshot *world.World, input Input) (*Plan, error) {
-	p := newPlanner(snapshot, record.NewStore(snapshot, input.Driver, input.Release), input)
-	if err := p.run(ctx, input.Gate...); err != nil || p.has(snag.StatusWaiting) || p.has(snag.StatusBlocked) {
-		return p.result(), err
-	}
-	p.scope.Rehearser = rehearsal.New(snapshot, p.scope.Parser, input.Upgrade)
-	if input.Deployer != snag.ArgoCD {
-		history, err := p.scope.Store.History(ctx)
-		if err == nil {
-			err = p.checkStorage(ctx, history)
+// Make plans the repairs for an upgrade. It returns what it has found even if it fails.
+func Make(ctx context.Context, view *world.World, input Input) (*Plan, error) {
+	var vetoes []*diagnose.Veto
+	for {
+		p, err := newPlanner(view, record.NewStore(view, input.Driver, input.Release), input)
+		if err != nil {
+			return &Plan{}, err
 		}
+		p.Vetoes = vetoes
+		if err := p.planUpgrade(ctx); err != nil || len(p.Vetoes) == len(vetoes) {
+			return p.finish(ctx, err)
+		}
+		// Later repairs may build on one that is now forbidden, so all are planned again.
+		view, vetoes = view.AsFound(), p.Vetoes
+	}
+}
+
+func (p *planner) planUpgrade(ctx context.Context) error {
+	if err := p.driver.Run(ctx, diagnose.Gate); err != nil {
+		return err
+	}
+	if p.has(snag.StatusWaiting) || p.has(snag.StatusBlocked) {
+		p.gated = p.has(snag.StatusWaiting)
+		return nil
+	}
+	p.Rehearser = rehearsal.New(p.World, p.Parser, p.Upgrade)
+	if p.Deployer.KeepsRecords() {
+		err := p.checkStorage(ctx)
 		if cluster.Refused(err, cluster.Forbidden) {
-			err = p.allMissingPermissions(ctx, cluster.RefusalOf(err).Rule)
+			return p.allMissingPermissions(ctx, cluster.RefusalOf(err).Rule)
 		}
 		if err != nil || p.has(snag.StatusWaiting) {
-			return p.result(), err
+			return err
 		}
 		p.followRecordedNamespace()
 	}
 	for range mostRounds {
-		if settled, err := p.round(ctx); err != nil {
-			return p.result(), err
-		} else if settled {
-			plan := p.result()
-			plan.Upgrade = p.scope.Result.Summary()
-			return plan, nil
+		if err := p.round(ctx); err != nil {
+			return err
+		}
+		if !p.progressed() {
+			return p.close(ctx)
 		}
 	}
-	return p.result(), errors.New("the repairs keep uncovering further faults, so none is made")
+	return errors.New("the repairs keep uncovering further faults, so none is made")
 }
 
-// round rehearses once and runs the checks. It reports whether they found nothing more to repair.
-func (p *planner) round(ctx context.Context) (settled bool, err error) {
-	s := p.scope
-	result, err := s.Rehearser.Rehearse(ctx, s.Store, s.History)
+// round rehearses once, and runs the phases until one has planned a repair.
+func (p *planner) round(ctx context.Context) error {
+	result, err := p.Rehearser.Rehearse(ctx, p.Store, p.History)
 	if err != nil {
-		return false, err
+		return err
 	}
 	p.begin(result)
-	if result.Err != nil {
-		// A template may insist on a CRD that only a repair brings.
-		if err := p.run(ctx, check.Groundwork[0]); err != nil || p.progressed() {
-			return false, err
+	for _, phase := range []diagnose.Phase{diagnose.Groundwork, diagnose.Objects, diagnose.Verdict, diagnose.Harm} {
+		if err := p.driver.Run(ctx, phase); err != nil {
+			return err
 		}
-		return false, result.Err
-	}
-	if err := p.runUntilProgress(ctx, check.Groundwork); err != nil {
-		return false, err
-	}
-	if !p.progressed() {
-		if err := p.run(ctx, slices.Concat(check.Objects, p.Extra)...); err != nil {
-			return false, err
+		if p.progressed() {
+			break
+		}
+		if result.Err != nil {
+			return result.Err
 		}
 	}
 	if err := p.rebase(ctx); err != nil {
-		return false, err
+		return err
 	}
-	return !p.progressed(), p.reloadHistory(ctx)
+	return p.reloadHistory(ctx)
+}
+
+// close completes a plan whose last round has found nothing more to repair.
+func (p *planner) close(ctx context.Context) error {
+	p.summary = p.Result.Summary()
+	if p.has(snag.StatusWaiting) || p.has(snag.StatusBlocked) {
+		return nil
+	}
+	return p.driver.Run(ctx, diagnose.Closing)
 }
 
 // allMissingPermissions rehearses without the records that may not be read, so that one run names every missing rule.
 func (p *planner) allMissingPermissions(ctx context.Context, refused snag.Rule) error {
-	rules := []snag.Rule{refused, p.Driver.Rule(p.Release.StorageNamespace, "get", "list", "create", "update", "delete")}
-	_, err := p.scope.Rehearser.Rehearse(ctx, p.scope.Store, &record.History{})
+	forRecords := p.Store.Resource.Rule(p.Release.StorageNamespace, "get", "list", "create", "update", "delete")
+	rules := []snag.Rule{refused, forRecords}
+	_, err := p.Rehearser.Rehearse(ctx, p.Store, &record.History{})
 	if missing, ok := errors.AsType[*snag.PermissionError](err); ok {
 		rules = append(rules, missing.Rules...)
 	}
-	if err := p.scope.Cluster.Require(ctx, rules); err != nil {
+	if err := p.World.Require(ctx, rules); err != nil {
 		return err
 	}
 	return &snag.PermissionError{Rules: []snag.Rule{refused}}

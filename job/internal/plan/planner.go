@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
-	"github.com/unsnag/unsnag/job/internal/check"
+	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
@@ -12,126 +14,133 @@ import (
 	"github.com/unsnag/unsnag/job/internal/world"
 )
 
-// planner collects what the checks report, and lays each repair over the snapshot.
+// planner collects what the checks report, and lays each repair over the world.
 type planner struct {
-	Input
+	*diagnose.Facts
 
-	scope *check.Scope
+	driver *diagnose.Driver
 	// lasting findings are those that no later round will report again. The others hold only for the round in hand.
 	lasting, current []snag.Finding
 	repairs          []*snag.Repair
-	// roundStart is the number of repairs before the round in hand, and loadedAt that when the history was read.
-	roundStart, loadedAt int
+	// roundStart is where the plan stood when the round in hand began.
+	roundStart progress
+	// loadedAt is the number of repairs when the history was last read.
+	loadedAt int
+
+	gated   bool
+	summary *snag.Upgrade
 }
 
-func newPlanner(snapshot *world.World, store *record.Store, input Input) *planner {
-	p := &planner{Input: input}
-	p.scope = &check.Scope{
-		Upgrade: input.Upgrade, Consent: input.Consent, StaleAfter: input.StaleAfter, KnownDead: input.KnownDead, Report: p.report,
-		Cluster: snapshot, Parser: &manifest.Parser{}, Store: store, History: &record.History{},
-	}
-	return p
+// progress counts what makes a rehearsal out of date.
+type progress struct{ repairs, edits int }
+
+func newPlanner(view *world.World, store *record.Store, input Input) (*planner, error) {
+	p := &planner{Facts: &diagnose.Facts{
+		Upgrade: &input.Upgrade, World: view, Parser: &manifest.Parser{}, Store: store,
+		History: &record.History{}, Found: &record.History{}, StaleAfter: input.StaleAfter, KnownDead: input.KnownDead,
+	}}
+	var err error
+	p.driver, err = diagnose.NewDriver(input.Checks, input.Policy, p.Facts, p)
+	return p, err
 }
 
 func (p *planner) begin(result *rehearsal.Result) {
-	p.current, p.roundStart = nil, len(p.repairs)
-	p.scope.Begin(result)
-	p.scope.Repairing = len(p.repairs) > 0
-}
-
-func (p *planner) progressed() bool { return len(p.repairs) > p.roundStart || p.scope.Outdated }
-
-func (p *planner) run(ctx context.Context, checks ...check.Check) error {
-	for _, step := range checks {
-		if err := step(ctx, p.scope); err != nil {
-			return err
-		}
+	p.Result, p.current, p.roundStart = result, nil, p.progress()
+	if p.First == nil && result.Err == nil {
+		p.First = result
 	}
-	return nil
+	p.driver.NewRound()
 }
 
-func (p *planner) runUntilProgress(ctx context.Context, checks []check.Check) error {
-	for _, step := range checks {
-		if err := step(ctx, p.scope); err != nil || p.progressed() {
-			return err
-		}
-	}
-	return nil
-}
+func (p *planner) progress() progress { return progress{len(p.repairs), p.World.Edits()} }
 
-func (p *planner) reloadHistory(ctx context.Context) (err error) {
-	if p.loadedAt != len(p.repairs) && p.Deployer != snag.ArgoCD {
-		p.loadedAt = len(p.repairs)
-		p.scope.History, err = p.scope.Store.History(ctx)
-	}
-	return err
-}
+func (p *planner) progressed() bool { return p.progress() != p.roundStart }
 
 func (p *planner) has(status snag.Status) bool {
 	return (&Plan{Findings: slices.Concat(p.lasting, p.current)}).First(status) != nil
 }
 
-// report takes a finding. A repair that only lacks consent is simulated too, so that the faults behind it show in the same run.
-func (p *planner) report(ctx context.Context, finding snag.Finding) error {
-	switch {
-	case p.Skips.Covers(finding.Code, finding.Object):
-		finding.Status, finding.Repair, finding.Needs, finding.Remedy = snag.StatusSkipped, nil, "", ""
-	case finding.Repair != nil && slices.ContainsFunc(p.lasting, func(earlier snag.Finding) bool { return sameFault(earlier, finding) }):
-		finding.Status, finding.Repair, finding.Needs = snag.StatusBlocked, nil, ""
-		finding.Remedy = "The rehearsal shows that unsnag's repair would not cure this. Change the chart, or leave it alone with --skip " + string(finding.Code) + "."
-	case finding.Repair != nil:
-		finding.Repair.Steps = record.Unseal(finding.Repair.Steps)
-		finding.Repair.Diff = p.diff(finding.Repair)
-		if finding.Status == snag.StatusRepairable || finding.Status == snag.StatusBlocked {
-			p.lasting, p.repairs = append(p.lasting, finding), append(p.repairs, finding.Repair)
-			return p.simulate(ctx, finding.Repair)
+// Halts ends a phase when what its next check would see is no longer true.
+func (p *planner) Halts(ctx context.Context, phase diagnose.Phase) (bool, error) {
+	switch phase {
+	case diagnose.Gate:
+		return p.has(snag.StatusWaiting), nil
+	case diagnose.Storage:
+		if p.has(snag.StatusWaiting) {
+			return true, nil
 		}
+		return false, p.reloadHistory(ctx)
+	case diagnose.Groundwork, diagnose.Harm:
+		return p.progressed(), nil
+	default:
+		return false, nil
 	}
-	if p.scope.Result == nil {
+}
+
+// Add takes a finding. A repair that only lacks consent is simulated too, so that the faults behind it show in the
+// same run.
+func (p *planner) Add(ctx context.Context, finding snag.Finding) error {
+	if finding.Repair != nil && p.triedBefore(finding) {
+		finding.Status, finding.Repair, finding.Needs = snag.StatusBlocked, nil, ""
+		finding.Remedy = "The rehearsal shows that unsnag's repair would not cure this. " +
+			"Change the chart, or leave it alone with --skip " + string(finding.Code) + "."
+	}
+	if finding.Repair != nil {
+		p.describe(finding.Repair)
+	}
+	switch {
+	case finding.Repair != nil && finding.Status != snag.StatusWarning:
 		p.lasting = append(p.lasting, finding)
-	} else {
+		p.Planned = append(p.Planned, finding)
+		p.repairs = append(p.repairs, finding.Repair)
+		return p.simulate(ctx, finding.Repair)
+	case p.Result == nil:
+		p.lasting = append(p.lasting, finding)
+	default:
 		p.current = append(p.current, finding)
 	}
 	return nil
 }
 
-func sameFault(a, b snag.Finding) bool {
-	return a.Code == b.Code && a.Object == b.Object && a.Message == b.Message && slices.Equal(a.Fields, b.Fields)
+func (p *planner) triedBefore(finding snag.Finding) bool {
+	return slices.ContainsFunc(p.lasting, func(earlier snag.Finding) bool {
+		sameKind := earlier.Code == finding.Code && earlier.Object == finding.Object
+		return sameKind && earlier.Message == finding.Message && slices.Equal(earlier.Fields, finding.Fields)
+	})
 }
 
-func (p *planner) simulate(ctx context.Context, repair *snag.Repair) error {
-	for _, step := range repair.Steps {
-		if err := p.scope.Cluster.Simulate(ctx, step); err != nil {
+// describe completes a repair with what every one needs: steps that work on an immutable record, and a diff.
+func (p *planner) describe(made *snag.Repair) {
+	if risk := p.Deployer.Records.EditRisk; risk != "" && slices.ContainsFunc(made.Steps, p.editsRecord) {
+		made.Risks = append(made.Risks, risk)
+	}
+	made.Steps = record.Unseal(made.Steps)
+	made.Diff = p.diff(made)
+}
+
+func (p *planner) editsRecord(step snag.Step) bool {
+	release, _ := record.ParseName(step.Object.Name)
+	return release == p.Release.Name && !fields.At("data").Same(step.Before, step.After)
+}
+
+func (p *planner) simulate(ctx context.Context, made *snag.Repair) error {
+	for _, step := range made.Steps {
+		if err := p.World.Simulate(ctx, step); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *planner) result() *Plan {
-	plan := &Plan{Findings: slices.Concat(p.lasting, p.current), Repairs: deletesLast(p.repairs), Records: p.scope.Store.Versions()}
-	if p.scope.Result != nil {
-		plan.Chart = p.scope.Result.Chart
+// finish returns the plan as far as it has got, and the error that ended it.
+func (p *planner) finish(ctx context.Context, failure error) (*Plan, error) {
+	failure = cmp.Or(failure, p.driver.ReportBlindSpots(ctx))
+	made := &Plan{
+		Findings: slices.Concat(p.lasting, p.current), Repairs: protectionsFirst(deletesLast(p.repairs)), Records: p.Store.Versions(),
+		Gated: p.gated, Upgrade: p.summary,
 	}
-	return plan
-}
-
-// deletesLast moves to the end the repairs that delete a live object, and the later ones that build on them.
-func deletesLast(repairs []*snag.Repair) []*snag.Repair {
-	var early, late []*snag.Repair
-	postponed := map[snag.Key]bool{}
-	for _, repair := range repairs {
-		if !slices.ContainsFunc(repair.Steps, func(step snag.Step) bool {
-			_, revision := record.ParseName(step.Object.Name)
-			return step.Op == snag.OpDelete && revision == 0 || postponed[step.Object.Key()]
-		}) {
-			early = append(early, repair)
-			continue
-		}
-		late = append(late, repair)
-		for _, step := range repair.Steps {
-			postponed[step.Object.Key()] = true
-		}
+	if p.Result != nil {
+		made.Chart = p.Result.Chart
 	}
-	return append(early, late...)
+	return made, failure
 }

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/unsnag/unsnag/job/internal/check"
+	"github.com/unsnag/unsnag/job/internal/deployer"
+	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/world"
@@ -14,10 +16,12 @@ import (
 
 var errNotSound = errors.New("there is a finding")
 
-// OfStorage plans the repairs that need no chart, for the deployer that wrote the release. The input's Extra checks see
-// the records as they will be afterwards. The records are listed if they are not given.
-func OfStorage(ctx context.Context, snapshot *world.World, input Input, records []fields.Object) (*Plan, error) {
-	store := record.NewStore(snapshot, input.Driver, input.Release)
+// OfStorage plans the repairs that need no chart. The records are listed if they are not given. The input's deployer
+// is the one that deployerOf returns for the history.
+func OfStorage(
+	ctx context.Context, view *world.World, input Input, records []fields.Object, deployerOf func(*record.History) deployer.Profile,
+) (*Plan, error) {
+	store := record.NewStore(view, input.Driver, input.Release)
 	if records != nil {
 		store.Listed(records)
 	}
@@ -28,52 +32,59 @@ func OfStorage(ctx context.Context, snapshot *world.World, input Input, records 
 	if last := history.Last(); last != nil {
 		input.Release.Namespace = cmp.Or(last.Payload.Namespace, input.Release.Namespace)
 	}
-	if input.Deployer == "" || input.Deployer == snag.ArgoCD {
-		if input.Deployer = snag.Helm4; history.WrittenBy(snag.Flux.FieldManager()) {
-			input.Deployer = snag.Flux
-		}
-	}
-	store.Release = input.Release
+	store.Release, input.Deployer = input.Release, deployerOf(history)
 
-	// Helm has parsed a manifest that it alone wrote, so the kinds in it are enough to tell that nothing is wrong.
-	if history.Untouched(input.Deployer.FieldManager()) {
-		glance := newPlanner(snapshot, store, input)
-		glance.scope.Parser.Skim = true
-		glance.scope.Report = func(context.Context, snag.Finding) error { return errNotSound }
-		if glance.checkWithoutChart(ctx, history) == nil {
-			return &Plan{}, nil
-		}
+	p, err := newPlanner(view, store, input)
+	if err != nil {
+		return &Plan{}, err
 	}
-	p := newPlanner(snapshot, store, input)
-	err = p.checkWithoutChart(ctx, history)
-	return p.result(), err
+	p.History, p.Found = history, history
+	if history.Untouched(input.Deployer.Manager) && p.soundAtAGlance(ctx, input) {
+		return &Plan{}, nil
+	}
+	return p.finish(ctx, p.driver.Run(ctx, diagnose.Storage))
 }
 
-func (p *planner) checkWithoutChart(ctx context.Context, history *record.History) error {
-	if err := p.checkStorage(ctx, history); err != nil {
+// soundAtAGlance runs the checks on the kinds in the manifests alone. That is enough to tell that nothing is wrong
+// with a record which only Helm has written, since Helm has parsed it.
+func (p *planner) soundAtAGlance(ctx context.Context, input Input) bool {
+	skimmed := *p.Facts
+	skimmed.Parser = &manifest.Parser{Skim: true}
+	driver, err := diagnose.NewDriver(input.Checks, input.Policy, &skimmed, glance{})
+	return err == nil && driver.Run(ctx, diagnose.Storage) == nil
+}
+
+// glance is a planner that gives up at the first finding.
+type glance struct{}
+
+func (glance) Add(context.Context, snag.Finding) error { return errNotSound }
+
+func (glance) Halts(context.Context, diagnose.Phase) (bool, error) { return false, nil }
+
+func (p *planner) checkStorage(ctx context.Context) error {
+	history, err := p.Store.History(ctx)
+	if err != nil {
 		return err
 	}
-	return p.run(ctx, p.Extra...)
+	p.History, p.Found = history, history
+	return p.driver.Run(ctx, diagnose.Storage)
 }
 
-// checkStorage stops at an operation that is still at work, since nothing that follows would stay true.
-func (p *planner) checkStorage(ctx context.Context, history *record.History) error {
-	p.scope.History = history
-	for _, step := range check.Storage {
-		if err := p.run(ctx, step); err != nil || p.has(snag.StatusWaiting) {
-			return err
-		}
-		if err := p.reloadHistory(ctx); err != nil {
-			return err
-		}
+func (p *planner) reloadHistory(ctx context.Context) error {
+	if p.loadedAt == len(p.repairs) || !p.Deployer.KeepsRecords() {
+		return nil
 	}
+	history, err := p.Store.History(ctx)
+	if err != nil {
+		return err
+	}
+	p.History, p.loadedAt = history, len(p.repairs)
 	return nil
 }
 
 // followRecordedNamespace makes the rehearsal name the namespace in the baseline, as Helm's upgrade will.
 func (p *planner) followRecordedNamespace() {
-	if baseline := p.scope.History.Baseline(); baseline != nil && baseline.Payload.Namespace != p.Release.Namespace {
-		p.scope.Release.RecordedNamespace = baseline.Payload.Namespace
-		p.scope.Rehearser.Release = p.scope.Release
+	if baseline := p.History.Baseline(); baseline != nil && baseline.Payload.Namespace != p.Release.Namespace {
+		p.Release.RecordedNamespace = baseline.Payload.Namespace
 	}
 }

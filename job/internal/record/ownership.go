@@ -1,6 +1,8 @@
 package record
 
 import (
+	"slices"
+
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -18,6 +20,15 @@ var (
 const (
 	Helm = "Helm"
 	Keep = "keep"
+)
+
+// Origin is unsnag's own mark. It says that unsnag, not Helm, made an object part of the release.
+var Origin = fields.At("metadata", "annotations", "unsnag/origin")
+
+// The values of Origin.
+const (
+	Adopted = "adopted" // and the keep annotation is unsnag's
+	Created = "created"
 )
 
 // Stamp marks an object as the release's, as Helm does to all that it applies.
@@ -39,3 +50,20 @@ func Owned(obj fields.Object, release snag.Release) bool {
 
 // Kept reports whether an upgrade that drops the live object leaves it in place.
 func Kept(obj fields.Object) bool { return ResourcePolicy.Text(obj) == Keep }
+
+// ByHelm reports whether an entry of managedFields is that of Helm, on the command line or inside Flux.
+func ByHelm(owner fields.Owner) bool {
+	return owner.Manager == snag.Helm3.FieldManager() || owner.Manager == snag.Flux.FieldManager()
+}
+
+// DeployedFor reports whether Helm itself put the live object there for the release. Annotations alone do not show
+// that, since controllers copy them to what they create.
+func DeployedFor(live fields.Object, release snag.Release) bool {
+	if live == nil || !Annotated(live, release) || HookEvents.Has(live) {
+		return false
+	}
+	if len(live.GetOwnerReferences()) > 0 || live.GetDeletionTimestamp() != nil {
+		return false
+	}
+	return len(live.GetManagedFields()) == 0 || slices.ContainsFunc(fields.OwnersOf(live), ByHelm)
+}

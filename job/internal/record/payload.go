@@ -26,11 +26,12 @@ var ErrTooLarge = fmt.Errorf("it unpacks to more than %d MiB, which is unsnag's 
 
 // The statuses of a revision.
 const (
-	Deployed     = "deployed"
-	Failed       = "failed"
-	Superseded   = "superseded"
-	Uninstalled  = "uninstalled"
-	Uninstalling = "uninstalling"
+	Deployed       = "deployed"
+	Failed         = "failed"
+	PendingInstall = "pending-install"
+	Superseded     = "superseded"
+	Uninstalled    = "uninstalled"
+	Uninstalling   = "uninstalling"
 )
 
 // ServerSide is the apply method of a release that uses server-side apply.
@@ -73,27 +74,14 @@ type ChartMetadata struct {
 	Version    string `json:"version"`
 }
 
-// Hook is a stored or rendered hook.
-type Hook struct {
-	Path           string   `json:"path"`
-	Manifest       string   `json:"manifest"`
-	Events         []string `json:"events"`
-	DeletePolicies []string `json:"delete_policies"`
-}
-
-// FiresOn reports whether the hook runs on one of the events.
-func (h Hook) FiresOn(events ...string) bool {
-	return slices.ContainsFunc(h.Events, func(event string) bool { return slices.Contains(events, event) })
-}
-
-// Replaces reports whether Helm deletes the hook's predecessor before it creates the hook.
-func (h Hook) Replaces() bool {
-	return len(h.DeletePolicies) == 0 || slices.Contains(h.DeletePolicies, "before-hook-creation")
-}
-
 // Pending reports whether the status is that of an operation under way.
 func Pending(status string) bool {
-	return slices.Contains([]string{"pending-install", "pending-upgrade", "pending-rollback"}, status)
+	return slices.Contains([]string{PendingInstall, "pending-upgrade", "pending-rollback"}, status)
+}
+
+// Ended reports whether the status is one that an operation leaves when it is over.
+func Ended(status string) bool {
+	return slices.Contains([]string{Deployed, Failed, Superseded, Uninstalled}, status)
 }
 
 // Decode reads a record's text. If the JSON is readable and Helm would still reject it, both results are set.
@@ -175,3 +163,9 @@ func (p *Payload) Ours() bool { return strings.HasPrefix(p.Info.Description, our
 
 // ByHelm4 reports whether Helm 4 wrote the record.
 func (p *Payload) ByHelm4() bool { return p.ApplyMethod != "" }
+
+// HasValues reports whether the user gave the revision any values.
+func (p *Payload) HasValues() bool {
+	var values map[string]json.RawMessage
+	return json.Unmarshal(p.Config, &values) == nil && len(values) > 0
+}

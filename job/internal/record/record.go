@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -180,4 +181,26 @@ func Unseal(steps []snag.Step) []snag.Step {
 		unsealed = append(append(unsealed, snag.Step{Op: snag.OpDelete, Object: step.Object, Before: step.Before}), snag.Restore(mutable, false)...)
 	}
 	return unsealed
+}
+
+// RewriteObject passes the stored documents that stand for an object through edit, which may return nil to drop them.
+// It returns the step that stores the result, or none if the record does not hold the object.
+func (r *Record) RewriteObject(parser *manifest.Parser, ref snag.Ref, namespace string, edit func(doc fields.Object) fields.Object) ([]snag.Step, error) {
+	docs, err := parser.Parse(r.Payload.Manifest)
+	if err != nil {
+		return nil, err
+	}
+	held := false
+	text, err := manifest.Rewrite(docs, func(doc fields.Object) fields.Object {
+		if !manifest.Names(doc, ref, namespace) {
+			return doc
+		}
+		held = true
+		return edit(doc)
+	})
+	if err != nil || !held {
+		return nil, err
+	}
+	step, err := r.Rewrite(r.Payload.Edit().WithManifest(text))
+	return []snag.Step{step}, err
 }

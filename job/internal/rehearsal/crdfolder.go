@@ -23,7 +23,7 @@ type FolderCRD struct {
 func (r *Rehearser) readFolder(ctx context.Context, files []File) func() []FolderCRD {
 	read := sync.OnceValue(func() []FolderCRD {
 		crds := r.folderCRDs(files)
-		if !r.Flags.SkipCRDs && r.Deployer != snag.ArgoCD {
+		if !r.Flags.SkipCRDs && r.Deployer.ReadsCRDFolder() {
 			var outlines []fields.Object
 			for _, crd := range crds {
 				outlines = append(outlines, crd.Outline)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -25,8 +26,7 @@ func (r *Rehearser) excuse(ctx context.Context, result *Result) error {
 		}
 		if change.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) && change.Live != nil && RoleOf(change.Live) != RoleOf(change.Target) {
 			// The server looks for the role before it validates, so the missing one hides this.
-			cause := metav1.StatusCause{Type: metav1.CauseTypeFieldValueInvalid, Field: "roleRef", Message: "cannot change roleRef"}
-			change.Refusal = &cluster.Refusal{Reason: cluster.Invalid, Message: cause.Message, Causes: []metav1.StatusCause{cause}}
+			change.Refusal = cluster.InvalidField(metav1.CauseTypeFieldValueInvalid, "roleRef", "cannot change roleRef")
 			continue
 		}
 		inNewNamespace := change.Refusal.For(cluster.NotFound) && change.Refusal.Subject == change.Ref.Namespace
@@ -45,7 +45,7 @@ func (r *Rehearser) Excuse(result *Result, change *Change, refusal *cluster.Refu
 	switch {
 	case refusal.For(cluster.NoDryRun):
 		return fmt.Sprintf("the webhook %s takes no dry runs", refusal.Subject)
-	case refusal.For(cluster.WebhookDown) && change.Hook != nil && !change.Hook.FiresOn("pre-install", "pre-upgrade"):
+	case refusal.For(cluster.WebhookDown) && change.Hook != nil && !change.Hook.FiresOn(record.PreInstall, record.PreUpgrade):
 		return fmt.Sprintf("the webhook %s is down, which the upgrade may mend before this hook runs", refusal.Subject)
 	case refusal.For(cluster.Invalid) && change.Ref.Is(snag.Service) && portIsFreedFirst(result, change, refusal):
 		return "it takes a node port that the upgrade frees first"
@@ -99,22 +99,14 @@ func (r *Rehearser) creates(result *Result, key snag.Key, user *Change) bool {
 	}
 	if key.GroupKind == snag.Namespace && key.Name == r.Release.Namespace {
 		// Helm's install creates it first of all, and so does a repair whose baseline makes an upgrade of that install.
-		// Argo CD creates the namespace before any hook.
-		return r.Flags.CreateNamespace && (result.Install || key.Name == r.Release.StorageNamespace) || r.Deployer == snag.ArgoCD
+		byFlag := r.Flags.CreateNamespace && (result.Install || key.Name == r.Release.StorageNamespace)
+		return byFlag || r.Deployer.Apply.CreatesNamespace
 	}
 	if change := result.Change(key); change != nil {
-		return change.Live == nil && !r.firesEarly(result, user)
+		early := r.Deployer.RunsHelmHooks() && result.FiresEarly(user)
+		return change.Live == nil && !early
 	}
 	return slices.ContainsFunc(result.Hooks, func(hook *Change) bool { return hook.Fires && hook.Ref.Key() == key })
-}
-
-// firesEarly reports whether Helm creates a hook before any object of the chart.
-func (r *Rehearser) firesEarly(result *Result, change *Change) bool {
-	event := "pre-upgrade"
-	if result.Install {
-		event = "pre-install"
-	}
-	return r.Deployer != snag.ArgoCD && change.Hook != nil && change.Hook.FiresOn(event)
 }
 
 // SchemaChanges reports whether the CRD of a custom resource will be another by the time that the resource is applied.

@@ -19,14 +19,14 @@ import (
 )
 
 type helm3 struct {
-	Upgrade
+	*Upgrade
 
 	load   func() (*chart.Chart, error)
 	client *kube.Client
 }
 
-func newHelm3(upgrade Upgrade) *helm3 {
-	kube.ManagedFieldsManager = upgrade.Deployer.FieldManager()
+func newHelm3(upgrade *Upgrade) *helm3 {
+	kube.ManagedFieldsManager = upgrade.Deployer.Manager
 	load := preload(func() (*chart.Chart, error) { return loader.Load(upgrade.Incoming.Path) })
 	return &helm3{Upgrade: upgrade, load: load, client: &kube.Client{Log: discard}}
 }
@@ -91,7 +91,7 @@ func (h *helm3) install(ctx context.Context, config *action.Configuration, loade
 func (h *helm3) upgrade(ctx context.Context, config *action.Configuration, loaded *chart.Chart, request renderRequest) (*release.Release, error) {
 	reused, defaults := request.reused()
 	if err := config.Releases.Create(&release.Release{
-		Name: h.Release.Name, Namespace: request.namespace, Version: request.revision, Info: &release.Info{Status: release.StatusDeployed},
+		Name: h.Release.Name, Namespace: h.Release.NamedNamespace(), Version: request.revision, Info: &release.Info{Status: release.StatusDeployed},
 		Config: reused, Chart: &chart.Chart{Metadata: loaded.Metadata, Values: defaults},
 	}); err != nil {
 		return nil, err

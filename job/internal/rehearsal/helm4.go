@@ -22,19 +22,17 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/unsnag/unsnag/job/internal/record"
-	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// helm4 serves Helm 4, Flux, which embeds it, and Argo CD, whose patches its client can compute.
 type helm4 struct {
-	Upgrade
+	*Upgrade
 
 	load   func() (*chart.Chart, error)
 	client *kube.Client
 }
 
-func newHelm4(upgrade Upgrade) *helm4 {
-	kube.ManagedFieldsManager = upgrade.Deployer.FieldManager()
+func newHelm4(upgrade *Upgrade) *helm4 {
+	kube.ManagedFieldsManager = upgrade.Deployer.Manager
 	client := &kube.Client{}
 	client.SetLogger(slog.DiscardHandler)
 	return &helm4{Upgrade: upgrade, client: client, load: preload(func() (*chart.Chart, error) {
@@ -101,9 +99,9 @@ func (h *helm4) install(ctx context.Context, config *action.Configuration, loade
 	install.ReleaseName, install.Namespace, install.DryRunStrategy = h.Release.Name, h.Release.Namespace, action.DryRunServer
 	install.SkipCRDs, install.SkipSchemaValidation, install.ServerSideApply = true, h.Flags.SkipSchemaValidation, request.serverSide
 	install.EnableDNS, install.Labels, install.PostRenderer = h.Flags.EnableDNS, h.Flags.Labels, h.Incoming.PostRenderer
-	install.PostRenderStrategy = action.PostRenderStrategy(h.PostRenderStrategy)
-	if h.Deployer == snag.ArgoCD {
-		// What `helm template --include-crds` does with the versions that Argo CD passes: lookup sees no cluster.
+	install.PostRenderStrategy = action.PostRenderStrategy(h.Deployer.Render.PostRenderStrategy)
+	if h.Deployer.Render.Offline {
+		// What `helm template --include-crds` does with the cluster's versions: lookup sees no cluster.
 		install.DryRunStrategy, install.IncludeCRDs = action.DryRunClient, !h.Flags.SkipCRDs
 		install.KubeVersion, install.APIVersions = &config.Capabilities.KubeVersion, config.Capabilities.APIVersions
 	}
@@ -113,7 +111,7 @@ func (h *helm4) install(ctx context.Context, config *action.Configuration, loade
 func (h *helm4) upgrade(ctx context.Context, config *action.Configuration, loaded *chart.Chart, request renderRequest) (releaser.Releaser, error) {
 	reused, defaults := request.reused()
 	if err := config.Releases.Create(&release.Release{
-		Name: h.Release.Name, Namespace: request.namespace, Version: request.revision, Info: &release.Info{Status: status.StatusDeployed},
+		Name: h.Release.Name, Namespace: h.Release.NamedNamespace(), Version: request.revision, Info: &release.Info{Status: status.StatusDeployed},
 		Config: reused, Chart: &chart.Chart{Metadata: loaded.Metadata, Values: defaults},
 	}); err != nil {
 		return nil, err
@@ -122,7 +120,7 @@ func (h *helm4) upgrade(ctx context.Context, config *action.Configuration, loade
 	upgrade.Namespace, upgrade.DryRunStrategy, upgrade.SkipSchemaValidation = h.Release.Namespace, action.DryRunServer, h.Flags.SkipSchemaValidation
 	upgrade.ReuseValues, upgrade.ResetValues, upgrade.ResetThenReuseValues = h.Flags.ReuseValues, h.Flags.ResetValues, h.Flags.ResetThenReuseValues
 	upgrade.EnableDNS, upgrade.Labels, upgrade.PostRenderer = h.Flags.EnableDNS, h.Flags.Labels, h.Incoming.PostRenderer
-	upgrade.ServerSideApply, upgrade.PostRenderStrategy = strconv.FormatBool(request.serverSide), action.PostRenderStrategy(h.PostRenderStrategy)
+	upgrade.ServerSideApply, upgrade.PostRenderStrategy = strconv.FormatBool(request.serverSide), action.PostRenderStrategy(h.Deployer.Render.PostRenderStrategy)
 	return upgrade.RunWithContext(ctx, h.Release.Name, loaded, copyValues(h.Incoming.Values))
 }
 

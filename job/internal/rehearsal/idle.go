@@ -3,7 +3,6 @@ package rehearsal
 import (
 	"context"
 	"reflect"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -46,7 +45,10 @@ type idleApplies struct {
 
 // findIdleApplies returns nil unless the last revision applied the baseline, and all admission rules can be read.
 func (r *Rehearser) findIdleApplies(ctx context.Context, history *record.History, objects int) *idleApplies {
-	if last := history.Last(); objects < idleFrom || r.migrates || last != history.Baseline() || !last.Payload.Succeeded() {
+	if objects < idleFrom || r.migrates {
+		return nil
+	}
+	if last := history.Last(); last != history.Baseline() || !last.Payload.Succeeded() {
 		return nil
 	}
 	apis, err := r.world.APIs()
@@ -79,21 +81,23 @@ func (r *Rehearser) findIdleApplies(ctx context.Context, history *record.History
 
 // isIdle reports whether the apply repeats the last one on an object that nobody else has written to.
 func (r *Rehearser) isIdle(change *Change) bool {
-	i, resource, manager := r.idle, change.Resource, r.Deployer.FieldManager()
-	if _, planned := r.world.Planned(change.Ref.Key()); planned {
+	if _, planned := r.world.Planned(change.Ref.Key()); planned || r.idle == nil {
 		return false
 	}
-	if i == nil || !change.ServerSide || change.Base == nil || change.Live == nil || len(change.Copies) > 0 ||
-		!fields.BuiltIn(resource.GroupVersionKind) || i.watched.Covers(resource) {
+	if !change.ServerSide || len(change.Copies) > 0 {
 		return false
 	}
-	entries := fields.At("metadata", "managedFields").Items(change.Live)
-	entries = slices.DeleteFunc(entries, func(entry fields.Object) bool { return entry.Object["subresource"] == "status" })
-	if len(entries) != 1 || entries[0].Object["manager"] != manager || entries[0].Object["operation"] != "Apply" ||
-		!reflect.DeepEqual(r.stamped(change.Base).Object, change.Target.Object) || len(fields.Unmet(change.Target, change.Live)) > 0 {
+	if change.Base == nil || change.Live == nil {
 		return false
 	}
-	_, sampled := i.sampled.LoadOrStore(resource.Path(change.Ref.Namespace, ""), true)
+	if !fields.BuiltIn(change.Resource.GroupVersionKind) || r.idle.watched.Covers(change.Resource) {
+		return false
+	}
+	repeats := reflect.DeepEqual(r.stamped(change.Base).Object, change.Target.Object)
+	if !repeats || !writtenOnlyBy(change.Live, r.Deployer.Manager) || len(fields.Unmet(change.Target, change.Live)) > 0 {
+		return false
+	}
+	_, sampled := r.idle.sampled.LoadOrStore(change.Resource.Path(change.Ref.Namespace, ""), true)
 	return sampled
 }
 

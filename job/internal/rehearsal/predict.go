@@ -71,7 +71,7 @@ func (r *Rehearser) judgeApply(ctx context.Context, change *Change, write cluste
 	if err := r.judge(ctx, change, write); err != nil {
 		return false, err
 	}
-	manager := r.Deployer.FieldManager()
+	manager := r.Deployer.Manager
 	if change.Refusal.For(cluster.FieldConflict) {
 		others, remaining := fields.OwnersOf(live).Besides(manager), *change.Refusal
 		remaining.Causes = slices.DeleteFunc(slices.Clone(remaining.Causes), func(cause metav1.StatusCause) bool {
@@ -112,7 +112,7 @@ func (r *Rehearser) predict(change *Change, write cluster.Request, live fields.O
 		return change.Target, nil
 	}
 	if change.ServerSide {
-		return applyLocally(live, change.Target, r.Deployer.FieldManager())
+		return applyLocally(live, change.Target, r.Deployer.Manager)
 	}
 	current, err := json.Marshal(live.Object)
 	if err != nil {

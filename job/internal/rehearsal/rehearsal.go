@@ -9,16 +9,13 @@ package rehearsal
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/deployer"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/mask"
@@ -31,20 +28,14 @@ import (
 // Upgrade describes the real upgrade.
 type Upgrade struct {
 	Release  snag.Release
-	Deployer snag.Deployer
+	Deployer deployer.Profile
 	Flags    Flags
 	Incoming *source.Incoming
-	// PostRenderStrategy is Helm 4's: combined (the default), separate or nohooks.
-	PostRenderStrategy string
-	// ReplaceCRDs says that the deployer updates existing CRDs from crds/, as Flux's CreateReplace does.
-	ReplaceCRDs bool
-	// App is the Argo CD Application whose objects a sync prunes. Empty means that nothing is pruned.
-	App string
 }
 
 // Rehearser rehearses one upgrade against one world, as often as repairs are planned.
 type Rehearser struct {
-	Upgrade
+	*Upgrade
 
 	world   *world.World
 	parser  *manifest.Parser
@@ -58,8 +49,8 @@ type Rehearser struct {
 	idle       *idleApplies
 }
 
-// New prepares to rehearse. It starts to load the chart.
-func New(view *world.World, parser *manifest.Parser, upgrade Upgrade) *Rehearser {
+// New prepares to rehearse. It starts to load the chart, so the release may still be corrected before the first rehearsal.
+func New(view *world.World, parser *manifest.Parser, upgrade *Upgrade) *Rehearser {
 	return &Rehearser{Upgrade: upgrade, world: view, parser: parser, engine: newEngine(upgrade)}
 }
 
@@ -67,7 +58,8 @@ func New(view *world.World, parser *manifest.Parser, upgrade Upgrade) *Rehearser
 func (r *Rehearser) Rehearse(ctx context.Context, store *record.Store, history *record.History) (*Result, error) {
 	result := &Result{Install: history.Installs(), ServerSide: r.serverSide(history), byKey: map[snag.Key]*Change{}}
 	baseline := history.Baseline()
-	r.migrates = result.ServerSide && r.Deployer != snag.ArgoCD && (baseline == nil || baseline.Payload.ApplyMethod != record.ServerSide)
+	wasServerSide := baseline != nil && baseline.Payload.ApplyMethod == record.ServerSide
+	r.migrates = r.Deployer.KeepsRecords() && result.ServerSide && !wasServerSide
 
 	// The stored manifest names most of what the chart will, so its objects are read while the templates run.
 	var bases []fields.Object
@@ -95,7 +87,7 @@ func (r *Rehearser) Rehearse(ctx context.Context, store *record.Store, history *
 		return result, err
 	}
 	r.attachBases(result, bases)
-	if r.Deployer != snag.ArgoCD {
+	if r.Deployer.KeepsRecords() {
 		shell := store.Shell(history.NextRevision(), "pending-upgrade", history.Last())
 		result.Record = &Change{Ref: snag.RefOf(shell), Resource: store.Resource, Target: shell}
 	}
@@ -109,148 +101,30 @@ func (r *Rehearser) Rehearse(ctx context.Context, store *record.Store, history *
 }
 
 func (r *Rehearser) serverSide(history *record.History) bool {
-	switch {
-	case r.Deployer == snag.Helm3 || r.Flags.ServerSide == "false":
+	switch usual := r.Deployer.Apply.ServerSide; {
+	case usual == deployer.Never || r.Flags.ServerSide == "false":
 		return false
-	case r.Deployer == snag.ArgoCD || r.Flags.ServerSide == "true":
-		return r.Flags.ServerSide == "true"
+	case r.Flags.ServerSide == "true":
+		return true
+	case usual == deployer.OnRequest:
+		return false
 	default:
 		return history.Installs() || history.Last().Payload.ApplyMethod == record.ServerSide
 	}
 }
 
 func (r *Rehearser) sharedLabels() labels.Set {
-	if r.Deployer == snag.ArgoCD {
+	if !r.Deployer.KeepsRecords() {
 		return nil
 	}
 	return labels.Set{record.ManagedBy.Last(): record.Helm}
 }
 
-// play rehearses every object, and finds what the deployer will prune.
-func (r *Rehearser) play(ctx context.Context, result *Result, bases []fields.Object, last *record.Record) error {
-	var unread []fields.Object
-	for _, change := range result.Changes {
-		if change.Base == nil {
-			unread = append(unread, change.Target)
-		}
-	}
-	r.world.Prefetch(ctx, unread, r.sharedLabels())
-
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(cluster.Parallel)
-	group.Go(func() (err error) {
-		result.Prunes, err = r.prunes(ctx, result, bases)
-		return err
-	})
-	var unwritable *cluster.Refusal
-	group.Go(func() (err error) {
-		unwritable, err = r.objectionToUpdating(ctx, last, result.Record)
-		return err
-	})
-	for _, change := range result.all() {
-		group.Go(func() error {
-			err := r.playOne(ctx, change, change == result.Record)
-			if change.Refusal == nil {
-				change.Refusal = cluster.RefusalOf(err)
-			}
-			if err != nil && cluster.RefusalOf(err) == nil {
-				return fmt.Errorf("%s: %w", change.Ref, err)
-			}
-			return nil
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	if unwritable != nil && result.Record.Refusal == nil {
-		result.Record.Refusal = unwritable
-	}
-	result.FlagError = r.flagError(result)
-	return nil
-}
-
-// objectionToUpdating asks whether admission lets a record be updated. If only its creation passes, Helm applies the
-// chart and leaves the release pending.
-func (r *Rehearser) objectionToUpdating(ctx context.Context, last *record.Record, next *Change) (*cluster.Refusal, error) {
-	if last == nil || next == nil || last.Object.GetUID() == "" {
-		return nil, nil //nolint:nilnil // there is no record to ask about
-	}
-	_, err := r.world.DryRun(ctx, cluster.Request{
-		Method: http.MethodPatch, Path: next.Resource.Path(next.Ref.Namespace, last.Object.GetName()), Query: cluster.ManagedBy(r.Deployer.FieldManager()),
-		Accept: cluster.OnlyMetadata, ContentType: string(types.MergePatchType), Body: []byte("{}"),
-	})
-	switch refusal := cluster.RefusalOf(err); {
-	case refusal.For(cluster.WebhookDown, cluster.Denied):
-		return refusal, nil
-	case refusal != nil:
-		return nil, nil //nolint:nilnil // such as a missing right to patch, which Helm does not need
-	default:
-		return nil, err
-	}
-}
-
-func (r *Rehearser) playOne(ctx context.Context, change *Change, isRecord bool) (err error) {
-	if isRecord {
-		return r.judgeCreate(ctx, change, change.Target)
-	}
-	if change.Live, err = r.world.Object(ctx, change.Ref); err != nil {
-		return err
-	}
-	if r.Deployer == snag.ArgoCD {
-		adoptArgoState(change)
-	}
-	switch {
-	case change.Resource.Coming:
-		change.Unverified = "its CRD is yet to be created"
-	case change.Hook != nil:
-		return r.playHook(ctx, change)
-	case r.isIdle(change):
-		change.After = change.Live
-	default:
-		return r.apply(ctx, change)
-	}
-	return nil
-}
-
-// playHook validates a hook as new. What becomes of a predecessor is for the checks to say.
-func (r *Rehearser) playHook(ctx context.Context, change *Change) error {
-	if change.Ref.Name == "" && change.Hook.Replaces() && r.Deployer != snag.ArgoCD {
-		// Helm's client refuses this when it deletes the predecessor.
-		cause := metav1.StatusCause{Type: metav1.CauseTypeFieldValueRequired, Field: "metadata.name", Message: "resource name may not be empty"}
-		change.Refusal = &cluster.Refusal{Reason: cluster.Invalid, Message: cause.Message, Causes: []metav1.StatusCause{cause}}
-		return nil
-	}
-	if change.Live == nil || change.ServerSide && !change.Hook.Replaces() {
-		return r.apply(ctx, change)
-	}
-	return r.judgeCreate(ctx, change, change.Target)
-}
-
-// all returns everything that is rehearsed.
-func (r *Result) all() []*Change {
-	var all []*Change
-	for _, change := range r.Changes {
-		all = append(append(all, change.Copies...), change)
-	}
-	for _, hook := range r.Hooks {
-		if hook.Fires {
-			all = append(all, hook)
-		}
-	}
-	if r.Record != nil {
-		all = append(all, r.Record)
-	}
-	return all
-}
-
 // flagError returns the error with which Helm 4 rejects its flags once it knows the apply mode.
 func (r *Rehearser) flagError(result *Result) string {
-	patches := !result.Install
-	for _, change := range result.Changes {
-		patches = patches || change.Live != nil
-	}
+	patches := !result.Install || slices.ContainsFunc(result.Changes, func(change *Change) bool { return change.Live != nil })
 	switch {
-	case r.Deployer != snag.Helm4 || !patches:
+	case !r.Deployer.Apply.RejectsMixedFlags || !patches:
 		return ""
 	case result.ServerSide && r.Flags.Force:
 		return "invalid operation: cannot use server-side apply and force replace together"
@@ -259,15 +133,6 @@ func (r *Rehearser) flagError(result *Result) string {
 	default:
 		return ""
 	}
-}
-
-// Try rehearses one object again, as if its baseline document and its live object were others.
-func (r *Rehearser) Try(ctx context.Context, change *Change, base, live fields.Object) (*Change, error) {
-	trial := &Change{
-		Ref: change.Ref, Resource: change.Resource, Source: change.Source, Target: change.Target,
-		ServerSide: change.ServerSide, Replace: change.Replace, Base: base, Live: live,
-	}
-	return trial, r.apply(ctx, trial)
 }
 
 // Documents returns the objects of a stored manifest whose kinds are served, each with its namespace filled in.

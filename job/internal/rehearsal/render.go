@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/deployer"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/record"
@@ -35,8 +36,8 @@ type engine interface {
 	update(original, target *resource.Info, options updateOptions) error
 }
 
-func newEngine(upgrade Upgrade) engine {
-	if upgrade.Deployer == snag.Helm3 {
+func newEngine(upgrade *Upgrade) engine {
+	if upgrade.Deployer.Render.SDK == 3 {
 		return newHelm3(upgrade)
 	}
 	return newHelm4(upgrade)
@@ -47,9 +48,9 @@ type renderRequest struct {
 	apis       *cluster.APIs
 	install    bool
 	serverSide bool
-	// The rest describes the history of an upgrade: the newest revision, and the baseline's namespace and values as JSON.
-	revision                       int
-	namespace, config, chartValues string
+	// The rest describes the history of an upgrade: the newest revision, and the baseline's values as JSON.
+	revision            int
+	config, chartValues string
 }
 
 // reused returns the baseline's user-supplied values and its chart's defaults.
@@ -92,14 +93,16 @@ var (
 
 // InstallsCRDs reports whether the deployer creates the missing CRDs of crds/ itself.
 func (r *Rehearser) InstallsCRDs(install bool) bool {
-	return !r.Flags.SkipCRDs && r.Deployer != snag.ArgoCD && (install || r.Deployer == snag.Flux)
+	if r.Flags.SkipCRDs || !r.Deployer.ReadsCRDFolder() {
+		return false
+	}
+	return install || r.Deployer.CRDs != deployer.OnInstall
 }
 
 func (r *Rehearser) render(ctx context.Context, history *record.History, serverSide bool) (*Rendering, error) {
 	request := renderRequest{install: history.Installs(), serverSide: serverSide}
 	if baseline := history.Baseline(); baseline != nil {
 		request.revision, request.config = history.Last().Revision, string(baseline.Payload.Config)
-		request.namespace = r.Release.NamedNamespace()
 		if baseline.Payload.Chart != nil && r.Flags.ReuseValues {
 			request.chartValues = string(baseline.Payload.Chart.Values)
 		}
@@ -168,7 +171,7 @@ func (r *Rehearser) renderOnce(ctx context.Context, request renderRequest) (*Ren
 		rendering.Err = r.invalid(err, config)
 		return rendering, nil
 	}
-	if r.Deployer != snag.ArgoCD {
+	if r.Deployer.KeepsRecords() {
 		raw, err := output.release()
 		if err != nil {
 			return nil, r.invalid(err)
@@ -177,10 +180,11 @@ func (r *Rehearser) renderOnce(ctx context.Context, request renderRequest) (*Ren
 	}
 	for _, template := range output.templates {
 		rendering.usesClock = rendering.usesClock || bytes.Contains(template.Data, []byte("now")) && readsClock.Match(template.Data)
-		rendering.TellsInstall = rendering.TellsInstall || request.install && asksWhichOperation.Match(template.Data)
+		asks := bytes.Contains(template.Data, []byte(".Is")) && asksWhichOperation.Match(template.Data)
+		rendering.AsksOperation = rendering.AsksOperation || asks
 	}
-	rendering.TellsInstall = rendering.TellsInstall ||
-		!r.Flags.NoHooks && slices.ContainsFunc(output.hooks, func(hook record.Hook) bool { return hook.FiresOn("pre-install", "post-install") })
+	installHook := func(hook record.Hook) bool { return hook.FiresOn(record.PreInstall, record.PostInstall) }
+	rendering.TellsInstall = rendering.AsksOperation || !r.Flags.NoHooks && slices.ContainsFunc(output.hooks, installHook)
 	return rendering, nil
 }
 
@@ -203,22 +207,41 @@ func (r *Rehearser) renderAgain(ctx context.Context, request renderRequest, firs
 			return nil, err
 		}
 	}
+	result, err := r.renderOnly(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	targets := map[snag.Key]fields.Object{}
+	for _, change := range slices.Concat(result.Hooks, result.Changes) {
+		targets[change.Ref.Key()] = change.Target
+	}
+	return targets, nil
+}
+
+// RenderInstall returns the objects that the chart has on install, with their live counterparts and no verdicts.
+func (r *Rehearser) RenderInstall(ctx context.Context) (*Result, error) {
+	result, err := r.renderOnly(ctx, renderRequest{apis: r.rendered.apis, install: true, serverSide: r.rendered.serverSide})
+	if err != nil {
+		return nil, err
+	}
+	for _, change := range result.Changes {
+		if change.Live, err = r.world.Object(ctx, change.Ref); err != nil {
+			return nil, err
+		}
+	}
+	return result, nil
+}
+
+func (r *Rehearser) renderOnly(ctx context.Context, request renderRequest) (*Result, error) {
 	rendering, err := r.renderOnce(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{Rendering: rendering, Install: request.install, byKey: map[snag.Key]*Change{}}
 	if rendering.Err != nil {
 		return nil, rendering.Err
 	}
-	if err := r.readChart(ctx, result); err != nil {
-		return nil, err
-	}
-	targets := map[snag.Key]fields.Object{}
-	for key, change := range result.byKey {
-		targets[key] = change.Target
-	}
-	return targets, nil
+	result := &Result{Rendering: rendering, Install: request.install, byKey: map[snag.Key]*Change{}}
+	return result, r.readChart(ctx, result)
 }
 
 // copyValues returns values that Helm may change as it merges them.

@@ -1,10 +1,14 @@
 package rehearsal
 
 import (
+	"slices"
+
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
 // Result is what one rehearsal showed. Its objects are shared: copy before changing one.
@@ -31,6 +35,35 @@ type Result struct {
 
 // Change returns the last of the chart's objects with that key, or nil.
 func (r *Result) Change(key snag.Key) *Change { return r.byKey[key] }
+
+// Prune returns the dropped object with that key, or nil.
+func (r *Result) Prune(key snag.Key) *Prune {
+	return pick.First(r.Prunes, func(prune *Prune) bool { return prune.Ref.Key() == key })
+}
+
+// Hook returns the first hook object with that key, or nil.
+func (r *Result) Hook(key snag.Key) *Change {
+	return pick.First(r.Hooks, func(hook *Change) bool { return hook.Ref.Key() == key })
+}
+
+// Events returns the hook events of this operation: the one before its objects, and the one after.
+func (r *Result) Events() (before, after string) {
+	if r.Install {
+		return record.PreInstall, record.PostInstall
+	}
+	return record.PreUpgrade, record.PostUpgrade
+}
+
+// FiresEarly reports whether the change is a hook that Helm creates before any object of the chart.
+func (r *Result) FiresEarly(change *Change) bool {
+	before, _ := r.Events()
+	return change.Fires && change.Hook.FiresOn(before)
+}
+
+// InCRDFolder reports whether the object is a definition that the chart has in crds/.
+func (r *Result) InCRDFolder(ref snag.Ref) bool {
+	return ref.Is(snag.CRD) && slices.ContainsFunc(r.CRDs(), func(crd FolderCRD) bool { return crd.Outline.GetName() == ref.Name })
+}
 
 // Change is the rehearsed fate of one object.
 type Change struct {
@@ -64,6 +97,40 @@ type Change struct {
 	Warnings   []string
 }
 
+// Accepted reports whether the server has accepted the write.
+func (c *Change) Accepted() bool { return c.After != nil }
+
+// ChangesVersion reports whether the baseline has the live object in another API version, and nothing keeps a
+// deployer from pruning that.
+func (c *Change) ChangesVersion() bool {
+	if c.Base == nil || c.Live == nil {
+		return false
+	}
+	return c.Base.GetAPIVersion() != c.Ref.APIVersion && !record.Kept(c.Outcome())
+}
+
+// Outcome returns the object as the upgrade leaves it, or the chart's where the server has not said.
+func (c *Change) Outcome() fields.Object {
+	if c.After == nil || c.Predicted {
+		return c.Target
+	}
+	return c.After
+}
+
+// ReplicasAfter returns the count that the upgrade leaves a workload with.
+func (c *Change) ReplicasAfter() int64 {
+	switch replicas := workload.Replicas; {
+	case replicas.Has(c.After):
+		return replicas.Int(c.After)
+	case replicas.Has(c.Target):
+		return replicas.Int(c.Target)
+	case c.After == nil && c.Live != nil:
+		return replicas.Int(c.Live)
+	default:
+		return 1
+	}
+}
+
 // Prune is an object that the deployer will delete, unless it is Kept.
 type Prune struct {
 	Ref      snag.Ref
@@ -86,6 +153,8 @@ type Rendering struct {
 	RecordSize int
 	// TellsInstall says that an install would differ from an upgrade: by its hooks, or by a template that asks which it is.
 	TellsInstall bool
+	// AsksOperation says that a template asks whether this is an install or an upgrade.
+	AsksOperation bool
 
 	crdFiles  []File
 	hooks     []record.Hook
@@ -121,4 +190,21 @@ func (r *Result) Summary() *snag.Upgrade {
 
 func (c *Change) changes() bool {
 	return c.After != c.Live && (c.After == nil || len(fields.Differing(fields.Content(c.Live), fields.Content(c.After))) > 0)
+}
+
+// all returns everything that is rehearsed.
+func (r *Result) all() []*Change {
+	var all []*Change
+	for _, change := range r.Changes {
+		all = append(append(all, change.Copies...), change)
+	}
+	for _, hook := range r.Hooks {
+		if hook.Fires {
+			all = append(all, hook)
+		}
+	}
+	if r.Record != nil {
+		all = append(all, r.Record)
+	}
+	return all
 }

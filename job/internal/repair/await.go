@@ -31,8 +31,8 @@ func (e *ownerlessError) Error() string {
 	return fmt.Sprintf("%s has no owner, and its workload's controller has not adopted it", e.object)
 }
 
-// await polls until the condition holds. It reports whether it did in time.
-func await(ctx context.Context, patience time.Duration, what string, condition func() (bool, error)) (bool, error) {
+// Await polls until the condition holds. It reports whether it did in time.
+func Await(ctx context.Context, patience time.Duration, what string, condition func() (bool, error)) (bool, error) {
 	started, logged := time.Now(), time.Now()
 	for pause := 20 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {
 		if holds, err := condition(); holds || err != nil || time.Since(started) > patience {
@@ -50,7 +50,7 @@ func await(ctx context.Context, patience time.Duration, what string, condition f
 
 func (w *Writer) awaitGone(ctx context.Context, deleted fields.Object) error {
 	ref := snag.RefOf(deleted)
-	gone, err := await(ctx, max(w.Patience, leastPatience), ref.String()+" is gone", func() (bool, error) {
+	gone, err := Await(ctx, max(w.Patience, leastPatience), ref.String()+" is gone", func() (bool, error) {
 		live, err := w.apis.Fresh(ctx, ref)
 		return err == nil && (live == nil || replaced(deleted, live)), err
 	})
@@ -62,7 +62,7 @@ func (w *Writer) awaitGone(ctx context.Context, deleted fields.Object) error {
 
 // awaitServed waits until discovery has a CRD's kinds, which is where Helm looks for them.
 func (w *Writer) awaitServed(ctx context.Context, crd fields.Object) error {
-	served, err := await(ctx, leastPatience, snag.RefOf(crd).String()+" is served", func() (bool, error) {
+	served, err := Await(ctx, leastPatience, snag.RefOf(crd).String()+" is served", func() (bool, error) {
 		w.apis = world.New(w.lease.held, w.Client.Reader)
 		apis, err := w.apis.APIs()
 		return err == nil && !slices.ContainsFunc(cluster.ServedBy(crd), func(wanted cluster.Resource) bool {
@@ -83,7 +83,7 @@ func (w *Writer) awaitOwners(ctx context.Context, step snag.Step) error {
 		return err
 	}
 	var stray snag.Ref
-	adopted, err := await(ctx, leastPatience, "every "+step.Object.Kind+" of "+snag.RefOf(step.Before).String()+" has an owner", func() (bool, error) {
+	adopted, err := Await(ctx, leastPatience, "every "+step.Object.Kind+" of "+snag.RefOf(step.Before).String()+" has an owner", func() (bool, error) {
 		items, err := w.Client.List(ctx, cluster.Query{Resource: resource, Namespace: step.Object.Namespace, Labels: step.Selector, MetadataOnly: true})
 		for _, item := range items {
 			// Controllers name what they create after themselves. Anything else only shares the labels.

@@ -35,6 +35,8 @@ type Finding struct {
 	// Remedy is the flag or chart change that clears the finding.
 	Remedy string  `json:"remedy,omitempty"`
 	Repair *Repair `json:"repair,omitempty"`
+	// MissingPermissions are the rules without which something stays unverified.
+	MissingPermissions []Rule `json:"missingPermissions,omitempty"`
 }
 
 // FieldChange is one field with its values as masked JSON text. An empty value means absent.

@@ -15,6 +15,7 @@ var (
 	StatefulSet        = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 	CronJob            = schema.GroupKind{Group: "batch", Kind: "CronJob"}
 	Job                = schema.GroupKind{Group: "batch", Kind: "Job"}
+	Ingress = schema.GroupKind{Group: "networking.k8s.io", Kind: "Ingress"}
 	PriorityClass      = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
 	RuntimeClass       = schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}
 	Claim              = schema.GroupKind{Kind: "PersistentVolumeClaim"}
@@ -35,3 +36,8 @@ func NamespaceRef(name string) Ref { return Ref{APIVersion: "v1", Kind: Namespac
 
 // CRDRef returns the reference to a CustomResourceDefinition.
 func CRDRef(name string) Ref { return Ref{APIVersion: CRD.Group + "/v1", Kind: CRD.Kind, Name: name} }
+
+// ClaimRef returns the reference to a PersistentVolumeClaim or, without a name, to all of a namespace.
+func ClaimRef(namespace, name string) Ref {
+	return Ref{APIVersion: "v1", Kind: Claim.Kind, Namespace: namespace, Name: name}
+}

@@ -77,3 +77,12 @@ type Release struct {
 
 // NamedNamespace returns the namespace that Helm gives as the release's.
 func (r Release) NamedNamespace() string { return cmp.Or(r.RecordedNamespace, r.Namespace) }
+
+// KeysOf returns the keys of the objects, as a set.
+func KeysOf(objects []*unstructured.Unstructured) map[Key]bool {
+	keys := map[Key]bool{}
+	for _, obj := range objects {
+		keys[RefOf(obj).Key()] = true
+	}
+	return keys
+}

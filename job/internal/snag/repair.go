@@ -15,7 +15,24 @@ type Repair struct {
 	// Steps and Baseline hold unmasked objects, so no report carries them.
 	Steps    []Step         `json:"-"`
 	Baseline []BaselineEdit `json:"-"`
+	// Protects marks a repair that keeps others from causing a loss, and so is made before them.
+	Protects bool `json:"-"`
 }
+
+// Objects returns the objects that the repair writes, or edits in the baseline.
+func (r *Repair) Objects() []Ref {
+	var refs []Ref
+	for _, step := range r.Steps {
+		refs = append(refs, step.Object)
+	}
+	for _, edit := range r.Baseline {
+		refs = append(refs, edit.Object)
+	}
+	return refs
+}
+
+// RepairBy returns the repair that makes the steps.
+func RepairBy(summary string, steps ...Step) *Repair { return &Repair{Summary: summary, Steps: steps} }
 
 // ObjectDiff shows what a repair does to one object.
 type ObjectDiff struct {
@@ -57,6 +74,13 @@ type Step struct {
 	Dependent bool `json:"dependent,omitempty"`
 	// Final marks a step that undo leaves in place.
 	Final bool `json:"final,omitempty"`
+}
+
+// Patch returns the step that changes an object as edit changes a copy of it.
+func Patch(obj *unstructured.Unstructured, edit func(after *unstructured.Unstructured)) Step {
+	after := obj.DeepCopy()
+	edit(after)
+	return Step{Op: OpPatch, Object: RefOf(obj), Before: obj, After: after}
 }
 
 // BaselineEdit puts a document into the manifest that Helm diffs against, or with a nil Doc takes it out.

@@ -120,7 +120,7 @@ func ResolveTag(ctx context.Context, chart ChartOptions, tag Tag) (string, error
 	if err != nil {
 		return "", snag.Invalidf("the filter for tags: %w", err)
 	}
-	client, err := newFetcher(snag.Helm4, chart).registryClient()
+	client, err := newFetcher(4, chart).registryClient()
 	if err != nil {
 		return "", err
 	}

@@ -28,14 +28,13 @@ import (
 // fetcher downloads with Helm 4's code, whose repositories, registries and plugins are also those of Helm 3.
 type fetcher struct {
 	ChartOptions
-	// helm3 is also true for Argo CD, which renders with Helm 3.
 	helm3    bool
 	settings *cli.EnvSettings
 	// getters is lazy because it reads every installed plugin.
 	getters func() getter.Providers
 }
 
-func newFetcher(deployer snag.Deployer, chart ChartOptions) *fetcher {
+func newFetcher(helmMajor int, chart ChartOptions) *fetcher {
 	settings := cli.New()
 	settings.RegistryConfig = cmp.Or(chart.RegistryConfig, settings.RegistryConfig)
 	settings.RepositoryConfig = cmp.Or(chart.RepositoryConfig, settings.RepositoryConfig)
@@ -47,7 +46,7 @@ func newFetcher(deployer snag.Deployer, chart ChartOptions) *fetcher {
 	}
 	return &fetcher{
 		ChartOptions: chart,
-		helm3:        deployer == snag.Helm3 || deployer == snag.ArgoCD,
+		helm3:        helmMajor == 3,
 		settings:     settings,
 		getters:      sync.OnceValue(func() getter.Providers { return getter.All(settings) }),
 	}

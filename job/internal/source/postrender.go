@@ -18,9 +18,9 @@ type renderFunc func(*bytes.Buffer) (*bytes.Buffer, error)
 
 func (f renderFunc) Run(manifests *bytes.Buffer) (*bytes.Buffer, error) { return f(manifests) }
 
-// FindPostRenderer returns the post-renderer as the deployer would find it, or nil when none is named.
-func FindPostRenderer(ctx context.Context, deployer snag.Deployer, options PostRenderOptions) (PostRenderer, error) {
-	return findPostRenderer(ctx, newFetcher(deployer, ChartOptions{}), options, nil)
+// FindPostRenderer returns the post-renderer as Helm 3 or 4 would find it, or nil when none is named.
+func FindPostRenderer(ctx context.Context, helmMajor int, options PostRenderOptions) (PostRenderer, error) {
+	return findPostRenderer(ctx, newFetcher(helmMajor, ChartOptions{}), options, nil)
 }
 
 func findPostRenderer(ctx context.Context, f *fetcher, options PostRenderOptions, values map[string]any) (PostRenderer, error) {

@@ -4,14 +4,13 @@ package source
 import (
 	"bytes"
 	"context"
-
-	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// Load fetches the chart, merges the values and finds the post-renderer. The post-renderer stops when ctx ends.
-func Load(ctx context.Context, deployer snag.Deployer, chart ChartOptions, values ValueOptions, post PostRenderOptions) (*Incoming, error) {
+// Load fetches the chart, merges the values and finds the post-renderer, by the rules of Helm 3 or 4.
+// The post-renderer stops when ctx ends.
+func Load(ctx context.Context, helmMajor int, chart ChartOptions, values ValueOptions, post PostRenderOptions) (*Incoming, error) {
 	incoming, err := interruptible(ctx, func() (*Incoming, error) {
-		fetch := newFetcher(deployer, chart)
+		fetch := newFetcher(helmMajor, chart)
 		merged, err := mergeValues(ctx, fetch, values)
 		if err != nil {
 			return nil, err
@@ -34,7 +33,7 @@ func Load(ctx context.Context, deployer snag.Deployer, chart ChartOptions, value
 
 // Locate returns the path of the chart's folder or archive, which it downloads if need be.
 func Locate(ctx context.Context, chart ChartOptions) (string, error) {
-	path, err := interruptible(ctx, func() (string, error) { return newFetcher(snag.Helm4, chart).locate(ctx) })
+	path, err := interruptible(ctx, func() (string, error) { return newFetcher(4, chart).locate(ctx) })
 	return path, withoutCredentials(err, chart.Password)
 }
 

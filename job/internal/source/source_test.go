@@ -39,7 +39,7 @@ func archiveOf(t *testing.T, tree fs.FS) []byte {
 }
 
 func load(ctx context.Context, chart ChartOptions) (*Incoming, error) {
-	return Load(ctx, snag.Helm4, chart, ValueOptions{}, PostRenderOptions{})
+	return Load(ctx, 4, chart, ValueOptions{}, PostRenderOptions{})
 }
 
 func TestGlanceNeverOverlooksAMissingDependency(t *testing.T) {

@@ -33,14 +33,14 @@ func TestValuesMergeAsInEachHelm(t *testing.T) {
 		"only a comment":     {file("# nothing\n"), `{}`, `{}`},
 		"JSON object":        {ValueOptions{SetJSON: []string{`{"a":{"b":1}}`, "a.c=2"}}, refused, `{"a":{"b":1,"c":2}}`},
 	} {
-		for deployer, want := range map[snag.Deployer]string{snag.Helm3: test.helm3, snag.Helm4: test.helm4} {
+		for major, want := range map[int]string{3: test.helm3, 4: test.helm4} {
 			got := refused
-			if merged, err := mergeValues(t.Context(), newFetcher(deployer, ChartOptions{}), test.options); err == nil {
+			if merged, err := mergeValues(t.Context(), newFetcher(major, ChartOptions{}), test.options); err == nil {
 				encoded, _ := json.Marshal(merged)
 				got = string(encoded)
 			}
 			if got != want {
-				t.Errorf("%s, %s: got %s, want %s", name, deployer, got, want)
+				t.Errorf("%s, Helm %d: got %s, want %s", name, major, got, want)
 			}
 		}
 	}
@@ -67,10 +67,10 @@ func TestBadValuesAreNamedButNotQuoted(t *testing.T) {
 		{ValueOptions{SetLiteral: []string{secret}}, "--set-literal number 1"},
 		{ValueOptions{SetFile: []string{"a=absent.txt"}}, "absent.txt"},
 	} {
-		for _, deployer := range []snag.Deployer{snag.Helm3, snag.Helm4} {
-			_, err := mergeValues(t.Context(), newFetcher(deployer, ChartOptions{}), test.options)
+		for _, major := range []int{3, 4} {
+			_, err := mergeValues(t.Context(), newFetcher(major, ChartOptions{}), test.options)
 			if snag.OutcomeOf(err) != snag.Invalid || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), secret) {
-				t.Errorf("%s: got %v, want an invalid input that mentions %q", deployer, err, test.want)
+				t.Errorf("Helm %d: got %v, want an invalid input that mentions %q", major, err, test.want)
 			}
 		}
 	}

@@ -106,3 +106,11 @@ func (w *World) ResourceOf(ctx context.Context, ref snag.Ref) (cluster.Resource,
 	}
 	return resource, err
 }
+
+// anyVersion returns how a kind is served, in the given version or else in another.
+func (w *World) anyVersion(ctx context.Context, gvk schema.GroupVersionKind) (cluster.Resource, bool, error) {
+	if resource, served, err := w.Resolve(ctx, gvk); err == nil && served {
+		return resource, true, nil
+	}
+	return w.Successor(ctx, gvk.GroupKind())
+}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
 // apiPath matches the group, version, namespace, resource and name at the end of a URL path.
@@ -35,8 +36,11 @@ func (w *World) answer(ctx context.Context, request *http.Request) *http.Respons
 		return answerKinds(request, gv, apis.In(gv))
 	}
 	for _, resource := range apis.In(gv) {
+		if resource.Plural != plural {
+			continue
+		}
+		w.noteLookup(resource.Ref(namespace, name).Key())
 		switch {
-		case resource.Plural != plural:
 		case name == "":
 			return w.answerList(ctx, request, cluster.Query{Resource: resource, Namespace: namespace})
 		case resource.Namespaced == (namespace != ""):
@@ -46,6 +50,20 @@ func (w *World) answer(ctx context.Context, request *http.Request) *http.Respons
 		}
 	}
 	return nil
+}
+
+func (w *World) noteLookup(key snag.Key) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.lookedUp[key] = true
+}
+
+// LookedUp reports whether a template has read the object, by its name or in a list.
+func (w *World) LookedUp(key snag.Key) bool {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	inNamespace, anywhere := snag.Key{GroupKind: key.GroupKind, Namespace: key.Namespace}, snag.Key{GroupKind: key.GroupKind}
+	return w.lookedUp[key] || w.lookedUp[inNamespace] || w.lookedUp[anywhere]
 }
 
 func (w *World) answerList(ctx context.Context, request *http.Request, query cluster.Query) *http.Response {

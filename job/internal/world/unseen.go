@@ -60,10 +60,7 @@ func (w *World) Peek(ctx context.Context, ref snag.Ref, question string) (fields
 // Browse is List for objects that the deployer itself does not need, of the kind and namespace of a reference.
 // It takes another version of the kind if that one is not served. It may return an *UnseenError.
 func (w *World) Browse(ctx context.Context, kind snag.Ref, query cluster.Query, question string) ([]fields.Object, error) {
-	resource, served, err := w.Resolve(ctx, kind.GVK())
-	if err != nil || !served {
-		resource, served, err = w.Successor(ctx, kind.GVK().GroupKind())
-	}
+	resource, served, err := w.anyVersion(ctx, kind.GVK())
 	if err != nil || !served {
 		return nil, err
 	}

@@ -30,6 +30,8 @@ type World struct {
 	redefined map[snag.Key]bool
 	edits     int
 	blind     []BlindSpot
+	// lookedUp holds what templates have read. A key without a name stands for a list.
+	lookedUp map[snag.Key]bool
 }
 
 // New returns a world of which nothing has been read. Discovery runs in the background.
@@ -51,6 +53,7 @@ func newWorld(reader *cluster.Reader, discover func() (*cluster.APIs, error), fo
 		unserved:  map[schema.GroupVersionKind]bool{},
 		planned:   map[snag.Key]fields.Object{},
 		redefined: map[snag.Key]bool{},
+		lookedUp:  map[snag.Key]bool{},
 	}
 }
 

@@ -1,0 +1,154 @@
+// Package admission reports what the API server refuses and no repair can mend, and what it could not be asked.
+package admission
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
+	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// Rejected reports every refusal that no other check has explained.
+var Rejected = &diagnose.Check{
+	Name:  "rejected",
+	Codes: append(slices.Clip(RejectionCodes), CodeForce),
+	Phase: diagnose.Verdict,
+	Run:   rejected,
+}
+
+// RejectionCodes are the codes that Rejection may give.
+var RejectionCodes = []*snag.Explanation{codeRejected, codeHookRejected, codeWebhookDown, codeQuota, codeTerminating}
+
+var codeRejected = &snag.Explanation{
+	Code:  "rejected",
+	Title: "The API server refuses an object of the chart",
+	Symptoms: []string{
+		"is invalid:",
+		"failed to create typed patch object",
+		"denied the request",
+		"failed to create resource",
+	},
+	Cause: "The object is not valid, does not fit its schema, or an admission policy denies it. `helm upgrade " +
+		"--dry-run=server` does not notice, and the real upgrade stops half applied.",
+	Repair: "None: change the chart or its values. Every refusal is reported in one run, with its object and field.",
+}
+
+var codeHookRejected = &snag.Explanation{
+	Code:     "hook-rejected",
+	Title:    "The API server refuses a hook of the chart",
+	Symptoms: []string{"pre-upgrade hooks failed", "post-upgrade hooks failed", "failed post-install"},
+	Cause: "The hook object is not valid. Helm finds that out only when the hook fires, which for a post hook is " +
+		"after everything has changed.",
+	Repair: "None: change the chart or its values.",
+}
+
+var codeWebhookDown = &snag.Explanation{
+	Code:     "webhook-down",
+	Title:    "An admission or conversion webhook does not answer",
+	Symptoms: []string{"failed calling webhook", "no endpoints available for service"},
+	Cause:    "A webhook that must be asked about the object has no running server, and its failure policy is Fail.",
+	Repair: "None: switching a policy off is not for a job to decide. Bring the webhook back, or delete its " +
+		"configuration if it is a leftover.",
+}
+
+// CodeForce is for a force flag that makes the upgrade fail.
+var CodeForce = &snag.Explanation{
+	Code:  "force-replace",
+	Title: "--force would overwrite what the server assigned",
+	Symptoms: []string{
+		`failed to replace object: ... spec.clusterIP: Invalid value: "": field is immutable`,
+		"failed to replace object: ... spec is immutable after creation",
+		"cannot use server-side apply and force replace together",
+	},
+	Cause: "--force sends the chart's object as a whole, without the cluster IP, the bound volume or the Job's " +
+		"selector.",
+	Repair: "No change to the cluster cures this safely. Drop --force, or give both unsnag and Helm the " +
+		"post-renderer `unsnag post-render`, which pins those values. `unsnag run` attaches it by itself.",
+}
+
+const changeTheChart = "Change the chart or its values."
+
+func rejected(_ context.Context, p *diagnose.Pass) error {
+	if p.Result.FlagError != "" {
+		p.Report(diagnose.Finding{
+			Code: CodeForce, HelmError: p.Result.FlagError,
+			Message: "Helm rejects this combination of flags and apply method.",
+			Remedy: "Leave out the force flag, or choose the apply method with --server-side. " +
+				"--force-replace needs --server-side=false, and usually `unsnag post-render`.",
+		})
+	}
+	writes := slices.Concat(p.Result.Changes, p.Result.Hooks)
+	if p.Result.Record != nil {
+		writes = append(writes, p.Result.Record)
+	}
+	// Several hooks may share a name, so all are picked before the first is reported.
+	var refused []*rehearsal.Change
+	for _, c := range writes {
+		documents := append([]*rehearsal.Change{c}, c.Copies...)
+		first := pick.First(documents, func(doc *rehearsal.Change) bool { return doc.Refusal != nil })
+		if first != nil && p.Unexplained(first) {
+			refused = append(refused, first)
+		}
+	}
+	for _, c := range refused {
+		p.Report(Rejection(c, c.Refusal))
+	}
+	return nil
+}
+
+// Rejection returns the finding for a refusal that no repair can cure.
+func Rejection(c *rehearsal.Change, refusal *cluster.Refusal) diagnose.Finding {
+	finding := diagnose.Finding{
+		Code: codeRejected, Object: c.Ref, HelmError: c.HelmError(refusal), Explains: c.Refusal,
+		Message: "The API server refuses it", Remedy: changeTheChart,
+	}
+	if c.Hook != nil {
+		finding.Code = codeHookRejected
+	}
+	for _, cause := range refusal.Causes {
+		if cause.Field != "" && cause.Field != "patch" {
+			finding.Fields = append(finding.Fields, snag.FieldChange{Path: strings.TrimPrefix(cause.Field, ".")})
+		}
+	}
+	finding.Fields = slices.Compact(finding.Fields)
+	nameTheCause(&finding, c, refusal)
+	if c.Source != "" {
+		finding.Message += " (" + c.Source + ")"
+	}
+	finding.Message += "."
+	return finding
+}
+
+// nameTheCause makes the finding more exact, for the refusals whose cause lies outside the object.
+func nameTheCause(finding *diagnose.Finding, c *rehearsal.Change, refusal *cluster.Refusal) {
+	switch {
+	case refusal.For(cluster.WebhookDown):
+		finding.Code = codeWebhookDown
+		finding.Message = "The webhook " + refusal.Subject + " must be asked about it and does not answer"
+		finding.Remedy = "Bring the webhook back, or delete its configuration if it is a leftover."
+	case refusal.For(cluster.Quota):
+		finding.Code = codeQuota
+		finding.Message = "The quota " + refusal.Subject + " does not admit it"
+		finding.Remedy = raiseTheQuota
+	case refusal.For(cluster.NamespaceTerminating):
+		finding.Code = codeTerminating
+		finding.Message = "Its namespace " + c.Ref.Namespace + " is being deleted"
+		finding.Remedy = "Let the deletion end, and create the namespace again."
+	case refusal.For(cluster.NotFound) && refusal.Subject == c.Ref.Namespace:
+		finding.Message = "Its namespace " + c.Ref.Namespace + " does not exist"
+		finding.Remedy = "Create the namespace; for the release's own, add --create-namespace."
+	case refusal.For(cluster.Escalation):
+		finding.Message = "It grants permissions that this job does not hold"
+		finding.Remedy = "Run with the deployer's rights, which must include all that the chart grants."
+	case refusal.For(cluster.Unpatchable):
+		finding.Message = "Helm cannot compute a patch for it"
+	case refusal.For(cluster.Schema) && c.ServerSide && len(fields.Tangled(c.Target)) > 0:
+		finding.Remedy = "Remove the duplicate list entries from the chart, or upgrade with --server-side=false."
+	}
+}

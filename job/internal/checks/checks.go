@@ -1,0 +1,84 @@
+// Package checks lists every check. Each family of faults has a package below this one.
+package checks
+
+import (
+	"slices"
+
+	"github.com/unsnag/unsnag/job/internal/checks/admission"
+	"github.com/unsnag/unsnag/job/internal/checks/crds"
+	"github.com/unsnag/unsnag/job/internal/checks/hooks"
+	"github.com/unsnag/unsnag/job/internal/checks/immutable"
+	"github.com/unsnag/unsnag/job/internal/checks/merge"
+	"github.com/unsnag/unsnag/job/internal/checks/ownership"
+	"github.com/unsnag/unsnag/job/internal/checks/pods"
+	"github.com/unsnag/unsnag/job/internal/checks/storage"
+	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/harm"
+)
+
+// Records are the checks that need no chart.
+var Records = []*diagnose.Check{
+	storage.PendingOperation,
+	storage.CorruptRecords,
+	storage.RecordLabels,
+	storage.SeveralDeployed,
+	storage.HistoryOrder,
+	storage.RemovedAPIs,
+}
+
+// Upgrade are the checks of an upgrade. Their phases and predecessors decide the order, and then this list does.
+var Upgrade = append(slices.Clip(Records),
+	crds.Missing,
+	crds.Stale,
+	crds.UnknownKinds,
+	storage.MissingNamespace,
+	storage.LostStorage,
+	storage.ChangedGroup,
+
+	storage.OtherStorage,
+	storage.RecordedNamespace,
+	hooks.SkippedOnUpgrade,
+	storage.RecordSize,
+	admission.Terminating,
+	ownership.Adopt,
+	ownership.ProtectAdopted,
+	storage.ChangedVersion,
+	merge.Duplicates,
+	merge.FailedLeftovers,
+	ownership.LiftKeep,
+	ownership.ForeignPrunes,
+	crds.Moved,
+	hooks.FromResource,
+	hooks.Leftovers,
+	merge.CollidingHooks,
+	crds.RetiredVersions,
+	merge.FieldConflicts,
+	crds.StoredVersions,
+	immutable.AssignedFields,
+	merge.LeftoverSiblings,
+	admission.TakenAddresses,
+	immutable.RenamedServices,
+	immutable.RefusedChanges,
+	immutable.IgnoredChanges,
+	pods.ReplicasReset,
+	merge.ForeignKeys,
+	merge.Drift,
+	merge.StaleFields,
+	merge.ErasedByForce,
+	merge.PrunedFields,
+
+	admission.QuotaSums,
+	admission.Rejected,
+	admission.Unverified,
+
+	harm.Judge,
+)
+
+// Scan returns the checks of a scan. If minor is not 0, they look ahead to that minor version of Kubernetes 1.
+func Scan(minor int) []*diagnose.Check {
+	checks := append(slices.Clip(Records), hooks.SkippedAfterRepair, storage.NearSizeLimit)
+	if minor != 0 {
+		checks = append(checks, storage.RemovedBy(minor))
+	}
+	return checks
+}

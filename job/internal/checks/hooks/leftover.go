@@ -1,0 +1,83 @@
+package hooks
+
+import (
+	"context"
+
+	"github.com/unsnag/unsnag/job/internal/deployer"
+	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/record"
+	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
+)
+
+// Leftovers finds the hooks whose object is still there from an earlier run.
+var Leftovers = &diagnose.Check{
+	Name:  "leftover-hooks",
+	Codes: []*snag.Explanation{codeLeftover},
+	Phase: diagnose.Objects,
+	After: []string{"terminating", "resource-to-hook"},
+	Needs: deployer.Profile.RunsHelmHooks,
+	Hook:  leftover,
+}
+
+var codeLeftover = &snag.Explanation{
+	Code:  "leftover-hook",
+	Title: "A hook's object is still there from an earlier run",
+	Symptoms: []string{
+		"hooks failed: ... already exists",
+		"No error: under server-side apply a finished hook Job does not run again.",
+	},
+	Cause: "The hook's delete policy lacks before-hook-creation, and the earlier run ended in the way that the " +
+		"policy does not clean up after.",
+	Repair: "Deletes the leftover; a Job or Pod only once it has finished. An object that is not a hook's, and a " +
+		"claim, volume, Namespace or CRD, blocks instead. Add before-hook-creation to the chart's policy to " +
+		"end this for good.",
+	Risk: "The logs of a deleted Job go with it.",
+}
+
+func leftover(_ context.Context, p *diagnose.Pass, hook *rehearsal.Change) error {
+	// Helm never deletes a CRD that is a hook.
+	replaced := hook.Hook.Replaces() && !hook.Ref.Is(snag.CRD)
+	if hook.Live == nil || replaced {
+		return nil
+	}
+	finding := diagnose.Finding{
+		Code: codeLeftover, Object: hook.Ref, Explains: hook.Refusal,
+		Message:   "It is still there, and the hook's delete policy does not remove it first.",
+		HelmError: hook.AlreadyExists(),
+	}
+	runs := hook.Ref.Is(snag.Job, snag.Pod)
+	if hook.ServerSide && hook.Refusal == nil {
+		if !runs {
+			return nil // the apply simply updates it
+		}
+		finding.HelmError, finding.Message = "", "It is still there, so the hook would count as done without running."
+	}
+	switch {
+	case hook.Ref.HoldsData() || !isOwn(p, hook):
+		finding.Remedy = "unsnag will not delete it. Remove it yourself, or give the hook another name."
+	case workload.Running(hook.Live):
+		finding.Status = snag.StatusWaiting
+		finding.Message += " It is still running."
+	default:
+		remove := snag.Step{Op: snag.OpDelete, Object: hook.Ref, Before: hook.Live, Final: runs}
+		finding.Repair = snag.RepairBy("delete the leftover", remove)
+		if runs {
+			finding.Repair.Irreversible = "creating it again would run it again"
+		}
+	}
+	p.Report(finding)
+	return nil
+}
+
+// isOwn reports whether a live object is a hook of this release, or one of its ordinary objects that becomes one.
+// Hooks carry no ownership metadata, so anything that points to another release speaks against it.
+func isOwn(p *diagnose.Pass, hook *rehearsal.Change) bool {
+	if record.ReleaseName.Has(hook.Live) {
+		return record.Annotated(hook.Live, p.Release)
+	}
+	instance := fields.Labels.Child("app.kubernetes.io/instance")
+	return record.HookEvents.Has(hook.Live) && (!instance.Has(hook.Live) || instance.Same(hook.Live, hook.Target))
+}

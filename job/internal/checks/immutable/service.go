@@ -1,0 +1,93 @@
+package immutable
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/unsnag/unsnag/job/internal/checks/admission"
+	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/remedy"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// RenamedServices finds a new Service that asks for an address which Helm frees only afterwards.
+var RenamedServices = &diagnose.Check{
+	Name:   "renamed-services",
+	Codes:  append(slices.Clip(admission.RejectionCodes), codeServiceRenamed),
+	Phase:  diagnose.Objects,
+	After:  []string{"taken-addresses", "foreign-prunes"},
+	Change: renamedService,
+}
+
+var codeServiceRenamed = &snag.Explanation{
+	Code:     "service-renamed",
+	Title:    "A new Service wants an address that its predecessor still holds",
+	Symptoms: []string{"provided port is already allocated", "provided IP is already allocated"},
+	Cause: "Helm creates before it deletes, so a renamed Service collides with itself over a fixed node port or " +
+		"cluster IP.",
+	Repair: "With --allow recreate, deletes the old Service and creates the new one at once, with the old " +
+		"selector, so that the address keeps reaching the running pods.",
+	Risk: "The old name stops resolving before the upgrade.",
+}
+
+func renamedService(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
+	if !c.Ref.Is(snag.Service) || c.Live != nil {
+		return nil
+	}
+	for _, prune := range p.Result.Prunes {
+		if !prune.Ref.Is(snag.Service) || prune.Kept || p.Withheld(prune.Ref.Key()) {
+			continue
+		}
+		if shared := rehearsal.SharedAddresses(c.Target, prune.Live); len(shared) > 0 {
+			return succeed(ctx, p, c, prune.Live, shared)
+		}
+	}
+	return nil
+}
+
+func succeed(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Object, shared []fields.Path) error {
+	probe := c.Target.DeepCopy()
+	for _, path := range shared {
+		path.Remove(probe)
+	}
+	objection, err := remedy.ObjectionTo(ctx, p, c, probe)
+	if err != nil {
+		return err
+	}
+	if objection != nil {
+		p.Report(admission.Rejection(c, objection))
+		return nil
+	}
+	old := snag.RefOf(predecessor)
+	finding := diagnose.Refusal(codeServiceRenamed, c)
+	finding.HelmError = cmp.Or(finding.HelmError, "provided port or IP is already allocated")
+	finding.Message = fmt.Sprintf("It asks for an address that %s holds, which Helm deletes only afterwards.", old)
+	finding.Fields = diagnose.Differences(nil, c.Target, shared[0])
+	finding.Needs = diagnose.Consent{Grant: snag.Recreate, Objects: []snag.Ref{old, c.Ref}}
+	finding.Repair = succession(p, c, predecessor)
+	p.Report(finding)
+	return nil
+}
+
+// succession returns the repair that puts the new Service in the place of the old. It starts with the old selector,
+// if the upgrade can be made to take that away again.
+func succession(p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Object) *snag.Repair {
+	old := snag.RefOf(predecessor)
+	made := snag.RepairBy("delete " + old.String() + " and create this one in its place")
+	made.Risks = []string{"The name " + old.Name + " stops resolving now.", "`helm rollback` will fail on the same address."}
+	successor := c.Target.DeepCopy()
+	otherPods := !selector.Same(predecessor, successor) && old.Namespace == c.Ref.Namespace
+	switch {
+	case otherPods && c.ServerSide:
+		selector.Copy(predecessor, successor)
+	case otherPods && remedy.CanRebase(p):
+		selector.Copy(predecessor, successor)
+		successor = remedy.Variant{Base: successor, Live: successor}.AddTo(made, p, c)
+	}
+	made.Steps = []snag.Step{{Op: snag.OpDelete, Object: old, Before: predecessor}, remedy.Create(p, c.ServerSide, successor)}
+	return made
+}

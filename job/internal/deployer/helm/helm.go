@@ -1,0 +1,47 @@
+// Package helm describes Helm's own command line as a deployer, and finds out which Helm that is.
+package helm
+
+import (
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/unsnag/unsnag/job/internal/deployer"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// V3 returns the profile of Helm 3.
+func V3() deployer.Profile {
+	return deployer.Profile{
+		Name:    snag.Helm3,
+		Manager: snag.Helm3.FieldManager(),
+		Render:  deployer.Render{SDK: 3, CommandLine: 3},
+		Apply:   deployer.Apply{ServerSide: deployer.Never, Validates: true},
+		Records: deployer.Records{Kept: true},
+	}
+}
+
+// V4 returns the profile of Helm 4, whose exact version the finder may know.
+func V4(find Finder) deployer.Profile {
+	return deployer.Profile{
+		Name:    snag.Helm4,
+		Manager: snag.Helm4.FieldManager(),
+		Render:  deployer.Render{SDK: 4, CommandLine: 4},
+		Apply:   deployer.Apply{ServerSide: deployer.ByDefault, Validates: true, RejectsMixedFlags: true},
+		Records: deployer.Records{Kept: true},
+		Prune:   deployer.Prune{OnVersionChange: find.deletesOnVersionChange},
+	}
+}
+
+// matchesByGroupAndKind is the first Helm 4 that does not take two API versions of an object for two objects.
+var matchesByGroupAndKind = utilversion.MustParseGeneric("4.1.1")
+
+func (find Finder) deletesOnVersionChange() deployer.Answer {
+	found, err := find()
+	switch {
+	case err != nil || found.Deployer() != snag.Helm4:
+		return deployer.Unknown
+	case found.number.LessThan(matchesByGroupAndKind):
+		return deployer.Yes
+	default:
+		return deployer.No
+	}
+}

@@ -1,0 +1,133 @@
+// Package deployer describes, as data, how a deployer renders, applies, records, runs hooks and prunes.
+// The engine and the checks ask a Profile what the deployer does, and never who it is.
+package deployer
+
+import "github.com/unsnag/unsnag/job/internal/snag"
+
+// Profile is one deployer's behaviour.
+type Profile struct {
+	// Name is for reports.
+	Name snag.Deployer
+	// Manager is the field manager under which the deployer writes.
+	Manager string
+
+	Render  Render
+	Apply   Apply
+	Records Records
+	Hooks   Hooks
+	CRDs    CRDs
+	Prune   Prune
+	// Tracker is set for a deployer that keeps its state on the live objects, in place of release records.
+	Tracker Tracker
+}
+
+// Render says how the chart becomes objects.
+type Render struct {
+	// SDK is the major version of the Helm library that renders and computes patches as the deployer does.
+	SDK int
+	// CommandLine is the major version of the Helm whose rules for values and post-renderers hold.
+	CommandLine int
+	// Offline says that the chart is rendered as by `helm template`, so that lookup sees no cluster.
+	Offline bool
+	// PostRenderStrategy is Helm 4's: combined (the default), separate or nohooks.
+	PostRenderStrategy string
+}
+
+// ServerSide says when a deployer uses server-side apply.
+type ServerSide int
+
+// The choices.
+const (
+	Never     ServerSide = iota
+	OnRequest            // only if its settings ask for it
+	ByDefault            // on an install, and then for as long as the records say so
+)
+
+// Apply says how each object is written.
+type Apply struct {
+	ServerSide ServerSide
+	// ForcesConflicts says that a server-side apply always takes other managers' fields.
+	ForcesConflicts bool
+	// ThreeWay says that a client-side patch of a custom resource looks at the live one, as kubectl's does.
+	ThreeWay bool
+	// FoldsCopies says that an object which is rendered twice is applied once.
+	FoldsCopies bool
+	// Validates says that the deployer itself refuses unknown fields, on servers that are too old to do so.
+	Validates bool
+	// CreatesNamespace says that the release's namespace is there before anything else, without a flag.
+	CreatesNamespace bool
+	// RejectsMixedFlags says that the deployer fails on a force flag which does not fit the apply method.
+	RejectsMixedFlags bool
+}
+
+// Records says what the deployer does with Helm's release records.
+type Records struct {
+	// Kept says that it writes them, diffs against them, and checks Helm's ownership metadata.
+	Kept bool
+	// Unlocks says that it marks an abandoned operation failed by itself.
+	Unlocks bool
+	// EditRisk is what an edit of a record costs. If it is set, a record is edited only when the upgrade could not
+	// start otherwise.
+	EditRisk string
+}
+
+// Hooks says how hooks are run.
+type Hooks int
+
+// The choices.
+const (
+	// ByHelm runs the hooks of the operation in hand around the objects, and honours their delete policies.
+	ByHelm Hooks = iota
+	// EachSync runs install and upgrade hooks alike on every sync, and replaces their predecessors itself.
+	EachSync
+)
+
+// CRDs says what becomes of the chart's crds/ folder.
+type CRDs int
+
+// The choices.
+const (
+	OnInstall CRDs = iota // missing ones are created by an install, and an upgrade ignores the folder
+	Created               // missing ones are created by every operation
+	Replaced              // as Created, and existing ones are updated
+	AsObjects             // they are applied like any other object
+)
+
+// Prune says how what the chart drops is deleted.
+type Prune struct {
+	// SparesHooks says that an object which a hook has just created is not pruned for being in the old manifest.
+	SparesHooks bool
+	// OnVersionChange is set if some versions of the deployer delete an object whose apiVersion changes. It is a
+	// function because finding out may take a run of the deployer.
+	OnVersionChange func() Answer
+}
+
+// Answer is for what may depend on a version that is not known.
+type Answer int
+
+// The answers.
+const (
+	No Answer = iota
+	Yes
+	Unknown
+)
+
+// DeletesOnVersionChange says whether the deployer deletes an object whose apiVersion changes.
+func (p Prune) DeletesOnVersionChange() Answer {
+	if p.OnVersionChange == nil {
+		return No
+	}
+	return p.OnVersionChange()
+}
+
+// KeepsRecords reports whether the deployer works from Helm's release records.
+func (p Profile) KeepsRecords() bool { return p.Records.Kept }
+
+// EditableRecords reports whether its records may be edited for any repair.
+func (p Profile) EditableRecords() bool { return p.Records.Kept && p.Records.EditRisk == "" }
+
+// RunsHelmHooks reports whether hooks behave as in Helm.
+func (p Profile) RunsHelmHooks() bool { return p.Hooks == ByHelm }
+
+// ReadsCRDFolder reports whether the deployer treats crds/ apart from the chart's objects.
+func (p Profile) ReadsCRDFolder() bool { return p.CRDs != AsObjects }

@@ -1,0 +1,132 @@
+package harm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
+)
+
+const ownersQuestion = "what Kubernetes deletes along with the objects that go"
+
+// collectedData finds the data that the garbage collector deletes with its owners. Dependents can be of any kind, so
+// the search goes upwards, from the few kinds that hold data.
+func (f *future) collectedData(ctx context.Context) error {
+	for _, kind := range f.kindsAtRisk() {
+		items, err := f.World.Browse(ctx, kind, cluster.Query{MetadataOnly: true}, ownersQuestion)
+		if world.Unseen(err) && kind == snag.ClaimRef("", "") {
+			items, err = f.World.Browse(ctx, snag.ClaimRef(f.Release.Namespace, ""), cluster.Query{MetadataOnly: true}, ownersQuestion)
+		}
+		if err != nil && !world.Unseen(err) {
+			return err
+		}
+		for _, item := range items {
+			if err := f.collect(ctx, item); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// kindsAtRisk returns where the deleted objects can have dependents that hold data. An owner in a namespace has
+// dependents only there.
+func (f *future) kindsAtRisk() []snag.Ref {
+	var kinds []snag.Ref
+	for _, deleted := range f.deletions {
+		scope := deleted.ref.Namespace
+		inScope := []snag.Ref{snag.ClaimRef(scope, "")}
+		if scope == "" {
+			inScope = append(inScope, snag.Ref{APIVersion: "v1", Kind: snag.Volume.Kind}, snag.NamespaceRef(""), snag.CRDRef(""))
+		}
+		// Only operators make objects with such finalizers.
+		if !fields.BuiltIn(deleted.ref.GVK()) {
+			inScope = append(inScope, f.cascadingKinds(scope)...)
+		}
+		for _, kind := range inScope {
+			if !slices.Contains(kinds, kind) {
+				kinds = append(kinds, kind)
+			}
+		}
+	}
+	return kinds
+}
+
+// collect notes the loss of an object, known by its metadata, if it goes with its owners.
+func (f *future) collect(ctx context.Context, item fields.Object) error {
+	if ephemeral(item) || f.byUID[item.GetUID()] != nil {
+		return nil
+	}
+	root, err := f.goesWith(ctx, item)
+	if err != nil || root == nil {
+		return err
+	}
+	ref := snag.RefOf(item)
+	what, err := f.dataBehind(ctx, ref)
+	if err != nil || what == "" {
+		return err
+	}
+	f.lose(loss{
+		object: ref, cause: root.ref,
+		message: fmt.Sprintf("%s its owner %s, and Kubernetes then deletes it, with %s.", root.subject, root.ref, what),
+		remedy:  "Keep the owner in the chart, or remove the owner reference that leads to it.",
+	})
+	return nil
+}
+
+// dataBehind is dataIn for an object of which its owners already show that it is at stake.
+func (f *future) dataBehind(ctx context.Context, ref snag.Ref) (string, error) {
+	live, err := f.now(ctx, ref, ownersQuestion)
+	if world.Unseen(err) {
+		return "whatever it holds", nil
+	}
+	if err != nil || live == nil {
+		return "", err
+	}
+	return f.dataIn(ctx, live)
+}
+
+// ephemeral reports whether a claim is that of a pod's ephemeral volume, which is meant to go with the pod.
+func ephemeral(claim fields.Object) bool {
+	return slices.ContainsFunc(claim.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+		return owner.Kind == snag.Pod.Kind && strings.HasPrefix(claim.GetName(), owner.Name+"-")
+	})
+}
+
+// goesWith returns the deletion that takes an object away, directly or through its owners, or nil.
+func (f *future) goesWith(ctx context.Context, obj fields.Object, visited ...types.UID) (*deletion, error) {
+	if deleted := f.byUID[obj.GetUID()]; deleted != nil || slices.Contains(visited, obj.GetUID()) {
+		return deleted, nil
+	}
+	// The collector waits for the last owner, and passes over those that are gone already.
+	var root *deletion
+	for _, reference := range obj.GetOwnerReferences() {
+		deleted := f.byUID[reference.UID]
+		if deleted == nil {
+			owner, err := f.World.Owner(ctx, obj, reference, ownersQuestion)
+			if world.Unseen(err) {
+				return nil, nil //nolint:nilnil // nothing in hand shows that it goes
+			}
+			if err != nil {
+				return nil, err
+			}
+			if owner == nil {
+				continue
+			}
+			if deleted, err = f.goesWith(ctx, owner, append(visited, obj.GetUID())...); err != nil || deleted == nil {
+				return nil, err
+			}
+		}
+		root = cmp.Or(root, deleted)
+	}
+	return root, nil
+}

@@ -1,0 +1,133 @@
+package harm
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
+	"github.com/unsnag/unsnag/job/internal/record"
+	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
+	"github.com/unsnag/unsnag/job/internal/world"
+)
+
+const usersQuestion = "what else uses an object that the upgrade deletes or overwrites"
+
+// userKinds are the kinds outside the chart whose references are followed.
+var userKinds = []snag.Ref{
+	{APIVersion: "apps/v1", Kind: snag.Deployment.Kind},
+	{APIVersion: "apps/v1", Kind: snag.StatefulSet.Kind},
+	{APIVersion: "apps/v1", Kind: snag.DaemonSet.Kind},
+	{APIVersion: "batch/v1", Kind: snag.CronJob.Kind},
+	{APIVersion: "batch/v1", Kind: snag.Job.Kind},
+	{APIVersion: "v1", Kind: snag.Pod.Kind},
+	{APIVersion: "v1", Kind: snag.ServiceAccount.Kind},
+	{APIVersion: "networking.k8s.io/v1", Kind: snag.Ingress.Kind},
+}
+
+// user is an object that remains after the operation, with what it refers to then.
+type user struct {
+	obj   fields.Object
+	needs []workload.Need
+}
+
+func (u user) String() string { return snag.RefOf(u.obj).String() }
+
+// usersOf returns what remains and has a need of the object that passes the test.
+func (f *future) usersOf(ctx context.Context, ref snag.Ref, test func(workload.Need) bool) ([]user, error) {
+	users, err := f.usersIn(ctx, ref.Namespace)
+	return pick.Where(users, func(u user) bool {
+		return slices.ContainsFunc(u.needs, func(need workload.Need) bool { return need.Object.Key() == ref.Key() && test(need) })
+	}), err
+}
+
+// usersIn returns all that remains in a namespace, of the chart and of others.
+func (f *future) usersIn(ctx context.Context, namespace string) ([]user, error) {
+	if users, known := f.remaining[namespace]; known {
+		return users, nil
+	}
+	var users []user
+	for _, w := range f.writes {
+		if w.Ref.Namespace == namespace {
+			users = append(users, f.usersAfter(w)...)
+		}
+	}
+	others, err := f.liveUsers(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	for _, live := range others {
+		if f.returns(snag.RefOf(live).Key()) || !standsAlone(live) {
+			continue
+		}
+		root, err := f.goesWith(ctx, live)
+		if err != nil {
+			return nil, err
+		}
+		if root == nil {
+			users = append(users, user{live, f.lastingNeeds(live)})
+		}
+	}
+	f.remaining[namespace] = users
+	return users, nil
+}
+
+// usersAfter returns what an object of the chart stands for once the deployer has pruned.
+func (f *future) usersAfter(w write) []user {
+	if w.Hook != nil && !w.Hook.FiresOn(record.PostInstall, record.PostUpgrade) {
+		return nil // it has run by then
+	}
+	if w.Hook == nil && workload.Finished(w.Live) {
+		return nil
+	}
+	users := []user{{w.Outcome(), workload.Needs(w.Outcome())}}
+	if w.now != nil && w.ReplicasAfter() > 0 && workload.KeepsOldPods(w.Outcome()) {
+		users = append(users, user{w.now, workload.Needs(w.now)})
+	}
+	return users
+}
+
+func (f *future) liveUsers(ctx context.Context, namespace string) ([]fields.Object, error) {
+	lists := make([][]fields.Object, len(userKinds))
+	var group errgroup.Group
+	for at, kind := range userKinds {
+		kind.Namespace = namespace
+		group.Go(func() (err error) {
+			if lists[at], err = f.World.Browse(ctx, kind, cluster.Query{}, usersQuestion); world.Unseen(err) {
+				return nil
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	return slices.Concat(lists...), err
+}
+
+// standsAlone reports whether a live object has needs of its own. Its workload speaks for a pod, and a hook of an
+// earlier operation is done with.
+func standsAlone(live fields.Object) bool {
+	if live.GetDeletionTimestamp() != nil || workload.Finished(live) || record.HookEvents.Has(live) {
+		return false
+	}
+	controller := metav1.GetControllerOf(live)
+	return controller == nil || !slices.Contains([]string{"apps/v1", "batch/v1"}, controller.APIVersion)
+}
+
+// lastingNeeds leaves out what an operator's workload needs only because its resource in the chart said so until now.
+func (f *future) lastingNeeds(live fields.Object) []workload.Need {
+	needs := workload.Needs(live)
+	for _, w := range f.writes {
+		if w.now == nil || !metav1.IsControlledBy(live, w.now) {
+			continue
+		}
+		needs = pick.Where(needs, func(need workload.Need) bool {
+			return !workload.Refers(w.now, need.Object) || workload.Refers(w.Outcome(), need.Object)
+		})
+	}
+	return needs
+}

@@ -1,0 +1,257 @@
+package harm
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/owners"
+	"github.com/unsnag/unsnag/job/internal/pick"
+	"github.com/unsnag/unsnag/job/internal/record"
+	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
+)
+
+// entry is one key of a Secret or ConfigMap whose value the operation changes or removes.
+type entry struct {
+	write
+
+	key        string
+	path       fields.Path
+	old, value string
+	removed    bool
+}
+
+// overwrittenValues finds the values that exist only in the cluster and that the operation does not leave there.
+func (f *future) overwrittenValues(ctx context.Context) error {
+	for _, w := range f.writes {
+		for _, changed := range changedEntries(w) {
+			if err := f.judgeEntry(ctx, changed); err != nil {
+				return err
+			}
+		}
+		if err := f.generatedInEnv(ctx, w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func changedEntries(w write) []entry {
+	if w.now == nil || w.After == w.now || !w.Ref.Is(snag.Secret, snag.ConfigMap) {
+		return nil
+	}
+	before, after := dataOf(w.now), dataOf(w.Outcome())
+	var entries []entry
+	for _, key := range slices.Sorted(maps.Keys(before)) {
+		value, stays := after[key]
+		// Only the server's own answer shows that a key goes: the chart's document lacks all that others wrote.
+		unknown := !stays && !w.Accepted()
+		if strings.TrimSpace(before[key]) != "" && value != before[key] && !unknown {
+			entries = append(entries, entry{w, key, fields.At("data", key), before[key], value, !stays})
+		}
+	}
+	return entries
+}
+
+// dataOf returns the keys of a Secret or ConfigMap in plain text.
+func dataOf(obj fields.Object) map[string]string {
+	data := fields.At("data").Strings(fields.Content(obj))
+	if obj == nil || obj.GetKind() != snag.Secret.Kind {
+		return data
+	}
+	for key, encoded := range data {
+		plain, _ := base64.StdEncoding.DecodeString(encoded) // the server refuses any other
+		data[key] = string(plain)
+	}
+	return data
+}
+
+func (f *future) judgeEntry(ctx context.Context, e entry) error {
+	if e.removed {
+		f.erasedEntry(e)
+		return nil
+	}
+	isSecret := e.Ref.Is(snag.Secret)
+	if isSecret || credentialName.MatchString(e.key) {
+		generated, err := f.generated(e.write, e.path)
+		if err != nil {
+			return err
+		}
+		if generated {
+			return f.regeneratedEntry(ctx, e)
+		}
+	}
+	if e.Hook != nil {
+		return nil // whatever filled it in runs again with it
+	}
+	charted, err := f.wasCharted(e)
+	if err != nil || charted {
+		return err // the chart changes its own value
+	}
+	previous, wasSet := dataOf(e.Base)[e.key]
+	switch {
+	case placeholder.MatchString(e.value):
+		f.blankedEntry(e)
+	case isSecret && wasSet && previous == e.value:
+		f.lose(loss{
+			object: e.Ref, field: e.path, warning: codeOverwritten,
+			message: fmt.Sprintf("%s was changed in the cluster, and the upgrade puts the chart's value back.", e.path),
+			remedy:  "If the live value is the right one, give it to the chart.",
+		})
+	}
+	return nil
+}
+
+// wasCharted reports whether the live value is one that a chart has set.
+func (f *future) wasCharted(e entry) (bool, error) {
+	docs, err := f.earlierDocuments(e.Ref)
+	return slices.ContainsFunc(docs, func(doc fields.Object) bool { return dataOf(doc)[e.key] == e.old }), err
+}
+
+// earlierDocuments returns what the deployer is known to have applied to an object, without what any repair says.
+func (f *future) earlierDocuments(ref snag.Ref) ([]fields.Object, error) {
+	docs, err := documentsOf(f.Pass, ref, append(f.Found.Applied(), f.Found.Baseline())...)
+	if first := f.First.Change(ref.Key()); first != nil && first.Base != nil && !f.Deployer.KeepsRecords() {
+		docs = append(docs, first.Base)
+	}
+	return docs, err
+}
+
+func (f *future) blankedEntry(e entry) {
+	lost := loss{
+		object: e.Ref, field: e.path,
+		message: fmt.Sprintf("Something has filled in %s, and the upgrade would put the chart's placeholder back.", e.path),
+		remedy:  "Leave the key out of the chart, or have the chart read it with lookup.",
+	}
+	if partOfCertificate(e.old, e.now) {
+		lost.warning = codeOverwritten
+	}
+	f.lose(lost)
+}
+
+// erasedEntry notes a key of a Secret that somebody else wrote and that the deployer removes.
+func (f *future) erasedEntry(e entry) {
+	first := f.First.Change(e.Ref.Key())
+	// On adoption, the ownership check asks for consent to this.
+	if !e.Ref.Is(snag.Secret) || first == nil || first.Base == nil || partOfCertificate(e.old, e.now) {
+		return
+	}
+	// Kubernetes fills a token's Secret in again.
+	writers := pick.Where(owners.Strangers(e.now, f.Deployer.Manager).Holding(e.path).Managers(), func(manager string) bool {
+		return manager != "kube-controller-manager"
+	})
+	if _, charted := dataOf(first.Base)[e.key]; !charted && len(writers) > 0 {
+		f.lose(loss{
+			object: e.Ref, field: e.path,
+			message: fmt.Sprintf("The upgrade erases %s, which %s wrote and the chart never had.", e.path, snag.List(writers)),
+			remedy:  "Keep a key in the chart's data block and leave out --force, or move that key to a Secret of its own.",
+		})
+	}
+}
+
+// blankedCAs finds the CAs that were injected into a webhook's configuration, an APIService or a CRD.
+func (f *future) blankedCAs(context.Context) error {
+	for _, w := range f.writes {
+		for _, path := range caBundles(w.now) {
+			injected := !blankCA(path.Text(w.now)) && !path.Same(w.now, w.Base)
+			// Where the server has not answered, only what the chart says is certain.
+			blanked := blankCA(path.Text(w.Outcome())) && (w.Accepted() || path.Has(w.Target))
+			if injected && blanked && path[:len(path)-1].Has(w.Outcome()) {
+				f.lose(loss{
+					object: w.Ref, field: path, warning: codeOverwritten,
+					message: fmt.Sprintf("The upgrade blanks %s, which was injected. Calls fail until it is injected again.", path),
+					remedy:  "Leave caBundle out of the chart.",
+				})
+			}
+		}
+	}
+	return nil
+}
+
+func caBundles(obj fields.Object) []fields.Path {
+	switch {
+	case obj == nil:
+		return nil
+	case strings.HasSuffix(obj.GetKind(), "WebhookConfiguration"):
+		var paths []fields.Path
+		for _, webhook := range fields.At("webhooks").Units(obj) {
+			paths = append(paths, webhook.Child("clientConfig", "caBundle"))
+		}
+		return paths
+	case obj.GetKind() == "APIService":
+		return []fields.Path{fields.Spec.Child("caBundle")}
+	case obj.GetKind() == snag.CRD.Kind:
+		return []fields.Path{fields.Spec.Child("conversion", "webhook", "clientConfig", "caBundle")}
+	default:
+		return nil
+	}
+}
+
+func blankCA(encoded string) bool {
+	plain, _ := base64.StdEncoding.DecodeString(encoded) // the server refuses any other
+	return placeholder.Match(plain)
+}
+
+// unreachableValues finds an upgrade that is to reuse values, of a release whose records the deployer cannot see.
+func (f *future) unreachableValues(ctx context.Context) error {
+	if !f.Deployer.EditableRecords() || len(f.Found.Records) > 0 {
+		return nil
+	}
+	var affected []snag.Ref
+	for _, w := range f.writes {
+		// A kept object also outlives a release that was properly uninstalled.
+		running := record.DeployedFor(w.now, f.Release) && !record.Kept(w.now)
+		if running && changesContent(w) {
+			affected = append(affected, w.Ref)
+		}
+	}
+	for _, deleted := range f.deletions {
+		if deleted.prune != nil {
+			affected = append(affected, deleted.ref)
+		}
+	}
+	if len(affected) == 0 {
+		return nil
+	}
+	reuses, err := f.reusesValues(ctx)
+	if reuses {
+		f.lose(loss{
+			object: affected[0], field: fields.At("values"),
+			message: "Helm is to reuse the release's values, and finds no record of them. " +
+				"So the chart's defaults would change " + snag.Names(affected) + ".",
+			remedy: "Set HELM_DRIVER as it was when the release was installed, or pass all values and --reset-values.",
+		})
+	}
+	return err
+}
+
+func changesContent(w write) bool {
+	changed := fields.Unmet(w.Target, w.now)
+	if w.Accepted() && !w.Predicted {
+		changed = append(changed, fields.Absent(w.now, w.After)...)
+	}
+	return slices.ContainsFunc(changed, func(path fields.Path) bool { return !path.Under("metadata") })
+}
+
+// reusesValues reports whether the user counts on stored values. Helm reuses them unasked when it is given none.
+func (f *future) reusesValues(ctx context.Context) (bool, error) {
+	if f.Flags.ResetValues {
+		return false, nil
+	}
+	if f.Flags.ReuseValues || f.Flags.ResetThenReuseValues {
+		return true, nil
+	}
+	if len(f.Incoming.Values) > 0 {
+		return false, nil
+	}
+	elsewhere, err := f.Store.OtherDriver().History(ctx)
+	if err = f.World.Optional(err, "whether the release's values are stored under the other driver"); world.Unseen(err) {
+		return false, nil
+	}
+	return err == nil && elsewhere.Baseline() != nil && elsewhere.Baseline().Payload.HasValues(), err
+}

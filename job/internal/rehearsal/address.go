@@ -1,0 +1,66 @@
+package rehearsal
+
+import (
+	"context"
+	"slices"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// judgeNewService sends Helm's own request, unless the Service takes over an address from one that the plan deletes.
+func (r *Rehearser) judgeNewService(ctx context.Context, change *Change, request cluster.Request) error {
+	free, err := r.withoutHeldAddresses(ctx, change.Target.DeepCopy())
+	if err != nil {
+		return err
+	}
+	if len(fields.Differing(change.Target, free)) > 0 {
+		return r.judgeCreate(ctx, change, change.Target)
+	}
+	return r.judge(ctx, change, request)
+}
+
+// withoutHeldAddresses takes from a Service the ports and IPs that its predecessor holds, which a dry run finds taken.
+func (r *Rehearser) withoutHeldAddresses(ctx context.Context, obj fields.Object) (fields.Object, error) {
+	ref := snag.RefOf(obj)
+	if !ref.Is(snag.Service) {
+		return obj, nil
+	}
+	for _, key := range append(r.world.Touched(), ref.Key()) {
+		if planned, _ := r.world.Planned(key); key.GroupKind != snag.Service || planned != nil && key != ref.Key() {
+			continue
+		}
+		predecessor, err := r.world.Stored(ctx, snag.Ref{APIVersion: "v1", Kind: key.Kind, Namespace: key.Namespace, Name: key.Name})
+		if err != nil {
+			return nil, err
+		}
+		for _, path := range SharedAddresses(obj, predecessor) {
+			path.Remove(obj)
+		}
+	}
+	return obj, nil
+}
+
+// SharedAddresses returns the fields in which a Service asks for a node port or an IP that the holder has.
+func SharedAddresses(service, holder fields.Object) []fields.Path {
+	var shared []fields.Path
+	if ip := fields.At("spec", "clusterIP"); ip.Same(service, holder) && ip.Text(service) != "" && ip.Text(service) != "None" {
+		shared = append(shared, ip, fields.At("spec", "clusterIPs"))
+	}
+	held := nodePorts(holder)
+	for _, port := range nodePorts(service) {
+		if slices.ContainsFunc(held, func(other fields.Path) bool { return other.Int(holder) == port.Int(service) }) {
+			shared = append(shared, port)
+		}
+	}
+	return shared
+}
+
+func nodePorts(service fields.Object) []fields.Path {
+	paths := []fields.Path{fields.At("spec", "healthCheckNodePort")}
+	for at := range fields.At("spec", "ports").Items(service) {
+		paths = append(paths, fields.At("spec", "ports").Item(at).Child("nodePort"))
+	}
+	return slices.DeleteFunc(paths, func(path fields.Path) bool { return path.Int(service) == 0 })
+}

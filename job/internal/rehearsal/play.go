@@ -1,0 +1,159 @@
+package rehearsal
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/record"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// play rehearses every object, and finds what the deployer will prune.
+func (r *Rehearser) play(ctx context.Context, result *Result, bases []fields.Object, last *record.Record) error {
+	var unread []fields.Object
+	for _, change := range result.Changes {
+		if change.Base == nil {
+			unread = append(unread, change.Target)
+		}
+	}
+	r.world.Prefetch(ctx, unread, r.sharedLabels())
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(cluster.Parallel)
+	group.Go(func() (err error) {
+		result.Prunes, err = r.prunes(ctx, result, bases)
+		return err
+	})
+	var unwritable *cluster.Refusal
+	group.Go(func() (err error) {
+		unwritable, err = r.objectionToUpdating(ctx, last, result.Record)
+		return err
+	})
+	for _, change := range result.all() {
+		group.Go(func() error {
+			err := r.playOne(ctx, change, change == result.Record)
+			if change.Refusal == nil {
+				change.Refusal = cluster.RefusalOf(err)
+			}
+			if err != nil && cluster.RefusalOf(err) == nil {
+				return fmt.Errorf("%s: %w", change.Ref, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if unwritable != nil && result.Record.Refusal == nil {
+		result.Record.Refusal = unwritable
+	}
+	result.FlagError = r.flagError(result)
+	return r.replayLateHooks(ctx, result)
+}
+
+// replayLateHooks judges as new each hook that fires after Helm has pruned the object of its name.
+func (r *Rehearser) replayLateHooks(ctx context.Context, result *Result) error {
+	for _, hook := range result.Hooks {
+		prune := result.Prune(hook.Ref.Key())
+		if prune == nil || prune.Kept || hook.Ref.Is(snag.CRD) {
+			continue
+		}
+		if !hook.Fires || result.FiresEarly(hook) || !r.Deployer.RunsHelmHooks() {
+			continue
+		}
+		hook.Live = nil
+		if err := r.judgeCreate(ctx, hook, hook.Target); err != nil {
+			return fmt.Errorf("%s: %w", hook.Ref, err)
+		}
+	}
+	return nil
+}
+
+// objectionToUpdating asks whether admission lets a record be updated. If only its creation passes, Helm applies the
+// chart and leaves the release pending.
+func (r *Rehearser) objectionToUpdating(ctx context.Context, last *record.Record, next *Change) (*cluster.Refusal, error) {
+	if last == nil || next == nil || last.Object.GetUID() == "" {
+		return nil, nil //nolint:nilnil // there is no record to ask about
+	}
+	_, err := r.world.DryRun(ctx, cluster.Request{
+		Method: http.MethodPatch, Path: next.Resource.Path(next.Ref.Namespace, last.Object.GetName()), Query: cluster.ManagedBy(r.Deployer.Manager),
+		Accept: cluster.OnlyMetadata, ContentType: string(types.MergePatchType), Body: []byte("{}"),
+	})
+	switch refusal := cluster.RefusalOf(err); {
+	case refusal.For(cluster.WebhookDown, cluster.Denied):
+		return refusal, nil
+	case refusal != nil:
+		return nil, nil //nolint:nilnil // such as a missing right to patch, which Helm does not need
+	default:
+		return nil, err
+	}
+}
+
+func (r *Rehearser) playOne(ctx context.Context, change *Change, isRecord bool) (err error) {
+	if isRecord {
+		return r.judgeCreate(ctx, change, change.Target)
+	}
+	if change.Live, err = r.world.Object(ctx, change.Ref); err != nil {
+		return err
+	}
+	switch {
+	case change.Resource.Coming:
+		change.Unverified = "its CRD is yet to be created"
+	case change.Hook != nil:
+		return r.playHook(ctx, change)
+	case r.isIdle(change):
+		change.After = change.Live
+	case r.Deployer.Tracker != nil && change.Live != nil:
+		return r.applyTracked(ctx, change)
+	default:
+		return r.apply(ctx, change)
+	}
+	return nil
+}
+
+// applyTracked is apply for a deployer that keeps the baseline on the live object.
+func (r *Rehearser) applyTracked(ctx context.Context, change *Change) error {
+	if !change.ServerSide {
+		change.Base = r.Deployer.Tracker.Baseline(change.Target, change.Live, false)
+		return r.apply(ctx, change)
+	}
+	if err := r.apply(ctx, change); err != nil {
+		return err
+	}
+	// Only the checks read the baseline of a server-side apply, and extracting it is slow. If the deployer alone
+	// wrote the object and the apply changes nothing, it last applied what the chart says now.
+	change.Base = change.Target
+	if change.changes() || !writtenOnlyBy(change.Live, r.Deployer.Manager) {
+		change.Base = r.Deployer.Tracker.Baseline(change.Target, change.Live, true)
+	}
+	return nil
+}
+
+// writtenOnlyBy reports whether all of an object but its status comes from the manager's server-side apply.
+func writtenOnlyBy(live fields.Object, manager string) bool {
+	entries := slices.DeleteFunc(fields.At("metadata", "managedFields").Items(live), func(entry fields.Object) bool {
+		return entry.Object["subresource"] == "status"
+	})
+	return len(entries) == 1 && entries[0].Object["manager"] == manager && entries[0].Object["operation"] == "Apply"
+}
+
+// playHook validates a hook as new. What becomes of a predecessor is for the checks to say.
+func (r *Rehearser) playHook(ctx context.Context, change *Change) error {
+	if change.Ref.Name == "" && change.Hook.Replaces() && r.Deployer.RunsHelmHooks() {
+		// Helm's client refuses this when it deletes the predecessor.
+		change.Refusal = cluster.InvalidField(metav1.CauseTypeFieldValueRequired, "metadata.name", "resource name may not be empty")
+		return nil
+	}
+	if change.Live == nil || change.ServerSide && !change.Hook.Replaces() {
+		return r.apply(ctx, change)
+	}
+	return r.judgeCreate(ctx, change, change.Target)
+}

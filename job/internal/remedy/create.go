@@ -1,0 +1,41 @@
+package remedy
+
+import (
+	"context"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/record"
+	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// Create returns the step that creates an object as the deployer would, so that the deployer finds it its own.
+func Create(p *diagnose.Pass, serverSide bool, obj fields.Object) snag.Step {
+	step := snag.Step{Op: snag.OpCreate, Object: snag.RefOf(obj), After: obj, Manager: p.Deployer.Manager}
+	if serverSide {
+		step.Op = snag.OpApply
+	}
+	step.Final = step.Object.HoldsData()
+	return step
+}
+
+// Ahead returns a copy of the chart's object, marked as one that unsnag has created ahead of the deployer.
+func Ahead(target fields.Object) fields.Object {
+	early := target.DeepCopy()
+	record.Origin.Set(early, record.Created)
+	return early
+}
+
+// ObjectionTo returns why the server would not create obj in the place of the change's object, or nil.
+func ObjectionTo(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, obj fields.Object) (*cluster.Refusal, error) {
+	objection, err := p.Rehearser.CanCreate(ctx, c, obj)
+	if objection.For(cluster.Forbidden) {
+		return nil, &snag.PermissionError{Rules: []snag.Rule{c.Resource.Rule(c.Ref.Namespace, "create", "delete")}}
+	}
+	if objection.For(cluster.NotFound) && p.Rehearser.Excuse(p.Result, c, objection) != "" {
+		return nil, err // the role that a binding needs is created first
+	}
+	return objection, err
+}

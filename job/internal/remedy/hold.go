@@ -1,0 +1,76 @@
+package remedy
+
+import (
+	"fmt"
+
+	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/owners"
+	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// holdMark says that unsnag holds a workload still. It comes and goes with the hold.
+var holdMark = fields.At("metadata", "annotations", "unsnag/hold")
+
+// holdOf returns the field and the value that keep a kind from rolling out, or a nil path.
+func holdOf(ref snag.Ref) (fields.Path, any) {
+	switch {
+	case ref.Is(snag.Deployment):
+		return fields.Spec.Child("paused"), true
+	case ref.Is(snag.StatefulSet, snag.DaemonSet):
+		return fields.Spec.Child("updateStrategy", "type"), "OnDelete"
+	default:
+		return nil, nil
+	}
+}
+
+// CanHold reports whether the upgrade can be made to lift a hold.
+func CanHold(p *diagnose.Pass, c *rehearsal.Change) bool {
+	return c.ServerSide || c.Replace || CanRebase(p)
+}
+
+// Hold keeps a workload from rolling out, in such a way that the upgrade itself lets it go again.
+func Hold(p *diagnose.Pass, c *rehearsal.Change, v Variant) Variant {
+	path, still := holdOf(c.Ref)
+	if current, _ := path.Get(v.Live); path == nil || current == still {
+		return v
+	}
+	if !CanHold(p, c) {
+		v.Risk = "Its pods restart now, with the code that they already run: " +
+			"holding them still would take an edit of the release record."
+		return v
+	}
+	v.Risk = fmt.Sprintf("It rolls nothing out (%s: %v) until the upgrade lifts that hold.", path, still)
+	rolling := fields.Spec.Child("updateStrategy", "rollingUpdate")
+	if managers := owners.Strangers(c.Live, p.Deployer.Manager).Holding(rolling).Managers(); len(managers) > 0 {
+		v.Risk += fmt.Sprintf(" What %s set in %s goes with the hold, and the upgrade rolls by the chart's.",
+			snag.List(managers), rolling)
+	}
+	impose := func(obj fields.Object) {
+		path.Set(obj, still)
+		holdMark.Set(obj, path.String())
+		rolling.Remove(obj)
+	}
+	v = v.Edited(impose)
+	switch {
+	case c.ServerSide:
+		fields.Give(v.Live, p.Deployer.Manager, path, holdMark)
+	case !c.Replace:
+		v = v.Rebased(c, impose)
+	}
+	return v
+}
+
+// LeftOfHold returns a document with the hold that a workload is marked with, or nil. A hold outlasts its baseline
+// when the upgrade fails early and Helm is then run again without unsnag.
+func LeftOfHold(live fields.Object) fields.Object {
+	path, still := holdOf(snag.RefOf(live))
+	if path == nil || !holdMark.Has(live) {
+		return nil
+	}
+	doc := fields.Stub(live)
+	path.Set(doc, still)
+	holdMark.Copy(live, doc)
+	return doc
+}

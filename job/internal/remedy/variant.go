@@ -1,0 +1,109 @@
+// Package remedy builds the repairs that several checks share.
+package remedy
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// Variant is a candidate repair of one object: another baseline document, another live object, or both.
+// A check lists variants from the gentlest up, and takes the first that a rehearsal shows to work.
+type Variant struct {
+	Base, Live fields.Object
+	Risk       string
+}
+
+// Unchanged returns the variant from which all others start.
+func Unchanged(c *rehearsal.Change) Variant { return Variant{Base: c.Base, Live: c.Live} }
+
+// Rebased edits a copy of the baseline document. Without one it starts from the chart's, as Helm does for an object
+// that it adopts: a rollback to the baseline would empty an object whose document is not whole.
+func (v Variant) Rebased(c *rehearsal.Change, edit func(base fields.Object)) Variant {
+	v.Base = cmp.Or(v.Base, c.Target).DeepCopy()
+	edit(v.Base)
+	return v
+}
+
+// Edited edits a copy of the live object.
+func (v Variant) Edited(edit func(live fields.Object)) Variant {
+	v.Live = v.Live.DeepCopy()
+	edit(v.Live)
+	return v
+}
+
+// First rehearses the variants in turn, and returns the first whose outcome passes the test, or nil.
+func First(
+	ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, variants []Variant, test func(trial *rehearsal.Change) bool,
+) (*Variant, error) {
+	for _, variant := range variants {
+		steady, err := Steady(p, c, variant.Live)
+		if err != nil {
+			return nil, err
+		}
+		if !steady {
+			continue
+		}
+		trial, err := p.Rehearser.Try(ctx, c, variant.Base, variant.Live)
+		if err != nil {
+			return nil, err
+		}
+		if test(trial) {
+			return &variant, nil
+		}
+	}
+	return nil, nil //nolint:nilnil // none works
+}
+
+// Steady reports whether an edited live object takes nothing from the chart that would differ in the real upgrade.
+func Steady(p *diagnose.Pass, c *rehearsal.Change, edited fields.Object) (bool, error) {
+	written := fields.Unmet(edited, c.Live)
+	if len(written) == 0 {
+		return true, nil
+	}
+	volatile, err := p.Rehearser.Volatile(c)
+	if err != nil {
+		return false, err
+	}
+	for _, random := range volatile {
+		for _, path := range written {
+			if path.Within(random) || random.Within(path) && !random.Same(c.Live, edited) {
+				return false, nil
+			}
+		}
+	}
+	return true, nil
+}
+
+// Repair turns the variant into a repair.
+func (v Variant) Repair(p *diagnose.Pass, c *rehearsal.Change, summary string) *snag.Repair {
+	made := snag.RepairBy(summary)
+	live := v.AddTo(made, p, c)
+	if len(fields.Differing(c.Live, live)) > 0 {
+		made.Steps = append(made.Steps, snag.Step{Op: snag.OpPatch, Object: c.Ref, Before: c.Live, After: live})
+	}
+	if !fields.SameOwners(fields.OwnersOf(c.Live), fields.OwnersOf(live)) {
+		made.Steps = append(made.Steps, snag.Step{Op: snag.OpOwn, Object: c.Ref, Before: c.Live, After: live})
+	}
+	return made
+}
+
+// AddTo adds the variant's risk and baseline to a repair, and returns the live object that is left to write.
+// A deployer without records keeps its baseline on that object.
+func (v Variant) AddTo(made *snag.Repair, p *diagnose.Pass, c *rehearsal.Change) fields.Object {
+	if v.Risk != "" {
+		made.Risks = append(made.Risks, v.Risk)
+	}
+	switch {
+	case v.Base == c.Base:
+	case p.Deployer.Tracker != nil:
+		return p.Deployer.Tracker.WithBaseline(v.Live, v.Base)
+	default:
+		made.Baseline = append(made.Baseline, snag.BaselineEdit{Object: c.Ref, Doc: v.Base})
+	}
+	return v.Live
+}

@@ -1,0 +1,62 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/unsnag/unsnag/job/internal/plan"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// replan makes the loop's next plan and shows it. It reports instead if another run's open journal must be dealt with
+// first.
+func (l *loop) replan(ctx context.Context) (journalOpen bool, err error) {
+	l.last = &plan.Plan{}
+	if l.seen, err = l.observe(ctx); err != nil {
+		knowsRelease := l.seen.target.Client != nil && l.seen.Release.Name != ""
+		if knowsRelease && !l.readOnly {
+			journalOpen, _ = l.seen.target.HasOpenJournal(ctx) // the first error is the one to report
+		}
+		return journalOpen, err
+	}
+
+	var journal errgroup.Group
+	journal.Go(func() (err error) {
+		journalOpen, err = l.seen.target.HasOpenJournal(ctx)
+		return err
+	})
+	l.last, err = l.plan(ctx, l.seen.world, l.seen.Input)
+	err = cmp.Or(err, journal.Wait())
+	if journalOpen && !l.readOnly {
+		return true, err
+	}
+	if journalOpen {
+		err = l.planAfterInterruption(ctx)
+	}
+	l.show()
+	return false, err
+}
+
+// show puts the last plan into the report, after what earlier ones did.
+func (l *loop) show() {
+	findings := []Finding{}
+	for _, old := range l.past {
+		restated := slices.ContainsFunc(l.last.Findings, func(found Finding) bool { return sameSubject(old, found) })
+		if old.Status == snag.StatusRepaired || !restated {
+			findings = append(findings, old)
+		}
+	}
+	l.report.Findings = append(findings, l.last.Findings...)
+	l.report.Chart, l.report.Upgrade = l.last.Chart, l.last.Upgrade
+}
+
+// sameSubject reports whether two findings are about the same thing. Without an object, only the message tells.
+func sameSubject(a, b Finding) bool {
+	if a.Code != b.Code || a.Object != b.Object {
+		return false
+	}
+	return a.Object.Kind != "" || a.Message == b.Message
+}
