@@ -1,11 +1,7 @@
 package job
 
 import (
-	"encoding/base64"
 	"io"
-	"net/url"
-	"slices"
-	"strings"
 
 	"github.com/rs/zerolog"
 
@@ -18,8 +14,6 @@ type (
 	Format = report.Format
 	// Style gives the colour and width of FormatText. Its zero value suits a file or a pipe.
 	Style = report.Style
-	// Masker takes credentials out of text, log events and reports.
-	Masker = report.Masker
 )
 
 // The formats.
@@ -56,30 +50,6 @@ func abandon(log *zerolog.Logger, command string, outcome snag.Outcome, err erro
 	r := &snag.Report{Version: snag.ReportVersion, Command: command, Outcome: outcome, Error: err.Error()}
 	report.Log(log, r)
 	return r
-}
-
-// NewMasker returns a Masker for the credentials in a Config, those in its URLs included.
-func NewMasker(config Config) Masker {
-	secrets := []string{config.Chart.Password, config.Cluster.Token}
-	if config.Chart.Password != "" {
-		secrets = append(secrets, base64.StdEncoding.EncodeToString([]byte(config.Chart.Username+":"+config.Chart.Password)))
-	}
-	for _, address := range slices.Concat([]string{config.Chart.Ref, config.Chart.Repo, config.Cluster.APIServer}, config.Values.Files) {
-		_, rest, isURL := strings.Cut(address, "://")
-		if !isURL {
-			continue
-		}
-		if parsed, err := url.Parse(address); err == nil {
-			password, _ := parsed.User.Password()
-			secrets = append(secrets, password, parsed.RawQuery)
-		} else if at := strings.LastIndex(rest, "@"); at > 0 {
-			// A slash in the password: the parser's error quotes what it took for a port.
-			_, password, _ := strings.Cut(rest[:at], ":")
-			port, _, _ := strings.Cut(password, "/")
-			secrets = append(secrets, rest[:at], port)
-		}
-	}
-	return report.NewMasker(secrets...)
 }
 
 // SearchExplanations returns the entry for a code, or those that best match a piece of Helm's error.

@@ -40,6 +40,7 @@ type task struct {
 
 // perform does a command's work within the deadline, and logs and returns its report.
 func perform(ctx context.Context, command string, config Config, work func(context.Context, *task) error) *Report {
+	ctx = masking(ctx, config)
 	j := &task{config: config, started: time.Now()}
 	j.report = &Report{Version: snag.ReportVersion, Command: command, Run: strings.ToLower(rand.Text()[:10]), Findings: []Finding{}}
 	j.base = zerolog.Ctx(ctx).With().Str("run", j.report.Run).Logger()
@@ -59,10 +60,11 @@ func perform(ctx context.Context, command string, config Config, work func(conte
 	j.findHelm = helm.Find(ctx, config.HelmVersion)
 	err := j.prepare()
 	if err == nil {
+		j.client.LearnCredentials(ctx)
 		err = work(ctx, j)
 	}
 	j.conclude(ctx, err)
-	return j.report
+	return masked(ctx, j.report)
 }
 
 func (j *task) prepare() (err error) {

@@ -55,6 +55,8 @@ values:
 
 # What runs next: helm3, helm4, flux or argocd. Defaults to what wrote the release's newest record.
 deployer: ""
+# The exact version of the Helm that runs next, such as 4.1.1, which the image cannot ask.
+helmVersion: ""
 # Consent, as for --allow: [recreate=Deployment/web, crds].
 allow: []
 # Finding codes to leave alone, as for --skip.

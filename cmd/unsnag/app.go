@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"runtime/debug"
 	"strings"
 
@@ -89,9 +88,9 @@ func (a *app) rootCommand() *cobra.Command {
 
 // start sets up logging and masking, and returns the context to run a job in.
 func (a *app) start(command *cobra.Command, s *settings) context.Context {
-	a.use(s)
+	ctx := a.use(command.Context(), s)
 	warnOfUnknownVariables(a.log, command.Root())
-	return a.log.WithContext(command.Context())
+	return ctx
 }
 
 // startAnyway makes a failure before start reportable, in the form that the user asked for as far as that can be read.
@@ -107,24 +106,30 @@ func (a *app) startAnyway(args []string) {
 	// Whatever fails here is either the error in hand or will be the next one.
 	_ = flags.Parse(args)
 	_ = applyVariables(flags, true)
-	a.use(s)
+	a.use(context.Background(), s)
 }
 
-func (a *app) use(s *settings) {
+func (a *app) use(ctx context.Context, s *settings) context.Context {
 	a.settings, a.masker = s, job.NewMasker(s.config)
-	a.log = a.newLogger()
-	a.cleanups = append(a.cleanups, captureLibraries(a.log, s.logFormat == logJSON))
+	ctx = a.masker.WithContext(a.newLogger().WithContext(ctx))
+	a.log = zerolog.Ctx(ctx)
+	a.cleanups = append(a.cleanups, a.captureLibraries())
+	return ctx
 }
-
-// pflag quotes the whole word in these errors, and a value may be glued to it.
-var quotedWord = regexp.MustCompile(`^(unknown shorthand flag: '.'|bad flag syntax).*`)
 
 func flagError(command *cobra.Command, err error) error {
 	return fmt.Errorf("%s; see %s --help", describeFlagError(command.Flags(), err), command.CommandPath())
 }
 
 func describeFlagError(flags *pflag.FlagSet, err error) string {
-	text := quotedWord.ReplaceAllString(err.Error(), "$1")
+	// pflag's own text for these two quotes the whole word, and a value may be glued to it.
+	if _, malformed := errors.AsType[*pflag.InvalidSyntaxError](err); malformed {
+		return "bad flag syntax"
+	}
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
+		return fmt.Sprintf("unknown shorthand flag: '%s'", unknown.GetSpecifiedName())
+	}
+	text := err.Error()
 	if unknown, ok := strings.CutPrefix(text, "unknown flag: --"); ok {
 		var names []string
 		flags.VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })

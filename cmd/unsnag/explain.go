@@ -19,8 +19,8 @@ func (a *app) explainCommand() *cobra.Command {
 		Example: `  unsnag explain
   unsnag explain "another operation (install/upgrade/rollback) is in progress"`,
 		ValidArgsFunction: completeCodes,
-		RunE: func(_ *cobra.Command, args []string) error {
-			a.use(s)
+		RunE: func(command *cobra.Command, args []string) error {
+			a.use(command.Context(), s)
 			manual := job.Explanations()
 			if len(args) == 0 && format == job.FormatText {
 				return job.WriteExplanationIndex(a.out, manual, a.style(a.out))

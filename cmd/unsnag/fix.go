@@ -108,6 +108,6 @@ func (s *settings) planConfig(flags *pflag.FlagSet) job.Config {
 func (s *settings) deployerOfPlugin(ctx context.Context) {
 	c := &s.config
 	if helm := os.Getenv("HELM_BIN"); helm != "" && c.Deployer == "" && !c.Flux.Given() {
-		c.Deployer, _ = job.DeployerOf(ctx, helm) // without an answer, the usual default applies
+		_ = c.UseHelm(ctx, helm) // without an answer, the usual default applies
 	}
 }

@@ -33,6 +33,8 @@ func (s *settings) deployerFlag(flags *pflag.FlagSet, usage string) {
 func (s *settings) repairFlags() *pflag.FlagSet {
 	flags, c := group("Repairs"), &s.config
 	s.deployerFlag(flags, "what deploys next: helm3, helm4, flux or argocd; by default the helm on PATH, else what wrote the newest record, else helm4")
+	flags.StringVar(&c.HelmVersion, "helm-version", "",
+		"the exact `version` of the Helm that deploys, where there is no binary to ask")
 	flags.StringSliceVar(&c.Allow, "allow", nil, "consent: recreate, takeover, crds, data-loss or all; for one object, recreate=StatefulSet/db")
 	flags.StringSliceVar(&c.Skip, "skip", nil, "finding codes to leave alone; for one object, CODE=Kind/name")
 	flags.DurationVar(&c.StaleAfter, "stale-after", 0, "silence after which a pending operation counts as dead; by default twice --timeout plus 1m")

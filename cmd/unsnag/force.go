@@ -29,11 +29,12 @@ func (a *app) attachPostRender(ctx context.Context, helm *helmLine, config *job.
 			return err
 		}
 	}
+	byPlugin := job.PostRendersByPlugin(config.Deployer)
 	if users := config.PostRender; users.Name != "" {
 		if _, err := job.FindPostRenderer(ctx, config.Deployer, users); err != nil {
 			return err
 		}
-		if config.Deployer == job.Helm3 {
+		if !byPlugin {
 			if users.Name, err = exec.LookPath(users.Name); err != nil {
 				return err
 			}
@@ -43,7 +44,7 @@ func (a *app) attachPostRender(ctx context.Context, helm *helmLine, config *job.
 			attached.Args = append(attached.Args, "--chain-args="+argument)
 		}
 	}
-	if config.Deployer == job.Helm4 {
+	if byPlugin {
 		if attached.Name, err = a.installTemporaryPlugin(self); err != nil {
 			return fmt.Errorf("--force needs a temporary Helm plugin: %w", err)
 		}

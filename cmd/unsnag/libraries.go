@@ -1,61 +1,45 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"log/slog"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rs/zerolog"
 	"k8s.io/klog/v2"
 )
 
-// captureLibraries sends klog, slog and the standard log package to our log, and with stray also whatever else is written
-// to os.Stderr, as by credential helpers and download plugins. It returns the function that ends this.
-func captureLibraries(log *zerolog.Logger, stray bool) (release func()) {
-	libraries := slog.New(libraryHandler{log})
+// captureLibraries sends klog, slog and the standard log package to our log. It also takes whatever else is written to
+// os.Stderr, as by credential helpers and download plugins. It returns the function that ends this.
+func (a *app) captureLibraries() (release func()) {
+	libraries := slog.New(libraryHandler{a.log})
 	slog.SetDefault(libraries)
 	klog.SetSlogLogger(libraries)
-	if !stray {
-		return func() {}
+	out := a.err
+	if a.settings.logFormat == logJSON {
+		out = writerFunc(func(line []byte) error {
+			if text := strings.TrimSpace(string(line)); text != "" {
+				a.log.Warn().Str("source", "stderr").Msg(text)
+			}
+			return nil
+		})
 	}
-	reader, writer, err := os.Pipe()
+	pipe, drain, err := a.maskedPipe(out)
 	if err != nil {
-		log.Warn().Err(err).Msg("other programs' messages will not be JSON")
+		a.log.Warn().Err(err).Msg("other programs' messages will be neither masked nor JSON")
 		return func() {}
 	}
 	original := os.Stderr
-	os.Stderr = writer
-	drained := make(chan struct{})
-	go func() {
-		defer close(drained)
-		lines := bufio.NewReaderSize(reader, 64<<10)
-		for {
-			line, err := lines.ReadSlice('\n')
-			if text := strings.TrimSpace(string(line)); text != "" {
-				log.Warn().Str("source", "stderr").Msg(text)
-			}
-			if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-				return
-			}
-		}
-	}()
+	os.Stderr = pipe
 	return func() {
 		os.Stderr = original
-		_ = writer.Close()
-		// A helper's daemon may keep the pipe open for good.
-		_ = reader.SetReadDeadline(time.Now().Add(200 * time.Millisecond))
-		<-drained
-		_ = reader.Close()
+		drain()
 	}
 }
 
-// libraryHandler logs the libraries' records at debug level, without the parts that can quote values or objects.
+// libraryHandler logs the libraries' records at debug level, without the attributes that can hold values or objects.
 type libraryHandler struct {
 	log *zerolog.Logger
 }
@@ -65,11 +49,9 @@ func (h libraryHandler) Enabled(_ context.Context, level slog.Level) bool {
 	return level >= slog.LevelDebug && h.log.GetLevel() <= zerolog.DebugLevel
 }
 
-var (
-	harmlessAttributes = []string{"name", "kind", "gvk", "resource", "chart", "version", "path", "file", "pluginName", "verb", "attempt", "delay"}
-	// Helm's warnings about merging end with the value in brackets, and the API server's errors quote what they refuse.
-	quotedValue = regexp.MustCompile(`(?s)(\btable\b[^(]*?) ?\(.*|(Invalid value|Unsupported value|Duplicate value|[pP]atch): .*`)
-)
+var harmlessAttributes = []string{
+	"name", "kind", "gvk", "resource", "chart", "version", "path", "file", "pluginName", "verb", "attempt", "delay",
+}
 
 func (h libraryHandler) Handle(_ context.Context, record slog.Record) error {
 	details := zerolog.Dict()
@@ -79,7 +61,7 @@ func (h libraryHandler) Handle(_ context.Context, record slog.Record) error {
 		}
 		return true
 	})
-	h.log.Debug().Str("source", "library").Dict("details", details).Msg(quotedValue.ReplaceAllString(strings.TrimSpace(record.Message), "$1$2"))
+	h.log.Debug().Str("source", "library").Dict("details", details).Msg(strings.TrimSpace(record.Message))
 	return nil
 }
 

@@ -20,6 +20,7 @@ const (
 	logConsole logFormat = "console"
 )
 
+// newLogger returns a logger that does not mask yet.
 func (a *app) newLogger() *zerolog.Logger {
 	s := a.settings
 	if s.logFormat == logAuto {
@@ -36,11 +37,7 @@ func (a *app) newLogger() *zerolog.Logger {
 	if s.logFormat == logConsole {
 		out = a.console()
 	}
-	masked := writerFunc(func(event []byte) error {
-		_, err := out.Write(a.masker.JSON(event))
-		return err
-	})
-	log := zerolog.New(zerolog.SyncWriter(masked)).Level(level).With().Timestamp().Logger()
+	log := zerolog.New(zerolog.SyncWriter(out)).Level(level).With().Timestamp().Logger()
 	return &log
 }
 

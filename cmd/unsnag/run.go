@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -44,14 +43,9 @@ func (a *app) runHelm(command *cobra.Command, s *settings, args []string) error 
 	if err := a.dropVariables(helm); err != nil {
 		return err
 	}
-	major, err := job.DeployerOf(ctx, helm.program)
-	if err != nil {
+	if err := s.config.UseHelm(ctx, helm.program); err != nil {
 		return err
 	}
-	if s.config.Deployer != "" && s.config.Deployer != major {
-		return fmt.Errorf("--deployer is %s, but %s is %s", s.config.Deployer, helm.program, major)
-	}
-	s.config.Deployer = major
 	if err := helm.keepOneShotValues(&s.config.Values); err != nil {
 		return err
 	}
@@ -62,8 +56,15 @@ func (a *app) runHelm(command *cobra.Command, s *settings, args []string) error 
 	}
 
 	helmExitCode := 0
-	deploy := func(held context.Context) (err error) {
-		helmExitCode, err = helm.execute(ctx, held, a.streams)
+	deploy := func(held context.Context) error {
+		// Helm's errors quote what a template or the server said. Its standard output is data, and stays as it is.
+		complaints, drain, err := a.maskedPipe(a.err)
+		if err != nil {
+			helmExitCode = 1
+			return err
+		}
+		defer drain()
+		helmExitCode, err = helm.execute(ctx, held, streams{in: a.in, out: a.out, err: complaints})
 		return err
 	}
 	if !s.dryRun {

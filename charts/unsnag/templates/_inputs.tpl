@@ -33,6 +33,7 @@
   "UNSNAG_VERSION" $values.chart.version
   "UNSNAG_PLAIN_HTTP" $values.chart.plainHTTP
   "UNSNAG_DEPLOYER" $values.deployer
+  "UNSNAG_HELM_VERSION" $values.helmVersion
   "UNSNAG_HELMRELEASE" .helmRelease
   "UNSNAG_ONLY_FAILED" (not (empty $values.flux.rescue)) }}
 

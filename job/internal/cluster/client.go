@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -84,6 +85,14 @@ func (c *Client) As(user string) (*Client, error) {
 	config := rest.CopyConfig(c.config)
 	config.Impersonate = rest.ImpersonationConfig{UserName: user}
 	return newClient(config, c.Namespace, c.meter)
+}
+
+// LearnCredentials tells the context's redactor what the client logs in with.
+func (c *Client) LearnCredentials(ctx context.Context) {
+	redactor := redact.From(ctx)
+	redactor.LearnCredentials(c.config.BearerToken)
+	redactor.LearnLogin(c.config.Username, c.config.Password)
+	redactor.LearnAddress(c.config.Host)
 }
 
 // Requests returns the number of requests sent so far.

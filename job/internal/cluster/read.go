@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/redact"
 )
 
 const (
@@ -37,7 +38,9 @@ func (c *Reader) Get(ctx context.Context, resource Resource, namespace, name str
 	if err != nil {
 		return nil, err
 	}
-	return reply.Object()
+	obj, err := reply.Object()
+	redact.From(ctx).LearnObjects(obj)
+	return obj, err
 }
 
 // Query selects objects of one kind. An empty Namespace means all.
@@ -84,6 +87,7 @@ func (c *Reader) Pages(ctx context.Context, query Query, visit func([]fields.Obj
 				items = append(items, item)
 			}
 		}
+		redact.From(ctx).LearnObjects(items...)
 		if err := visit(items); errors.Is(err, ErrStop) {
 			return nil
 		} else if err != nil {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/mask"
+	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -127,7 +127,7 @@ func (f Finding) statusUnrepaired() snag.Status {
 func Differences(live, target fields.Object, paths ...fields.Path) []snag.FieldChange {
 	var shown []snag.FieldChange
 	for _, path := range paths {
-		shown = append(shown, snag.FieldChange{Path: path.String(), From: mask.Value(live, path), To: mask.Value(target, path)})
+		shown = append(shown, snag.FieldChange{Path: path.String(), From: redact.Value(live, path), To: redact.Value(target, path)})
 	}
 	return shown
 }

@@ -2,7 +2,7 @@ package plan
 
 import (
 	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/mask"
+	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -47,7 +47,7 @@ func (p *planner) diff(repair *snag.Repair) []snag.ObjectDiff {
 func changes(before, after fields.Object) []snag.FieldChange {
 	var shown []snag.FieldChange
 	for _, path := range fields.Changed(before, after) {
-		shown = append(shown, snag.FieldChange{Path: path.String(), From: mask.Value(before, path), To: mask.Value(after, path)})
+		shown = append(shown, snag.FieldChange{Path: path.String(), From: redact.Value(before, path), To: redact.Value(after, path)})
 	}
 	return shown
 }

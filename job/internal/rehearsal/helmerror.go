@@ -2,17 +2,13 @@ package rehearsal
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
-	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/mask"
+	"github.com/unsnag/unsnag/job/internal/redact"
 )
-
-const longestError = 700
 
 // HelmError returns the refusal as the deployer would print it, masked.
 func (c *Change) HelmError(refusal *cluster.Refusal) string {
@@ -27,7 +23,7 @@ func (c *Change) HelmError(refusal *cluster.Refusal) string {
 			subject = "Apply failed: "
 		}
 	}
-	text = subject + mask.Shorten(mask.Text(text, c.Target, c.Live, c.Base), longestError)
+	text = subject + redact.About(text, c.Target, c.Live, c.Base)
 	object := fmt.Sprintf("%s/%s %s", c.Ref.Namespace, c.Ref.Name, c.Ref.GVK())
 	switch {
 	case refusal.For(cluster.Unpatchable) || c.Source == "":
@@ -52,25 +48,9 @@ func (c *Change) AlreadyExists() string {
 	return fmt.Sprintf("Hook %s failed: %s %q already exists", c.Source, c.Resource.Plural, c.Ref.Name)
 }
 
-// quotedValue matches the value that a validation error quotes, if that is a plain one.
-var quotedValue = regexp.MustCompile(`^((?:Invalid|Unsupported|Duplicate) value|Not found): ("(?:[^"\\]|\\.){0,120}"|[-\w.]+)(: |$)`)
-
-// causeText leaves out a quoted value that is secret or structured: a Job's error, for one, dumps its whole pod template.
 func causeText(c *Change, cause metav1.StatusCause) string {
 	if cause.Type == metav1.CauseTypeFieldManagerConflict {
 		return cause.Message + ": " + cause.Field
 	}
-	message, _, _ := strings.Cut(cause.Message, "\n") // a diff may follow
-	match := quotedValue.FindStringSubmatch(message)
-	kind, rest, _ := strings.Cut(message, ": ")
-	switch {
-	case match != nil && (mask.Sensitive(c.Ref.Kind, fields.CauseNames(cause.Field)) || cause.Field == "patch"):
-		message = match[1] + ": " + mask.Hidden + match[3] + message[len(match[0]):]
-	case match == nil && strings.HasSuffix(kind, " value") && kind != "Required value":
-		end := max(strings.LastIndex(rest, "}: "), strings.LastIndex(rest, "]: "), strings.LastIndex(rest, `": `), strings.LastIndex(rest, "): "))
-		if message = kind; end >= 0 {
-			message += rest[end+1:]
-		}
-	}
-	return cause.Field + ": " + message
+	return cause.Field + ": " + redact.Cause(c.Ref.Kind, cause)
 }

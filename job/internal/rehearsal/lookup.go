@@ -1,6 +1,7 @@
 package rehearsal
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/world"
 )
 
@@ -34,12 +36,25 @@ func (l *lookups) config(ctx context.Context) *rest.Config {
 				err = cluster.RefusedError{Refusal: refusal}
 			}
 		}
+		if err == nil {
+			err = learnFrom(ctx, response)
+		}
 		if err != nil {
 			l.failure = err
+			return nil, err
 		}
-		return response, err
+		return response, nil
 	})
 	return config
+}
+
+// learnFrom notes the secrets in an answer, which a template may put into its error.
+func learnFrom(ctx context.Context, response *http.Response) error {
+	body, err := io.ReadAll(response.Body)
+	_ = response.Body.Close()
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	redact.From(ctx).LearnJSON(body)
+	return err
 }
 
 func (l *lookups) cause(ctx context.Context) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/record"
+	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -46,8 +47,9 @@ func (r *Rehearser) readChart(ctx context.Context, result *Result) error {
 
 func (r *Rehearser) readDoc(ctx context.Context, result *Result, doc manifest.Doc, hook *record.Hook) error {
 	if doc.Err != nil && (hook == nil || r.fires(result, hook)) {
-		return r.invalid(fmt.Errorf("%s: %w", doc.Source, doc.Err))
+		return r.invalid(ctx, fmt.Errorf("%s: %w", doc.Source, doc.Err))
 	}
+	redact.From(ctx).LearnObjects(doc.Objects...)
 	for _, obj := range doc.Objects {
 		resource, served, err := r.world.Resolve(ctx, obj.GroupVersionKind())
 		if err != nil {

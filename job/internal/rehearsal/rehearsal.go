@@ -8,7 +8,6 @@ package rehearsal
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
@@ -18,8 +17,8 @@ import (
 	"github.com/unsnag/unsnag/job/internal/deployer"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/manifest"
-	"github.com/unsnag/unsnag/job/internal/mask"
 	"github.com/unsnag/unsnag/job/internal/record"
+	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/source"
 	"github.com/unsnag/unsnag/job/internal/world"
@@ -67,6 +66,7 @@ func (r *Rehearser) Rehearse(ctx context.Context, store *record.Store, history *
 	group.Go(func() (err error) {
 		if r.idle = nil; baseline != nil {
 			bases, err = r.Documents(ctx, baseline.Payload.Manifest)
+			redact.From(ctx).LearnObjects(bases...)
 			if result.ServerSide {
 				group.Go(func() error {
 					r.idle = r.findIdleApplies(ctx, history, len(bases))
@@ -140,7 +140,8 @@ func (r *Rehearser) Documents(ctx context.Context, text string) ([]fields.Object
 	return manifest.Served(ctx, r.world, r.parser, text, r.Release.Namespace)
 }
 
-// invalid describes a fault of the chart or its values without quoting the values.
-func (r *Rehearser) invalid(err error, reused ...map[string]any) error {
-	return snag.Invalidf("%w", errors.New(mask.Values(err.Error(), append(reused, r.Incoming.Values)...)))
+// invalid returns a fault of the chart or its values as bad input. Its text may quote the chart's defaults.
+func (r *Rehearser) invalid(ctx context.Context, err error) error {
+	r.Incoming.LearnDefaults(ctx)
+	return snag.Invalidf("%s", err.Error())
 }

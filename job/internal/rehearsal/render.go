@@ -23,6 +23,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/record"
+	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -108,7 +109,7 @@ func (r *Rehearser) render(ctx context.Context, history *record.History, serverS
 		}
 	}
 	if r.rendering == nil && r.InstallsCRDs(request.install) {
-		if err := r.expectInstalledCRDs(); err != nil {
+		if err := r.expectInstalledCRDs(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -130,10 +131,10 @@ func (r *Rehearser) render(ctx context.Context, history *record.History, serverS
 	return rendering, nil
 }
 
-func (r *Rehearser) expectInstalledCRDs() error {
+func (r *Rehearser) expectInstalledCRDs(ctx context.Context) error {
 	files, err := r.engine.crds()
 	if err != nil {
-		return r.invalid(err)
+		return r.invalid(ctx, err)
 	}
 	for _, file := range files {
 		docs, err := r.parser.Parse(string(file.Data))
@@ -159,6 +160,7 @@ func (r *Rehearser) expectCRDs(docs []manifest.Doc) error {
 }
 
 func (r *Rehearser) renderOnce(ctx context.Context, request renderRequest) (*Rendering, error) {
+	redact.From(ctx).LearnStoredValues(request.config)
 	lookups := &lookups{world: r.world}
 	output, err := r.engine.render(ctx, request, lookupClient{lookups.config(ctx)})
 	rendering := &Rendering{Chart: output.chart, Manifest: output.manifest, crdFiles: output.crds, Files: output.files, hooks: output.hooks}
@@ -167,14 +169,13 @@ func (r *Rehearser) renderOnce(ctx context.Context, request renderRequest) (*Ren
 		if lookups.failure != nil || ctx.Err() != nil {
 			return nil, fmt.Errorf("a template's lookup failed: %w", lookups.cause(ctx))
 		}
-		config, _ := request.reused()
-		rendering.Err = r.invalid(err, config)
+		rendering.Err = r.invalid(ctx, err)
 		return rendering, nil
 	}
 	if r.Deployer.KeepsRecords() {
 		raw, err := output.release()
 		if err != nil {
-			return nil, r.invalid(err)
+			return nil, r.invalid(ctx, err)
 		}
 		rendering.RecordSize = record.StoredSize(raw)
 	}

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
-	"github.com/unsnag/unsnag/job/internal/mask"
+	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -27,12 +27,14 @@ func (w *Writer) Announce(ctx context.Context, findings []snag.Finding) {
 	defer cancel()
 	for _, finding := range findings {
 		ref, now := finding.Object, metav1.NewTime(w.Client.Now())
+		message := fmt.Sprintf("%s: %s (release %s, run %s). %s",
+			finding.Code, finding.Repair.Summary, w.Release.Name, w.run.ID, finding.Message)
 		event := &corev1.Event{
 			ObjectMeta:     metav1.ObjectMeta{GenerateName: w.leaseName() + "." + w.run.ID + "-", Labels: map[string]string{labelRelease: w.Release.Name, labelRun: w.run.ID}},
 			InvolvedObject: corev1.ObjectReference{APIVersion: ref.APIVersion, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name},
 			Type:           corev1.EventTypeNormal, Reason: "Repaired", Source: corev1.EventSource{Component: snag.FieldManager},
 			FirstTimestamp: now, LastTimestamp: now, Count: 1,
-			Message: mask.Shorten(fmt.Sprintf("%s: %s (release %s, run %s). %s", finding.Code, finding.Repair.Summary, w.Release.Name, w.run.ID, finding.Message), longestEvent),
+			Message: redact.Shorten(redact.From(ctx).Prose(message), longestEvent),
 		}
 		// kubectl describe finds Events by UID.
 		if live, err := w.apis.Fresh(ctx, ref); err == nil && live != nil {

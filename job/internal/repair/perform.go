@@ -9,7 +9,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/mask"
+	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -91,7 +91,7 @@ func (w *Writer) write(ctx context.Context, step snag.Step) (fields.Object, erro
 		case cluster.Refused(err, cluster.Stale, cluster.AlreadyExists), live != nil && cluster.Refused(err, cluster.NotFound):
 			continue
 		case cluster.RefusalOf(err) != nil:
-			return nil, &refusedError{fmt.Sprintf("%s: the server refused to %s it: %s", step.Object, step.Op, mask.Refusal(cluster.RefusalOf(err).Message, step.Before, step.After))}
+			return nil, &refusedError{fmt.Sprintf("%s: the server refused to %s it: %s", step.Object, step.Op, redact.Refusal(cluster.RefusalOf(err).Message, step.Before, step.After))}
 		case err != nil:
 			return nil, err
 		}

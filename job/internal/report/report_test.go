@@ -2,7 +2,6 @@ package report
 
 import (
 	"bytes"
-	"encoding/json"
 	"reflect"
 	"regexp"
 	"slices"
@@ -196,19 +195,6 @@ func TestLogSaysHowToClearAFinding(t *testing.T) {
 				t.Errorf("no %s in %s", part, lines[line])
 			}
 		}
-	}
-}
-
-func TestMaskerKeepsJSONWhole(t *testing.T) {
-	masker := NewMasker("error", `pa"ss\word`, "")
-	event, _ := json.Marshal(map[string]string{"level": "error", "error": `an error with pa"ss\word at https://ci:x@a.test/b@sha256:c`})
-	const want = `{"error":"an *** with *** at https://***@a.test/b@sha256:c","level":"error"}`
-	if got := string(masker.JSON(event)); got != want {
-		t.Errorf("got %s", got)
-	}
-	masked, err := masker.Report(reportOf(`pa"ss\word`))
-	if err != nil || !reflect.DeepEqual(masked, reportOf("***")) {
-		t.Errorf("got %+v, %v", masked, err)
 	}
 }
 

@@ -15,7 +15,7 @@ var (
 	StatefulSet        = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 	CronJob            = schema.GroupKind{Group: "batch", Kind: "CronJob"}
 	Job                = schema.GroupKind{Group: "batch", Kind: "Job"}
-	Ingress = schema.GroupKind{Group: "networking.k8s.io", Kind: "Ingress"}
+	Ingress            = schema.GroupKind{Group: "networking.k8s.io", Kind: "Ingress"}
 	PriorityClass      = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
 	RuntimeClass       = schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}
 	Claim              = schema.GroupKind{Kind: "PersistentVolumeClaim"}

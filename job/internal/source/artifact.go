@@ -40,7 +40,7 @@ func Artifact(ctx context.Context, address, wantDigest string) (string, error) {
 	}
 	content, err := getArtifact(ctx, address)
 	if err != nil {
-		return "", withoutCredentials(fmt.Errorf("%w: %w", ErrOutOfReach, err), "")
+		return "", fmt.Errorf("%w: %w", ErrOutOfReach, err)
 	}
 	if err := verify(content, want); err != nil {
 		return "", err
@@ -120,12 +120,14 @@ func ResolveTag(ctx context.Context, chart ChartOptions, tag Tag) (string, error
 	if err != nil {
 		return "", snag.Invalidf("the filter for tags: %w", err)
 	}
-	client, err := newFetcher(4, chart).registryClient()
+	fetch := newFetcher(4, chart)
+	client, err := fetch.registryClient()
 	if err != nil {
 		return "", err
 	}
+	fetch.learnLogins(ctx)
 	repository := strings.TrimPrefix(chart.Ref, registry.OCIScheme+"://")
-	resolved, err := interruptible(ctx, func() (resolved string, err error) {
+	return interruptible(ctx, func() (resolved string, err error) {
 		err = retry(ctx, func() error {
 			name := tag.Name
 			if tag.Range != "" {
@@ -144,5 +146,4 @@ func ResolveTag(ctx context.Context, chart ChartOptions, tag Tag) (string, error
 		})
 		return resolved, err
 	})
-	return resolved, withoutCredentials(err, chart.Password)
 }

@@ -52,7 +52,7 @@ func (f *fetcher) ensureDependencies(ctx context.Context, path string) (string, 
 func missingDependencies(path string) (string, error) {
 	loaded, err := loader.Load(path)
 	if err != nil {
-		return "", snag.Invalidf("chart %s: %s", path, withoutValues(err))
+		return "", snag.Invalidf("chart %s: %s", path, parseProblem(err))
 	}
 	var missing []string
 	for _, wanted := range loaded.Metadata.Dependencies {
@@ -75,6 +75,7 @@ func (f *fetcher) updateDependencies(ctx context.Context, path string) (string, 
 		}
 		path = scratch
 	}
+	f.learnLogins(ctx)
 	manager := downloader.Manager{
 		Out: io.Discard, ChartPath: path, Keyring: f.Keyring, Getters: f.getters(), RepositoryConfig: f.settings.RepositoryConfig,
 	}

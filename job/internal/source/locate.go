@@ -60,6 +60,7 @@ func (f *fetcher) local(ref string) (string, error) {
 }
 
 func (f *fetcher) download(ctx context.Context, ref, version string) (string, error) {
+	f.learnLogins(ctx)
 	client, err := f.registryClient()
 	if err != nil {
 		return "", err

@@ -15,7 +15,7 @@ func Load(ctx context.Context, helmMajor int, chart ChartOptions, values ValueOp
 		if err != nil {
 			return nil, err
 		}
-		renderer, err := findPostRenderer(ctx, fetch, post, merged)
+		renderer, err := findPostRenderer(ctx, fetch, post)
 		if err != nil {
 			return nil, err
 		}
@@ -28,13 +28,12 @@ func Load(ctx context.Context, helmMajor int, chart ChartOptions, values ValueOp
 		}
 		return &Incoming{Path: path, Values: merged, PostRenderer: renderer}, nil
 	})
-	return incoming, withoutCredentials(err, chart.Password)
+	return incoming, err
 }
 
 // Locate returns the path of the chart's folder or archive, which it downloads if need be.
 func Locate(ctx context.Context, chart ChartOptions) (string, error) {
-	path, err := interruptible(ctx, func() (string, error) { return newFetcher(4, chart).locate(ctx) })
-	return path, withoutCredentials(err, chart.Password)
+	return interruptible(ctx, func() (string, error) { return newFetcher(4, chart).locate(ctx) })
 }
 
 // interruptible gives up on work when ctx ends, since Helm's downloads and plugins take no context.

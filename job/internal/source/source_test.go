@@ -16,6 +16,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -130,6 +131,7 @@ func TestDownloadsWithoutAHome(t *testing.T) {
 		t.Errorf("a 503 was not retried: %v", err)
 	}
 	_, err := load(t.Context(), ChartOptions{Ref: strings.Replace(server.URL, "://", "://ci:hunter2@", 1) + "/absent.tgz?token=hunter2"})
+	err = redact.New().Error(err)
 	if snag.OutcomeOf(err) != snag.Failed || absent.Load() != 1 || !strings.Contains(err.Error(), "404") || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("after %d requests for an absent chart: %v", absent.Load(), err)
 	}

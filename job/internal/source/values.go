@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
@@ -14,6 +15,7 @@ import (
 	"helm.sh/helm/v4/pkg/strvals"
 	"sigs.k8s.io/yaml"
 
+	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -33,7 +35,7 @@ func mergeValues(ctx context.Context, f *fetcher, options ValueOptions) (map[str
 		}
 		parsed, err := f.parseValues(content)
 		if err != nil {
-			return nil, snag.Invalidf("values file %s: %s", name, withoutValues(err))
+			return nil, snag.Invalidf("values file %s: %s", name, parseProblem(err))
 		}
 		merged = loader.MergeMaps(merged, parsed)
 	}
@@ -78,7 +80,28 @@ func mergeValues(ctx context.Context, f *fetcher, options ValueOptions) (map[str
 	if nestedBeyond(merged, maxValuesDepth) {
 		return nil, snag.Invalidf("the values are nested more than %d levels deep", maxValuesDepth)
 	}
+	redact.From(ctx).LearnValues(merged)
 	return merged, nil
+}
+
+var notAMap = regexp.MustCompile(
+	`(?s)(cannot unmarshal yaml document: )?error unmarshaling JSON: .*into Go value of type (map|common\.Values).*`)
+
+// parseProblem gives an error from parsing values without the layers that Helm's libraries wrap it in.
+func parseProblem(err error) string {
+	text := notAMap.ReplaceAllString(err.Error(), "the document is not a map of keys to values")
+	layers := strings.NewReplacer("cannot unmarshal yaml document: ", "", "error converting YAML to JSON: ", "")
+	return layers.Replace(text)
+}
+
+var leadingKey = regexp.MustCompile(`^([\w.\[\]-]{1,80})=[^=]`)
+
+// firstKey helps to find a --set flag without showing its value.
+func firstKey(item string) string {
+	if match := leadingKey.FindStringSubmatch(item); match != nil {
+		return " (" + match[1] + "=...)"
+	}
+	return ""
 }
 
 // parseValues reads the first document for Helm 3, and merges all of them for Helm 4.
@@ -97,6 +120,7 @@ func (f *fetcher) readValues(ctx context.Context, name string, known map[string]
 	switch {
 	case ok:
 	case strings.Contains(name, "://"):
+		redact.From(ctx).LearnAddress(name)
 		if content, err = f.get(ctx, name, getter.WithURL(name)); err != nil {
 			return nil, fmt.Errorf("values %s not fetched: %w", name, err)
 		}

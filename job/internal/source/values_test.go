@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -69,6 +70,7 @@ func TestBadValuesAreNamedButNotQuoted(t *testing.T) {
 	} {
 		for _, major := range []int{3, 4} {
 			_, err := mergeValues(t.Context(), newFetcher(major, ChartOptions{}), test.options)
+			err = redact.New().Error(err)
 			if snag.OutcomeOf(err) != snag.Invalid || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), secret) {
 				t.Errorf("Helm %d: got %v, want an invalid input that mentions %q", major, err, test.want)
 			}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/source"
 )
@@ -94,6 +95,9 @@ func (r *Reader) Read(ctx context.Context) (*HelmRelease, error) {
 	live, err := r.live(ctx, HelmReleases, r.Ref.Namespace, r.Ref.Name)
 	if err != nil {
 		return nil, fmt.Errorf("reading the HelmRelease: %w", err)
+	}
+	for _, obj := range r.file {
+		redact.From(ctx).LearnObjects(obj)
 	}
 	wanted := r.file[r.Ref.Key()]
 	if wanted == nil {

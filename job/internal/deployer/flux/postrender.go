@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"sync"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
@@ -23,9 +22,6 @@ import (
 // Each stage prints YAML for the next, as there, since the stored manifest is compared as text.
 type postRenderer struct{ release *helmv2.HelmRelease }
 
-// quotedPatch finds where Kustomize's errors quote a patch, which may set a secret.
-var quotedPatch = regexp.MustCompile("(?s) with config: `.*\n`|( from)? \\[patch: .*")
-
 func (p postRenderer) Run(manifests *bytes.Buffer) (*bytes.Buffer, error) {
 	text, spec := manifests.Bytes(), p.release.Spec
 	var err error
@@ -34,7 +30,7 @@ func (p postRenderer) Run(manifests *bytes.Buffer) (*bytes.Buffer, error) {
 			continue
 		}
 		if text, err = kustomize(text, renderer.Kustomize); err != nil {
-			return nil, fmt.Errorf("spec.postRenderers[%d]: %s", at, quotedPatch.ReplaceAllString(err.Error(), ""))
+			return nil, fmt.Errorf("spec.postRenderers[%d]: %w", at, err)
 		}
 	}
 	if common := spec.CommonMetadata; common != nil {

@@ -45,7 +45,7 @@ func (r *Reader) Upgrade(ctx context.Context, h *HelmRelease, client *cluster.Cl
 	if err != nil {
 		return upgrade, err
 	}
-	upgrade.Incoming = &source.Incoming{Path: chart.path, Version: h.chartVersion(chart), Values: values, PostRenderer: postRenderer{&h.wanted}}
+	upgrade.Incoming = &source.Incoming{Path: chart.path, Version: h.chartVersion(chart), Values: values, PostRenderer: source.Watched(ctx, postRenderer{&h.wanted}.Run)}
 	h.Reinstalls = h.identityChange(chart.name)
 
 	crds := h.wanted.GetUpgrade().CRDs

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -21,6 +22,7 @@ func (r *Reader) values(ctx context.Context, h *HelmRelease) (map[string]any, er
 		reference.Err = nil // a parser's error quotes the values
 		return nil, snag.Invalidf("%s: %w", h.Ref, reference)
 	}
+	redact.From(ctx).LearnValues(values)
 	return values, err
 }
 

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"os"
+	"time"
+)
+
+const (
+	// A helper's daemon may keep a pipe open for good, so after the program has ended this much silence ends it too.
+	lastWords = 200 * time.Millisecond
+	// pipeSize is what a pipe holds at most, so one read takes all that a program has left in it.
+	pipeSize = 64 << 10
+)
+
+// maskedPipe returns a file for another program's messages, which reach out masked. drain waits for the last of them.
+func (a *app) maskedPipe(out io.Writer) (pipe *os.File, drain func(), err error) {
+	reader, pipe, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	lines := a.masker.Lines(out)
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		buffer := make([]byte, pipeSize)
+		pass := func() error {
+			size, err := reader.Read(buffer)
+			_, _ = lines.Write(buffer[:size]) // a failing output must not leave the program waiting on a full pipe
+			return err
+		}
+		err := pass()
+		for err == nil {
+			err = pass()
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			_ = reader.SetReadDeadline(time.Now().Add(lastWords))
+			_ = pass()
+		}
+		_ = lines.Close()
+	}()
+	return pipe, func() {
+		_ = pipe.Close()
+		_ = reader.SetReadDeadline(time.Now())
+		<-drained
+		_ = reader.Close()
+	}, nil
+}
