@@ -2,6 +2,7 @@ package scene
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -24,16 +25,23 @@ func Main(m *testing.M) int {
 		panic(err)
 	}
 	code := m.Run()
+	if err := StopShared(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return code
+}
+
+// StopShared stops the control planes that Shared and SharedAt have started.
+func StopShared() error {
+	var failed error
 	for _, value := range planes.Range {
 		start, _ := value.(lazyPlane)
 		if p, err := start(); err == nil {
-			if err := p.Stop(); err != nil {
-				fmt.Fprintln(os.Stderr, err)
-				code = 1
-			}
+			failed = errors.Join(failed, p.Stop())
 		}
 	}
-	return code
+	return failed
 }
 
 // Shared returns the control plane that all tests share.
