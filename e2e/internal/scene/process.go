@@ -45,6 +45,8 @@ func (s *Scene) Command(program string, args ...string) *exec.Cmd {
 	cmd.Env = []string{
 		"PATH=" + filepath.Dir(s.HelmPath()) + string(os.PathListSeparator) + os.Getenv("PATH"),
 		"HOME=" + s.Dir, "TMPDIR=" + os.TempDir(), "KUBECONFIG=" + s.Plane.Kubeconfig,
+		// A binary built with -race then dies with 66 at the first race. Otherwise only exit 0 would become 66.
+		"GORACE=halt_on_error=1 atexit_sleep_ms=0",
 	}
 	if s.Driver != "" {
 		cmd.Env = append(cmd.Env, "HELM_DRIVER="+s.Driver)
