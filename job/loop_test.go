@@ -73,7 +73,8 @@ func TestOneBlockedFaultStopsEveryRepair(t *testing.T) {
 	eachHelm(t, "invalid-objects-beside-a-repairable-fault", func(t *testing.T, cluster *replay.Cluster) {
 		fixed := cluster.Fix().Ends(job.Blocked).StoresNothing()
 
-		if blocked, rest := fixed.Count(job.StatusBlocked), fixed.Count(job.StatusRepairable); blocked != 3 || rest == 0 {
+		blocked, rest := fixed.Count(job.StatusBlocked), fixed.Count(job.StatusRepairable)
+		if blocked != 3 || rest == 0 {
 			t.Errorf("%d faults block and %d are repairable, want 3 and the adoption", blocked, rest)
 		}
 	})

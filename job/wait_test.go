@@ -13,8 +13,8 @@ const leases = "/apis/coordination.k8s.io/v1/namespaces/$NS/leases"
 
 // takeLease has another run take the release's Lease, and renew it for the last time at the start of that year.
 func takeLease(cluster *replay.Cluster, year string) {
-	cluster.Meanwhile(http.MethodPost, leases, `{"metadata": {"name": "unsnag.shop"}, "spec": {"holderIdentity": "rival",
-		"leaseDurationSeconds": 30, "renewTime": "`+year+`-01-01T00:00:00.000000Z"}}`)
+	cluster.Meanwhile(http.MethodPost, leases, `{"metadata": {"name": "unsnag.shop"}, "spec": {
+		"holderIdentity": "rival", "leaseDurationSeconds": 30, "renewTime": "`+year+`-01-01T00:00:00.000000Z"}}`)
 }
 
 // secondTime picks the request that is the second of its kind, as the first look after a pause is.

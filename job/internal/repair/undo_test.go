@@ -49,7 +49,8 @@ func TestUndoOfAnInterruptedRun(t *testing.T) {
 func TestUndoOverwritesNoLaterChange(t *testing.T) {
 	cluster := headless(t)
 	cluster.Fix().Ends(job.Repaired)
-	cluster.Meanwhile(http.MethodPatch, "/api/v1/namespaces/$NS/services/db", `{"metadata": {"labels": {"team": "data"}}}`)
+	cluster.Meanwhile(http.MethodPatch, "/api/v1/namespaces/$NS/services/db",
+		`{"metadata": {"labels": {"team": "data"}}}`)
 
 	tells(t, cluster.Undo().Ends(job.Blocked).
 		Finds(replay.Blocked("not-undone", "Service/db").Advising("Take that change back")))

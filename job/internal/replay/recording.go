@@ -104,7 +104,8 @@ func write[Content any](path string, content Content) error {
 	zipper, _ := gzip.NewWriterLevel(&file, gzip.BestCompression) // the level is valid
 	encoder := json.NewEncoder(zipper)
 	encoder.SetEscapeHTML(false)
-	if err := errors.Join(encoder.Encode(content), zipper.Close(), os.MkdirAll(filepath.Dir(path), 0o750)); err != nil {
+	err := errors.Join(encoder.Encode(content), zipper.Close(), os.MkdirAll(filepath.Dir(path), 0o750))
+	if err != nil {
 		return err
 	}
 	return os.WriteFile(path, file.Bytes(), 0o600)

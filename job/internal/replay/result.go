@@ -49,7 +49,8 @@ func (r Result) Holder() string {
 // Writes returns the calls that were real writes. It leaves out Leases and Events, and the attempts that lost a race,
 // of which a controller causes more in one recording than in the next.
 func (r Result) Writes() []Call {
-	return slices.DeleteFunc(slices.Clone(r.Calls), func(call Call) bool { return !call.IsWrite() || call.LostARace() })
+	other := func(call Call) bool { return !call.IsWrite() || call.LostARace() }
+	return slices.DeleteFunc(slices.Clone(r.Calls), other)
 }
 
 // Changes asserts all the writes but the journal's, in order, as in "DELETE services/db". A * stands for any text.

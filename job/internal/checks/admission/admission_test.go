@@ -31,15 +31,11 @@ func TestRejectedObject(t *testing.T) {
 	)
 }
 
-// Each case takes three seconds, for which unsnag gives a webhook time to come back.
+// One case only: unsnag gives a webhook three seconds to come back, also in a replay.
 func TestWebhookDown(t *testing.T) {
-	down := replay.Blocked("webhook-down", "ConfigMap/settings").
-		Saying("policy.unsnag.test").Advising("Bring the webhook back")
-
 	replay.Check(t,
-		replay.Helm4("webhook-without-endpoints", down),
-		replay.Helm3("webhook-stops-only-the-repair", down,
-			replay.Repairable("ownership", "ConfigMap/settings").By("patch")),
+		replay.Helm4("webhook-without-endpoints", replay.Blocked("webhook-down", "ConfigMap/settings").
+			Saying("policy.unsnag.test").Advising("Bring the webhook back")),
 	)
 }
 

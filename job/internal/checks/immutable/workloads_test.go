@@ -21,8 +21,10 @@ func TestChangedSelector(t *testing.T) {
 		replay.Helm4("selector-gains-a-label",
 			api.By("delete", replicaSet, replicaSet, pod, pod, pod, "create", awaitReplicaSets)),
 		// The pods keep the old value, by which Services still find them.
-		replay.Helm3("selector-value-changes", api.By("delete", replicaSet, "create", awaitReplicaSets, replay.Rebase)),
-		replay.Helm4("selector-changes-with-the-apply-method", api.By("delete", replicaSet, "create", awaitReplicaSets)),
+		replay.Helm3("selector-value-changes",
+			api.By("delete", replicaSet, "create", awaitReplicaSets, replay.Rebase)),
+		replay.Helm4("selector-changes-with-the-apply-method",
+			api.By("delete", replicaSet, "create", awaitReplicaSets)),
 		replay.Helm3("selector-loses-a-label", api.By("delete", "create", awaitReplicaSets)),
 		// A baseline would turn the install into an upgrade, and so skip its hook.
 		replay.Helm3("install-with-hooks-reselects-a-workload",

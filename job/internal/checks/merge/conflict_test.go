@@ -19,14 +19,15 @@ func TestFieldConflict(t *testing.T) {
 		replay.Helm4("switch-to-server-side-apply", replay.Repairable("field-conflict", "ConfigMap/settings").
 			At("data.colour").By("own").Saying("kubectl-client-side-apply")),
 		replay.Helm4("field-of-an-operator", contested("ConfigMap/settings", "data.colour", "paint-operator")),
-		replay.Helm4("replicas-of-an-autoscaler", contested("StatefulSet/db", "spec.replicas", "kube-controller-manager")),
+		replay.Helm4("replicas-of-an-autoscaler",
+			contested("StatefulSet/db", "spec.replicas", "kube-controller-manager")),
 
 		replay.Helm4("clean-switch-to-server-side-apply"),
 		replay.Both("fields-added-by-others"),
 	)
 }
 
-// The repair has Helm remove the field: through the baseline under Helm 3, and through the managed fields under Helm 4.
+// The repair has Helm remove the field: Helm 3 through the baseline, and Helm 4 through the managed fields.
 func TestLeftoverSibling(t *testing.T) {
 	stray := func(object string, field ...string) replay.Finding {
 		return replay.Repairable("leftover-sibling", object).At(field...)

@@ -22,7 +22,8 @@ func TestFailedLeftovers(t *testing.T) {
 			replay.Repairable("failed-leftovers", "Role/first").By("baseline", "create Secret/shop.v3")),
 		replay.Helm3("failed-upgrade-changed-a-custom-resource",
 			replay.Repairable("drift", "Gadget/main").At("spec.gears").By(rebase),
-			replay.Repairable("failed-leftovers", "Gadget/main").At("spec.label").By("baseline", "patch Secret/shop.v3")),
+			replay.Repairable("failed-leftovers", "Gadget/main").
+				At("spec.label").By("baseline", "patch Secret/shop.v3")),
 
 		replay.Both("failed-revision-that-left-nothing"),
 	)

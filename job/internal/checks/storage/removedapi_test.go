@@ -23,6 +23,7 @@ func TestRemovedAPI(t *testing.T) {
 		replay.Helm3("crd-version-no-longer-served", rewritten("Secret/shop.v1", "$NS.test/v1alpha1", "Gadget/main")),
 		replay.Helm4("crd-deleted", rewritten("Secret/shop.v1", "$NS.test/v1", "Gadget/main")),
 		replay.Helm3("ingress-changes-its-group",
-			replay.Repairable("changed-group", "Ingress/api").By("patch Secret/shop.v1").Saying("networking.k8s.io/v1")),
+			replay.Repairable("changed-group", "Ingress/api").
+				By("patch Secret/shop.v1").Saying("networking.k8s.io/v1")),
 	)
 }
