@@ -171,12 +171,13 @@ func TestRunDeploysUnderTheLeaseAfterTheRepairs(t *testing.T) {
 	t.Parallel()
 	cluster := replay.Stage(t, adoption, job.Helm4)
 	var atDeploy replay.Result
-	deploy := func(context.Context) error {
-		atDeploy = cluster.SoFar()
-		return nil
-	}
 
-	ran := cluster.Do(func(ctx context.Context, config job.Config) *job.Report { return job.Run(ctx, config, deploy) })
+	ran := cluster.Do(func(ctx context.Context, config job.Config) *job.Report {
+		return job.Run(ctx, config, func(context.Context) error {
+			atDeploy = cluster.SoFar()
+			return nil
+		})
+	})
 
 	ran.Ends(job.Repaired).Changes("PATCH secrets/login")
 	if got, want := len(atDeploy.Writes()), len(ran.Writes()); got != want {

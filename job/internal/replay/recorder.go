@@ -53,9 +53,9 @@ func orderScene(t *testing.T, address string, order staging.Order) staging.Scene
 	must(t, err)
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, address, bytes.NewReader(body))
 	must(t, err)
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // closing it ends the scene, so Cleanup does
+	response, err := http.DefaultClient.Do(request)
 	must(t, err)
-	t.Cleanup(func() { response.Body.Close() })
+	t.Cleanup(func() { response.Body.Close() }) // closing it ends the scene
 	if response.StatusCode != http.StatusOK {
 		reason, err := io.ReadAll(response.Body)
 		must(t, err)
