@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
 
 	"github.com/unsnag/unsnag/job/internal/plan"
+	"github.com/unsnag/unsnag/job/internal/repair"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -23,13 +23,16 @@ func (l *loop) replan(ctx context.Context) (journalOpen bool, err error) {
 		return journalOpen, err
 	}
 
-	var journal errgroup.Group
-	journal.Go(func() (err error) {
-		journalOpen, err = l.seen.target.HasOpenJournal(ctx)
-		return err
-	})
+	target := l.seen.target
+	glance := sync.OnceValues(func() (repair.Glance, error) { return target.Glance(ctx) })
+	go glance() //nolint:errcheck // it is asked again below
+	l.seen.CreatedAhead = func() ([]snag.Ref, error) {
+		journals, err := glance()
+		return journals.Ahead, err
+	}
 	l.last, err = l.plan(ctx, l.seen.world, l.seen.Input)
-	err = cmp.Or(err, journal.Wait())
+	journals, glanceErr := glance()
+	journalOpen, err = journals.Open, cmp.Or(err, glanceErr)
 	if journalOpen && !l.readOnly {
 		return true, err
 	}

@@ -37,6 +37,8 @@ type Facts struct {
 	StaleAfter time.Duration
 	// KnownDead reports whether the process that left a record pending is known to have ended.
 	KnownDead func(ctx context.Context, pending *record.Record) (bool, error)
+	// CreatedAhead returns the objects that earlier runs set out to create ahead of the deployer.
+	CreatedAhead func() ([]snag.Ref, error)
 }
 
 // Removal is an object that the deployer deletes apart from its pruning.

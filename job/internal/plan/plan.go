@@ -26,9 +26,10 @@ type Input struct {
 	// Checks are those of the command and of the deployer.
 	Checks []*diagnose.Check
 	// Driver is the kind in which the release records are kept.
-	Driver     cluster.Resource
-	StaleAfter time.Duration
-	KnownDead  func(ctx context.Context, pending *record.Record) (bool, error)
+	Driver       cluster.Resource
+	StaleAfter   time.Duration
+	KnownDead    func(ctx context.Context, pending *record.Record) (bool, error)
+	CreatedAhead func() ([]snag.Ref, error)
 }
 
 // Plan is all that is wrong with an upgrade, and the writes that mend it.

@@ -37,7 +37,8 @@ type progress struct{ repairs, edits int }
 func newPlanner(view *world.World, store *record.Store, input Input) (*planner, error) {
 	p := &planner{Facts: &diagnose.Facts{
 		Upgrade: &input.Upgrade, World: view, Parser: &manifest.Parser{}, Store: store,
-		History: &record.History{}, Found: &record.History{}, StaleAfter: input.StaleAfter, KnownDead: input.KnownDead,
+		History: &record.History{}, Found: &record.History{},
+		StaleAfter: input.StaleAfter, KnownDead: input.KnownDead, CreatedAhead: input.CreatedAhead,
 	}}
 	var err error
 	p.driver, err = diagnose.NewDriver(input.Checks, input.Policy, p.Facts, p)

@@ -6,7 +6,6 @@ import (
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -19,13 +18,6 @@ func Create(p *diagnose.Pass, serverSide bool, obj fields.Object) snag.Step {
 	}
 	step.Final = step.Object.HoldsData()
 	return step
-}
-
-// Ahead returns a copy of the chart's object, marked as one that unsnag has created ahead of the deployer.
-func Ahead(target fields.Object) fields.Object {
-	early := target.DeepCopy()
-	record.Origin.Set(early, record.Created)
-	return early
 }
 
 // ObjectionTo returns why the server would not create obj in the place of the change's object, or nil.

@@ -51,12 +51,6 @@ type header struct {
 	Parts  int    `json:"parts,omitempty"`
 }
 
-// trace is the fingerprint of an object. It is empty for one that is absent.
-type trace struct {
-	Object      snag.Ref `json:"object"`
-	Fingerprint string   `json:"fingerprint,omitempty"`
-}
-
 // entry is one repair in a journal.
 type entry struct {
 	Summary      string      `json:"summary"`
@@ -117,22 +111,4 @@ func wellFormed(step snag.Step) bool {
 	default:
 		return step.Op == snag.OpRewrite && step.Subresource == ""
 	}
-}
-
-// controllersNote is the one annotation that a controller adds to an object that unsnag has just created.
-var controllersNote = fields.At("metadata", "annotations", "deployment.kubernetes.io/revision")
-
-// fingerprint changes with an object's identity and with all that a person or a chart can set on it.
-func fingerprint(obj fields.Object) string {
-	if obj == nil {
-		return ""
-	}
-	content := fields.Content(obj).DeepCopy()
-	controllersNote.Remove(content)
-	if annotations := fields.At("metadata", "annotations"); len(annotations.Map(content)) == 0 {
-		delete(fields.At("metadata").Map(content), annotations.Last())
-	}
-	content.SetUID(obj.GetUID())
-	raw, _ := json.Marshal(content.Object) // it was decoded from JSON
-	return digestOf(raw)
 }

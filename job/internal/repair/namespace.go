@@ -25,7 +25,8 @@ func (t Target) CreateNamespace(ctx context.Context, repairs []*snag.Repair) (pl
 			}
 		}
 	}
-	if _, err = t.Client.Write(ctx, requestFor(create, cluster.Namespaces, nil)); cluster.Refused(err, cluster.AlreadyExists) {
+	_, err = t.Client.Write(ctx, requestFor(create, cluster.Namespaces, nil, sameVersion))
+	if cluster.Refused(err, cluster.AlreadyExists) {
 		return planned, nil // the write may have been repeated because its reply was lost
 	}
 	return planned, err

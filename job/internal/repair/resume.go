@@ -115,10 +115,8 @@ func (w *Writer) resume(ctx context.Context, j *journal) error {
 	}
 	if !begun {
 		j.Begun = j.Begun[:len(j.Begun)-1]
-	} else if err := w.finish(ctx, steps, true); err != nil {
-		if _, isChange := errors.AsType[*ChangedError](err); !isChange {
-			return w.settle(ctx, j, err)
-		}
+	} else if err := w.finish(ctx, steps, true); err != nil && !isChange(err) {
+		return w.settle(ctx, j, err)
 	}
 	// The dead run could not note how it left its objects, so undo has to go by the steps alone.
 	j.Left = nil

@@ -137,6 +137,7 @@ func (t Target) save(ctx context.Context, j *journal) error {
 	}
 	secret := t.secret(j, t.journalName(j.ID), j.first)
 	secret.ResourceVersion, secret.Labels[labelState], secret.Data[keyHeader] = j.resourceVersion, j.State, head
+	secret.Annotations = j.annotations()
 	method, path := http.MethodPut, t.secretPath(secret.Name)
 	if j.resourceVersion == "" {
 		method, path = http.MethodPost, t.secretPath("")
@@ -174,14 +175,13 @@ func (t Target) tidy(ctx context.Context) error {
 			}
 		}
 	}
-	secrets, err := t.Client.List(ctx, cluster.Query{
-		Resource: cluster.Secrets, Namespace: t.Release.StorageNamespace, Labels: labelRelease + "=" + t.Release.Name, Fields: "type=" + secretType, MetadataOnly: true,
-	})
+	secrets, err := t.Client.List(ctx, t.journalQuery())
 	for _, secret := range secrets {
 		run := secret.GetLabels()[labelRun]
 		isPart := secret.GetLabels()[labelState] == ""
 		if !kept[secret.GetName()] && (isPart || slices.ContainsFunc(journals, func(j *journal) bool { return j.ID == run })) {
-			if _, failed := t.Client.Write(ctx, deletion(t.secretPath(secret.GetName()), secret, false)); !cluster.Refused(failed, cluster.NotFound) {
+			_, failed := t.Client.Write(ctx, deletion(t.secretPath(secret.GetName()), secret, false, sameVersion))
+			if !cluster.Refused(failed, cluster.NotFound) {
 				err = errors.Join(err, failed)
 			}
 		}

@@ -86,7 +86,7 @@ func (w *Writer) findObstacles(ctx context.Context, j *journal, back *reversal, 
 		if err != nil {
 			return err
 		}
-		if j.State == stateFinished && fingerprint(live) != left.Fingerprint && !slices.Contains(undone.Changed, left.Object) {
+		if j.State == stateFinished && !left.matches(live) && !slices.Contains(undone.Changed, left.Object) {
 			undone.Changed = append(undone.Changed, left.Object)
 		}
 	}

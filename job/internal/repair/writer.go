@@ -125,7 +125,6 @@ func (w *Writer) open(ctx context.Context, repairs []*snag.Repair, records map[s
 // settle deals with a repair that failed. Without the server's verdict nothing is certain, so the journal stays open
 // and the next run goes on. A repair that the server refuses is taken back, so that no object stays deleted.
 func (w *Writer) settle(ctx context.Context, j *journal, failure error) error {
-	_, isChange := errors.AsType[*ChangedError](failure)
 	_, isOwnerless := errors.AsType[*ownerlessError](failure)
 	_, isRefusal := errors.AsType[*refusedError](failure)
 	inHand := j.entries[len(j.Begun)-1 : len(j.Begun)]
@@ -139,7 +138,9 @@ func (w *Writer) settle(ctx context.Context, j *journal, failure error) error {
 			return fmt.Errorf("%w; taking the repair back failed too, so the next run tries again: %s", failure, err.Error())
 		}
 		j.Begun = j.Begun[:len(j.Begun)-1]
-	case isChange:
+	case isContested(failure):
+		return snag.Busyf("%w", failure)
+	case isChange(failure):
 		if begun, err := w.begun(ctx, w.apis, inHand[0].Steps); err != nil {
 			return err
 		} else if !begun {
@@ -163,7 +164,7 @@ func (w *Writer) close(ctx context.Context, j *journal) error {
 		for _, step := range made.Steps {
 			if live, seen := w.left[step.Object.Key()]; seen && !step.Final {
 				j.Left = slices.DeleteFunc(j.Left, func(old trace) bool { return old.Object.Key() == step.Object.Key() })
-				j.Left = append(j.Left, trace{step.Object, fingerprint(live)})
+				j.Left = append(j.Left, traceOf(step.Object, live))
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/remedy"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/world"
 )
@@ -51,6 +52,10 @@ func holderOfIP(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) (fie
 	if ip := clusterIP.Text(c.Target); ip == "" || ip == "None" || clusterIP.Same(c.Target, c.Live) {
 		return nil, nil //nolint:nilnil // it asks for no new IP
 	}
+	predecessors, err := remedy.Predecessors(ctx, p)
+	if err != nil {
+		return nil, err
+	}
 	const question = "whether the cluster IP that a Service asks for is free"
 	services, err := p.World.Browse(ctx, c.Resource.Ref("", ""), cluster.Query{}, question)
 	if world.Unseen(err) {
@@ -60,8 +65,7 @@ func holderOfIP(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) (fie
 		if !clusterIP.Same(c.Target, service) {
 			return false
 		}
-		prune := p.Result.Prune(snag.RefOf(service).Key())
-		renamed := c.Live == nil && prune != nil && !prune.Kept
+		renamed := c.Live == nil && snag.KeysOf(predecessors)[snag.RefOf(service).Key()]
 		return !renamed
 	}), err
 }

@@ -38,12 +38,13 @@ func renamedService(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) 
 	if !c.Ref.Is(snag.Service) || c.Live != nil {
 		return nil
 	}
-	for _, prune := range p.Result.Prunes {
-		if !prune.Ref.Is(snag.Service) || prune.Kept || p.Withheld(prune.Ref.Key()) {
-			continue
-		}
-		if shared := rehearsal.SharedAddresses(c.Target, prune.Live); len(shared) > 0 {
-			return succeed(ctx, p, c, prune.Live, shared)
+	predecessors, err := remedy.Predecessors(ctx, p)
+	if err != nil {
+		return err
+	}
+	for _, old := range predecessors {
+		if shared := rehearsal.SharedAddresses(c.Target, old); len(shared) > 0 && !p.Withheld(snag.RefOf(old).Key()) {
+			return succeed(ctx, p, c, old, shared)
 		}
 	}
 	return nil
@@ -79,7 +80,7 @@ func succession(p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Object
 	old := snag.RefOf(predecessor)
 	made := snag.RepairBy("delete " + old.String() + " and create this one in its place")
 	made.Risks = []string{"The name " + old.Name + " stops resolving now.", "`helm rollback` will fail on the same address."}
-	successor := c.Target.DeepCopy()
+	successor := remedy.Ahead(c.Target)
 	otherPods := !selector.Same(predecessor, successor) && old.Namespace == c.Ref.Namespace
 	switch {
 	case otherPods && c.ServerSide:

@@ -1,0 +1,34 @@
+package owners
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/record"
+)
+
+// deployersMark matches the annotations that say whose an object is and what may become of it, whoever wrote them.
+var deployersMark = regexp.MustCompile(`^((meta\.)?helm\.sh|argocd\.argoproj\.io|kubectl\.kubernetes\.io|unsnag)/`)
+
+// WithoutNotes returns a copy of an object without the annotations that only controllers hold. Those may change many
+// times a second, and a controller writes them again.
+func WithoutNotes(obj fields.Object) fields.Object {
+	plain, all := obj.DeepCopy(), fields.OwnersOf(obj)
+	annotations := plain.GetAnnotations()
+	for key := range annotations {
+		holders := all.Holding(fields.At("metadata", "annotations", key))
+		if len(holders) > 0 && !slices.ContainsFunc(holders, isDeliberate) && !deployersMark.MatchString(key) {
+			delete(annotations, key)
+		}
+	}
+	if len(annotations) == 0 {
+		annotations = nil
+	}
+	plain.SetAnnotations(annotations)
+	return plain
+}
+
+func isDeliberate(owner fields.Owner) bool {
+	return record.ByHelm(owner) || personsTool.MatchString(owner.Manager)
+}

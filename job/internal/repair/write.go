@@ -1,0 +1,136 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/redact"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+const (
+	// writeAttempts bounds the races with whatever else writes to an object.
+	writeAttempts = 20
+	// exactAttempts is how many races may be lost to mere status and notes before a write stops guarding against those.
+	exactAttempts = 3
+	// looseTimeout bounds such a write, which the server itself repeats for as long as it loses the race.
+	looseTimeout = 10 * time.Second
+)
+
+// refusedError is the server's verdict against a step, without the secrets that it may quote.
+type refusedError struct {
+	text string
+}
+
+func (e *refusedError) Error() string { return e.text }
+
+// contestedError says that a step is still right and still to be made, and has lost every race.
+type contestedError struct {
+	object snag.Ref
+}
+
+func (e *contestedError) Error() string {
+	return fmt.Sprintf("%s changes too fast to be written to; the next run finishes the repair", e.object)
+}
+
+// write makes a step unless it has been made, and returns the object as it then is; after a delete, as it last was.
+func (w *Writer) write(ctx context.Context, step snag.Step) (fields.Object, error) {
+	resource, err := w.apis.ResourceOf(ctx, step.Object)
+	if err != nil {
+		return nil, err
+	}
+	var contest race
+	for range writeAttempts {
+		live, err := w.Client.Get(ctx, resource, step.Object.Namespace, step.Object.Name)
+		if err != nil {
+			return nil, err
+		}
+		switch state := progressOf(step, live); {
+		case state == done:
+			return live, nil
+		case state == changed:
+			return nil, &ChangedError{step.Object}
+		case creates(step) && live != nil:
+			if err := w.awaitGone(ctx, live); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		written, err := w.attempt(ctx, step, resource, live, contest.guardFor(live))
+		if !errors.Is(err, errLostRace) {
+			return written, err
+		}
+	}
+	return nil, &contestedError{step.Object}
+}
+
+var errLostRace = errors.New("the object changed between the read and the write")
+
+// attempt sends one write.
+func (w *Writer) attempt(
+	ctx context.Context, step snag.Step, resource cluster.Resource, live fields.Object, guard precondition,
+) (fields.Object, error) {
+	if _, err := w.lease.confirm(ctx); err != nil {
+		return nil, err
+	}
+	if guard == sameObject {
+		var cancel func()
+		ctx, cancel = context.WithTimeoutCause(ctx, looseTimeout, &contestedError{step.Object})
+		defer cancel()
+	}
+	reply, err := w.Client.Write(ctx, requestFor(step, resource, live, guard))
+	switch refusal := cluster.RefusalOf(err); {
+	case refusal.For(cluster.Stale, cluster.AlreadyExists), live != nil && refusal.For(cluster.NotFound):
+		return nil, errLostRace
+	case refusal != nil:
+		reason := redact.Refusal(refusal.Message, step.Before, step.After)
+		return nil, &refusedError{fmt.Sprintf("%s: the server refused to %s it: %s", step.Object, step.Op, reason)}
+	case err != nil && isContested(context.Cause(ctx)):
+		return nil, context.Cause(ctx)
+	case err != nil:
+		return nil, err
+	}
+	zerolog.Ctx(ctx).Info().Str("op", string(step.Op)).Str("object", step.Object.String()).Msg("written")
+	if step.Op == snag.OpDelete {
+		return live, nil
+	}
+	return reply.Object()
+}
+
+// race follows the readings of an object that a write keeps missing.
+type race struct {
+	last fields.Object
+	// lostToNoise counts the races in a row in which nothing changed that a repair could be about.
+	lostToNoise int
+}
+
+// guardFor takes the next reading, and returns the precondition for the write that follows it. A controller may write
+// more often than a request takes to arrive, and then no write that names a resourceVersion ever gets through.
+func (r *race) guardFor(live fields.Object) precondition {
+	if r.last != nil && live != nil && !replaced(r.last, live) && sameSubstance(r.last, live) {
+		r.lostToNoise++
+	} else {
+		r.lostToNoise = 0
+	}
+	r.last = live
+	if r.lostToNoise >= exactAttempts {
+		return sameObject
+	}
+	return sameVersion
+}
+
+func isContested(err error) bool {
+	_, contested := errors.AsType[*contestedError](err)
+	return contested
+}
+
+func isChange(err error) bool {
+	_, changed := errors.AsType[*ChangedError](err)
+	return changed
+}
