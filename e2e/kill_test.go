@@ -23,6 +23,7 @@ import (
 var interrupted = []string{
 	"selector-gains-a-label", "statefulset-selector-changes", "daemonset-selector-changes", "volumes-grow", "secret-changes-type",
 	"binding-moves-to-a-new-role", "finished-job-changes", "renamed-service-wants-its-node-port",
+	"secret-dropped-and-still-read",
 	"pending-rollback", "newest-record-is-not-base64", "name-label-is-wrong", "three-deployed", "uninstalled-at-v10", "storage-lost",
 	"deployment-without-a-selector", "empty-cluster-ip", "failed-upgrade-left-objects-and-fields", "differing-duplicates-in-an-upgrade",
 	"workload-created-by-hand", "object-of-a-live-release", "dropped-object-has-a-new-owner", "atomic-install-over-an-object", "chart-creates-its-namespace",

@@ -30,7 +30,7 @@ func (stagehand) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func stage(t scene.T, order staging.Order) *scene.Scene {
-	catalogue := slices.Concat(fault.Repairable, fault.Refused, fault.Harmless)
+	catalogue := fault.All()
 	at := slices.IndexFunc(catalogue, func(f fault.Fault) bool { return f.Name == order.Fault })
 	if at < 0 {
 		t.Fatalf("e2e/internal/fault has no fault named %q", order.Fault)

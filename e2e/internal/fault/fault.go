@@ -54,9 +54,13 @@ type Want struct {
 // The catalogues.
 var (
 	// Repairable faults are cleared by fix, given the consent in Needs.
-	Repairable = slices.Concat(operations, records, removedAPIs, leftovers, ownership, workloads, immutables, conflicts, silent, crds, hooks)
+	Repairable = slices.Concat(
+		operations, records, removedAPIs, leftovers, ownership, workloads, immutables, conflicts, silent, crds, hooks, needed,
+	)
 	// Refused faults end in exit 3 or 4 and no write.
-	Refused = slices.Concat(foreignOwners, losses, rejections, surroundings)
+	Refused = slices.Concat(foreignOwners, losses, cascades, overwrites, harmfulRepairs, rejections, surroundings)
+	// Harmless states look like faults and are none. Their Want has only After, and a Code if a warning is due.
+	Harmless = slices.Concat(harmless, unneeded, containedDeletions, harmlessOverwrites, restraints)
 )
 
 const (
@@ -89,13 +93,16 @@ func (f Fault) Prepare(t scene.T, helm tools.Helm) (*scene.Scene, Want) {
 	return s, want
 }
 
-// Named returns the repairable fault of that name.
+// All returns the three catalogues as one.
+func All() []Fault { return slices.Concat(Repairable, Refused, Harmless) }
+
+// Named returns the fault of that name.
 func Named(name string) Fault {
-	i := slices.IndexFunc(Repairable, func(f Fault) bool { return f.Name == name })
+	i := slices.IndexFunc(All(), func(f Fault) bool { return f.Name == name })
 	if i < 0 {
-		panic("no repairable fault is named " + name)
+		panic("no fault is named " + name)
 	}
-	return Repairable[i]
+	return All()[i]
 }
 
 // Documents that many stagings share.

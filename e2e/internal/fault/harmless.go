@@ -8,8 +8,7 @@ import (
 	"github.com/unsnag/unsnag/e2e/internal/scene"
 )
 
-// Harmless states look like faults and are none. Their Want has only After, and a Code if a warning is due.
-var Harmless = []Fault{
+var harmless = []Fault{
 	{Name: "defaults-and-normalised-values", Stage: defaultsAndNormalisedValues},
 	{Name: "fields-added-by-others", Stage: fieldsAddedByOthers},
 	{Name: "random-and-looked-up-values", Stage: randomAndLookedUpValues},

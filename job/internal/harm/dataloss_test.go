@@ -35,6 +35,13 @@ func TestDataDeletedWithItsOwner(t *testing.T) {
 	replay.Check(t,
 		replay.Helm4("owner-of-a-claim-dropped", lost(files, "owner reference").Saying("Service/db")),
 		replay.Helm3("dropped-statefulset-deletes-a-reused-claim", lost(first, "Retain").Saying("retention policy")),
+		replay.Helm3("claim-two-owners-below-a-dropped-object", lost(files, "owner reference").Saying("Gadget/main")),
+		replay.Helm4("cluster-wide-owner-of-a-claim-dropped", lost(files, "owner reference").Saying("ClusterRole")),
+		replay.Helm3("resource-with-a-cascading-finalizer-dropped", lost("Gadget/main", keep).Saying("finalizer")),
+		replay.Helm3("scale-down-deletes-a-claim", lost("PersistentVolumeClaim/data-db-1", "Retain")),
+
+		replay.Helm3("one-of-two-owners-dropped"),
+		replay.Helm4("scale-down-retains-its-claims"),
 	)
 }
 
@@ -45,6 +52,7 @@ func TestAbandonedData(t *testing.T) {
 		replay.Helm3("workload-leaves-its-kept-claim", lost(files, remedy).Saying("empty claim shop-files")),
 		replay.Both("statefulset-renamed", lost(first, remedy).Saying("empty claim data-shop-db-0")),
 		replay.Helm4("statefulset-renamed-by-a-failed-upgrade", lost(first, remedy).Saying("a failed upgrade")),
+		replay.Helm4("statefulset-moves-to-another-namespace", lost(first, remedy).Saying("empty claim")),
 		replay.Helm3("statefulset-renamed-with-only-a-later-claim-bound",
 			lost("PersistentVolumeClaim/data-db-1", remedy).Saying("StatefulSet/shop-db")),
 

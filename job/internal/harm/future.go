@@ -51,6 +51,9 @@ type write struct {
 	now fields.Object
 }
 
+// Outcome returns the object as the operation leaves it. Unlike the chart's, a predicted one has what others wrote.
+func (w write) Outcome() fields.Object { return cmp.Or(w.After, w.Target) }
+
 func (f *future) lose(lost loss) {
 	if !slices.ContainsFunc(f.losses, lost.sameAs) {
 		lost.cause = cmp.Or(lost.cause, lost.object)

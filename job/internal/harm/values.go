@@ -11,9 +11,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/owners"
 	"github.com/unsnag/unsnag/job/internal/pick"
-	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
-	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // entry is one key of a Secret or ConfigMap whose value the operation changes or removes.
@@ -152,106 +150,4 @@ func (f *future) erasedEntry(e entry) {
 			remedy:  "Keep a key in the chart's data block and leave out --force, or move that key to a Secret of its own.",
 		})
 	}
-}
-
-// blankedCAs finds the CAs that were injected into a webhook's configuration, an APIService or a CRD.
-func (f *future) blankedCAs(context.Context) error {
-	for _, w := range f.writes {
-		for _, path := range caBundles(w.now) {
-			injected := !blankCA(path.Text(w.now)) && !path.Same(w.now, w.Base)
-			// Where the server has not answered, only what the chart says is certain.
-			blanked := blankCA(path.Text(w.Outcome())) && (w.Accepted() || path.Has(w.Target))
-			if injected && blanked && path[:len(path)-1].Has(w.Outcome()) {
-				f.lose(loss{
-					object: w.Ref, field: path, warning: codeOverwritten,
-					message: fmt.Sprintf("The upgrade blanks %s, which was injected. Calls fail until it is injected again.", path),
-					remedy:  "Leave caBundle out of the chart.",
-				})
-			}
-		}
-	}
-	return nil
-}
-
-func caBundles(obj fields.Object) []fields.Path {
-	switch {
-	case obj == nil:
-		return nil
-	case strings.HasSuffix(obj.GetKind(), "WebhookConfiguration"):
-		var paths []fields.Path
-		for _, webhook := range fields.At("webhooks").Units(obj) {
-			paths = append(paths, webhook.Child("clientConfig", "caBundle"))
-		}
-		return paths
-	case obj.GetKind() == "APIService":
-		return []fields.Path{fields.Spec.Child("caBundle")}
-	case obj.GetKind() == snag.CRD.Kind:
-		return []fields.Path{fields.Spec.Child("conversion", "webhook", "clientConfig", "caBundle")}
-	default:
-		return nil
-	}
-}
-
-func blankCA(encoded string) bool {
-	plain, _ := base64.StdEncoding.DecodeString(encoded) // the server refuses any other
-	return placeholder.Match(plain)
-}
-
-// unreachableValues finds an upgrade that is to reuse values, of a release whose records the deployer cannot see.
-func (f *future) unreachableValues(ctx context.Context) error {
-	if !f.Deployer.EditableRecords() || len(f.Found.Records) > 0 {
-		return nil
-	}
-	var affected []snag.Ref
-	for _, w := range f.writes {
-		// A kept object also outlives a release that was properly uninstalled.
-		running := record.DeployedFor(w.now, f.Release) && !record.Kept(w.now)
-		if running && changesContent(w) {
-			affected = append(affected, w.Ref)
-		}
-	}
-	for _, deleted := range f.deletions {
-		if deleted.prune != nil {
-			affected = append(affected, deleted.ref)
-		}
-	}
-	if len(affected) == 0 {
-		return nil
-	}
-	reuses, err := f.reusesValues(ctx)
-	if reuses {
-		f.lose(loss{
-			object: affected[0], field: fields.At("values"),
-			message: "Helm is to reuse the release's values, and finds no record of them. " +
-				"So the chart's defaults would change " + snag.Names(affected) + ".",
-			remedy: "Set HELM_DRIVER as it was when the release was installed, or pass all values and --reset-values.",
-		})
-	}
-	return err
-}
-
-func changesContent(w write) bool {
-	changed := fields.Unmet(w.Target, w.now)
-	if w.Accepted() && !w.Predicted {
-		changed = append(changed, fields.Absent(w.now, w.After)...)
-	}
-	return slices.ContainsFunc(changed, func(path fields.Path) bool { return !path.Under("metadata") })
-}
-
-// reusesValues reports whether the user counts on stored values. Helm reuses them unasked when it is given none.
-func (f *future) reusesValues(ctx context.Context) (bool, error) {
-	if f.Flags.ResetValues {
-		return false, nil
-	}
-	if f.Flags.ReuseValues || f.Flags.ResetThenReuseValues {
-		return true, nil
-	}
-	if len(f.Incoming.Values) > 0 {
-		return false, nil
-	}
-	elsewhere, err := f.Store.OtherDriver().History(ctx)
-	if err = f.World.Optional(err, "whether the release's values are stored under the other driver"); world.Unseen(err) {
-		return false, nil
-	}
-	return err == nil && elsewhere.Baseline() != nil && elsewhere.Baseline().Payload.HasValues(), err
 }

@@ -1,0 +1,87 @@
+package fault
+
+import (
+	"github.com/unsnag/unsnag/e2e/internal/doc"
+	"github.com/unsnag/unsnag/e2e/internal/scene"
+)
+
+// In these the upgrade overwrites a value that exists only in the cluster.
+var overwrites = []Fault{
+	{Name: "database-password-generated-again", Stage: databasePasswordGeneratedAgain},
+	{Name: "placeholder-returns", Stage: placeholderReturns, Only: helm3},
+	{Name: "values-to-reuse-are-under-the-other-driver", Stage: valuesToReuseAreUnderTheOtherDriver, Only: helm3},
+}
+
+var harmlessOverwrites = []Fault{
+	{Name: "stateless-password-generated-again", Stage: statelessPasswordGeneratedAgain, Only: helm4},
+	{Name: "injected-ca-blanked", Stage: injectedCABlanked, Only: helm3},
+	{Name: "certificate-and-hash-generated-again", Stage: certificateAndHashGeneratedAgain, Only: helm3},
+	{Name: "database-password-changed-on-purpose", Stage: databasePasswordChangedOnPurpose, Only: helm4},
+}
+
+var (
+	randomLogin = doc.Secret("login", "{password: 'x{{ randAlphaNum 16 }}'}")
+	database    = doc.StatefulSet("db").Claiming("data", "1Gi").Container(readsLogin)
+)
+
+func deployDatabase(s *scene.Scene, secret doc.Doc) {
+	s.Create(doc.Storage("1Gi")...)
+	s.Deploy(secret, database)
+	awaitBound(s, "data-db-0")
+}
+
+func databasePasswordGeneratedAgain(s *scene.Scene) Want {
+	deployDatabase(s, randomLogin)
+	s.Incoming(randomLogin, database)
+	want := loses(s, "Secret/login", s.Keeps("Secret/login", ".data.password"))
+	want.Mentions = []string{"data.password", "StatefulSet/db", "lookup"}
+	return want
+}
+
+func placeholderReturns(s *scene.Scene) Want {
+	empty := doc.New("v1", "Secret", "keys").With("data: {signing: ''}")
+	s.Deploy(empty)
+	s.Patch("key-job", "Secret/keys", "stringData: {signing: made-once-by-a-job}")
+	s.Incoming(empty)
+	return loses(s, "Secret/keys", s.Keeps("Secret/keys", ".data.signing"))
+}
+
+func valuesToReuseAreUnderTheOtherDriver(s *scene.Scene) Want {
+	fromValues := doc.ConfigMap("settings", "{colour: 'is {{ .Values.colour }}'}")
+	s.StartDeploy([]doc.Doc{fromValues}, "--set", "colour=red").Wait().Exits(0)
+	s.Driver, s.HelmFlags = "configmap", []string{"--reuse-values"}
+	s.Incoming(fromValues)
+	return loses(s, "ConfigMap/settings", s.Keeps("ConfigMap/settings", ".data.colour"))
+}
+
+func statelessPasswordGeneratedAgain(s *scene.Scene) Want {
+	s.Deploy(randomLogin, api.Container(readsLogin))
+	s.Incoming(randomLogin, api.Container(readsLogin))
+	return Want{Code: "overwritten-value", Mentions: []string{"data.password"}}
+}
+
+func injectedCABlanked(s *scene.Scene) Want {
+	guard := doc.Webhook("Validating", "guard.$NS.test", "{service: {name: guard, namespace: $NS}, caBundle: Cg==}", "gadgets")
+	s.Deploy(guard)
+	s.Patch("ca-injector", "ValidatingWebhookConfiguration/$NS",
+		"[{op: replace, path: /webhooks/0/clientConfig/caBundle, value: "+encoded("an injected certificate")+"}]")
+	s.Incoming(guard)
+	return Want{Code: "overwritten-value", Mentions: []string{"caBundle"}}
+}
+
+func certificateAndHashGeneratedAgain(s *scene.Scene) Want {
+	secret := doc.New("v1", "Secret", "login") + `{{- $ca := genCA "db" 1 }}
+stringData:
+  password: {{ htpasswd "admin" "always-the-same" | quote }}
+  tls.crt: {{ $ca.Cert | quote }}
+  tls.key: {{ $ca.Key | quote }}`
+	deployDatabase(s, secret)
+	s.Incoming(secret, database)
+	return Want{}
+}
+
+func databasePasswordChangedOnPurpose(s *scene.Scene) Want {
+	deployDatabase(s, login)
+	s.Incoming(doc.Secret("login", "{password: rotated-today}"), database)
+	return Want{After: all(s.Has("Secret/login", ".data.password", encoded("rotated-today")))}
+}
