@@ -37,9 +37,9 @@ func (p *planner) rebase(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	repair.Steps = record.Unseal(repair.Steps)
+	p.describe(repair)
 	first.Risks = append(first.Risks, repair.Risks...)
-	first.Diff = append(first.Diff, p.diff(repair)...)
+	first.Diff = append(first.Diff, repair.Diff...)
 	p.repairs = slices.Insert(p.repairs, p.roundStart.repairs, repair)
 	return p.simulate(ctx, repair)
 }
