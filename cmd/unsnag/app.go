@@ -93,7 +93,8 @@ func (a *app) start(command *cobra.Command, s *settings) context.Context {
 	return ctx
 }
 
-// startAnyway makes a failure before start reportable, in the form that the user asked for as far as that can be read.
+// startAnyway sets up the log and the output for a failure that comes before start. It follows the user's flags as far
+// as they can be parsed.
 func (a *app) startAnyway(args []string) {
 	if a.settings != nil {
 		return
@@ -103,7 +104,7 @@ func (a *app) startAnyway(args []string) {
 	flags.ParseErrorsAllowlist.UnknownFlags = true
 	flags.StringVar(&s.config.Chart.Password, "password", "", "")
 	flags.StringVar(&s.config.Cluster.Token, "kube-token", "", "")
-	// Whatever fails here is either the error in hand or will be the next one.
+	// Errors are ignored: each is either the one being reported, or one that the user meets after mending that.
 	_ = flags.Parse(args)
 	_ = applyVariables(flags, true)
 	a.use(context.Background(), s)

@@ -14,8 +14,8 @@ import (
 // lostLeaseGrace is how long Helm gets to record its failure once the Lease is lost, before it is killed.
 const lostLeaseGrace = 10 * time.Second
 
-// execute runs Helm and returns its exit code, as a shell would. Signals go to Helm, which decides how to stop;
-// interrupted only keeps it from starting. Helm is stopped when held ends.
+// execute runs Helm and returns its exit code, as a shell would. Signals go to Helm, which decides how to stop.
+// If the context interrupted has ended, Helm is not started. When the context held ends, Helm is stopped.
 func (h *helmLine) execute(interrupted, held context.Context, std streams) (int, error) {
 	command := exec.CommandContext(held, h.program, h.args...)
 	command.Stdin, command.Stdout, command.Stderr = std.in, std.out, std.err

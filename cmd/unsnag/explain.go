@@ -15,7 +15,8 @@ func (a *app) explainCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "explain [CODE | TEXT]",
 		Short: "Give a finding's cause, repair and risk",
-		Long:  "Give the cause, repair and risk of a finding, by its code or by a piece of Helm's error. With no argument, list the codes.",
+		Long: "Give the cause, repair and risk of a finding, by its code or by a piece of Helm's error. " +
+			"With no argument, list the codes.",
 		Example: `  unsnag explain
   unsnag explain "another operation (install/upgrade/rollback) is in progress"`,
 		ValidArgsFunction: completeCodes,
@@ -35,7 +36,7 @@ func (a *app) explainCommand() *cobra.Command {
 			return job.WriteExplanations(a.out, format, entries, a.style(a.out))
 		},
 	}
-	// Not UNSNAG_OUTPUT: the image sets that to none.
+	// This flag does not read UNSNAG_OUTPUT, because the image sets that to none.
 	command.Flags().VarP(oneOf(&format, job.FormatText, job.FormatMarkdown), "output", "o", "text or markdown")
 	s.colorFlag(command.Flags())
 	return command

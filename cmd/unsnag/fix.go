@@ -61,11 +61,13 @@ func (a *app) upgradeCommand(planOnly bool, command *cobra.Command) *cobra.Comma
 	return a.withFlags(command, s.fixFlags()...)
 }
 
-// resolve completes the parsed flags from the environment. The targets take the arguments, in the order of argumentNames.
+// resolve completes the parsed flags from the environment. The targets take the arguments, in the order of
+// argumentNames.
 func (s *settings) resolve(flags *pflag.FlagSet, args []string, targets ...*string) error {
 	if len(args) > len(targets) {
 		// The surplus is not quoted: it may be half of a password.
-		return fmt.Errorf("too many arguments: expected %d, got %d; is there a space in a flag's value?", len(targets), len(args))
+		return fmt.Errorf("too many arguments: expected %d, got %d; is there a space in a flag's value?",
+			len(targets), len(args))
 	}
 	variables, err := readVariables(argumentNames)
 	if err != nil {
@@ -90,12 +92,13 @@ func (s *settings) resolveUpgrade(flags *pflag.FlagSet, args []string) error {
 		return err
 	}
 	if !c.Flux.Given() && (c.Release == "" || c.Chart.Ref == "") {
-		return errors.New("expected RELEASE and CHART, as arguments or as UNSNAG_RELEASE and UNSNAG_CHART, or else --helmrelease")
+		return errors.New("expected RELEASE and CHART, as arguments or as UNSNAG_RELEASE and UNSNAG_CHART, " +
+			"or else --helmrelease")
 	}
 	return nil
 }
 
-// planConfig does not wait unless asked to.
+// planConfig returns the configuration for a plan, which waits only if --max-wait is given.
 func (s *settings) planConfig(flags *pflag.FlagSet) job.Config {
 	config := s.config
 	if !flags.Changed("max-wait") {

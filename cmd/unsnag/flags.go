@@ -32,45 +32,58 @@ func (s *settings) deployerFlag(flags *pflag.FlagSet, usage string) {
 
 func (s *settings) repairFlags() *pflag.FlagSet {
 	flags, c := group("Repairs"), &s.config
-	s.deployerFlag(flags, "what deploys next: helm3, helm4, flux or argocd; by default the helm on PATH, else what wrote the newest record, else helm4")
+	s.deployerFlag(flags, "what deploys next: helm3, helm4, flux or argocd; "+
+		"by default the helm on PATH, else what wrote the newest record, else helm4")
 	flags.StringVar(&c.HelmVersion, "helm-version", "",
 		"the exact `version` of the Helm that deploys, where there is no binary to ask")
-	flags.StringSliceVar(&c.Allow, "allow", nil, "consent: recreate, takeover, crds, data-loss or all; for one object, recreate=StatefulSet/db")
+	flags.StringSliceVar(&c.Allow, "allow", nil,
+		"consent: recreate, takeover, crds, data-loss or all; for one object, recreate=StatefulSet/db")
 	flags.StringSliceVar(&c.Skip, "skip", nil, "finding codes to leave alone; for one object, CODE=Kind/name")
-	flags.DurationVar(&c.StaleAfter, "stale-after", 0, "silence after which a pending operation counts as dead; by default twice --timeout plus 1m")
-	flags.DurationVar(&c.MaxWait, "max-wait", c.MaxWait, "how long to wait for a running operation, another run, a Job or a terminating object; plan does not wait unless this is set")
+	flags.DurationVar(&c.StaleAfter, "stale-after", 0,
+		"silence after which a pending operation counts as dead; by default twice --timeout plus 1m")
+	flags.DurationVar(&c.MaxWait, "max-wait", c.MaxWait,
+		"how long to wait for a running operation, another run, a Job or a terminating object; "+
+			"plan does not wait unless this is set")
 	flags.DurationVar(&c.Deadline, "deadline", c.Deadline, "bound on unsnag's whole work; 0 for none")
 	return flags
 }
 
 func (s *settings) gitOpsFlags() *pflag.FlagSet {
 	flags, c := group("Flux and Argo CD"), &s.config
-	flags.StringVar(&c.Flux.HelmRelease, "helmrelease", "", "take release, chart and values from this live HelmRelease, as `NAMESPACE/NAME`")
+	flags.StringVar(&c.Flux.HelmRelease, "helmrelease", "",
+		"take release, chart and values from this live HelmRelease, as `NAMESPACE/NAME`")
 	flags.StringVar(&c.Flux.HelmReleaseFile, "helmrelease-file", "", "take them from the HelmRelease in this `file`")
-	flags.StringArrayVar(&c.Flux.Match, "helmrelease-match", nil, "wait until the live HelmRelease has this `PATH=VALUE`; repeatable")
-	flags.BoolVar(&c.Flux.OnlyFailed, "only-failed", false, "do nothing unless the live HelmRelease has failed and is not suspended")
-	flags.StringVar(&c.ArgoCD.App, "argocd-app", "", "the Application's `name` in tracking annotations; by default the release's")
+	flags.StringArrayVar(&c.Flux.Match, "helmrelease-match", nil,
+		"wait until the live HelmRelease has this `PATH=VALUE`; repeatable")
+	flags.BoolVar(&c.Flux.OnlyFailed, "only-failed", false,
+		"do nothing unless the live HelmRelease has failed and is not suspended")
+	flags.StringVar(&c.ArgoCD.App, "argocd-app", "",
+		"the Application's `name` in tracking annotations; by default the release's")
 	flags.BoolVar(&c.ArgoCD.NoPrune, "argocd-no-prune", false, "the sync does not prune, so it deletes nothing")
 	return flags
 }
 
 func (s *settings) reportFlags() *pflag.FlagSet {
 	flags := group("Report")
-	flags.VarP(formatFlag(&s.output), "output", "o", "`format` of the report on standard output: text (or table), json, yaml, markdown or none")
+	flags.VarP(formatFlag(&s.output), "output", "o",
+		"`format` of the report on standard output: text (or table), json, yaml, markdown or none")
 	flags.Var(&s.reportFiles, "report-file", "also append the report to a file, as `FORMAT=PATH`; repeatable")
-	flags.StringVar(&s.terminationLog, "termination-log", "/dev/termination-log", "`file` for a short summary, written only if it exists")
+	flags.StringVar(&s.terminationLog, "termination-log", "/dev/termination-log",
+		"`file` for a short summary, written only if it exists")
 	return flags
 }
 
 func (s *settings) colorFlag(flags *pflag.FlagSet) {
-	flags.Var(oneOf(&s.color, colorAuto, colorAlways, colorNever), "color", "auto, always or never; auto means on a terminal, unless NO_COLOR is set")
+	modes := oneOf(&s.color, colorAuto, colorAlways, colorNever)
+	flags.Var(modes, "color", "auto, always or never; auto means on a terminal, unless NO_COLOR is set")
 	alias(flags, "color", "colour")
 	helmVariable(flags, "color", "HELM_COLOR")
 }
 
 func (s *settings) logFlags() *pflag.FlagSet {
 	flags := group("Logs")
-	flags.Var(oneOf(&s.logFormat, logAuto, logJSON, logConsole), "log-format", "logs on standard error: json, console, or auto for console on a terminal")
+	formats := oneOf(&s.logFormat, logAuto, logJSON, logConsole)
+	flags.Var(formats, "log-format", "logs on standard error: json, console, or auto for console on a terminal")
 	levels := oneOf(&s.logLevel, "debug", "info", "warn", "error")
 	levels.aliases = map[string]string{"warning": "warn", "trace": "debug"}
 	flags.Var(levels, "log-level", "debug, info, warn or error")

@@ -16,7 +16,8 @@ import (
 	"github.com/unsnag/unsnag/job"
 )
 
-// attachPostRender puts unsnag post-render into both the rehearsal and Helm's command line, after the user's own post-renderer.
+// attachPostRender puts unsnag post-render into both the rehearsal and Helm's command line, after the user's own
+// post-renderer.
 func (a *app) attachPostRender(ctx context.Context, helm *helmLine, config *job.Config) error {
 	self, err := os.Executable()
 	if err != nil {
@@ -108,8 +109,9 @@ runtimeConfig:
 `
 )
 
-// installTemporaryPlugin points HELM_PLUGINS, for this process and for Helm, to a folder with our plugin and links to the
-// installed ones, and returns the plugin's name. With a list of folders, Helm 4 would find no download plugin.
+// installTemporaryPlugin makes a folder with our plugin and links to the installed ones, and returns the plugin's name.
+// It points HELM_PLUGINS there, for this process and for Helm. It has to be one folder: given a list of them, Helm 4
+// would find no download plugin.
 func (a *app) installTemporaryPlugin(executable string) (string, error) {
 	plugins, err := os.MkdirTemp("", "unsnag-plugins-")
 	if err != nil {

@@ -21,9 +21,11 @@ func (s *settings) valueFlags() *pflag.FlagSet {
 	flags.StringArrayVar(&v.SetFile, "set-file", nil, "the content of files, as `KEY=PATH`; repeatable")
 	flags.StringArrayVar(&v.SetJSON, "set-json", nil, "`KEY=JSON`, or for Helm 4 a JSON object; repeatable")
 	flags.StringArrayVar(&v.SetLiteral, "set-literal", nil, "one string as `KEY=VALUE`, with no escapes; repeatable")
-	flags.BoolVar(&h.ReuseValues, "reuse-values", false, "start from the last release's values, its chart's defaults included")
+	flags.BoolVar(&h.ReuseValues, "reuse-values", false,
+		"start from the last release's values, its chart's defaults included")
 	flags.BoolVar(&h.ResetValues, "reset-values", false, "start from the chart's defaults")
-	flags.BoolVar(&h.ResetThenReuseValues, "reset-then-reuse-values", false, "start from the chart's defaults and the values given to the last release")
+	flags.BoolVar(&h.ResetThenReuseValues, "reset-then-reuse-values", false,
+		"start from the chart's defaults and the values given to the last release")
 	return flags
 }
 
@@ -46,7 +48,8 @@ func (s *settings) chartFlags() *pflag.FlagSet {
 	flags.StringVar(&c.RegistryConfig, "registry-config", "", "`file` of registry logins; by default Helm's")
 	flags.StringVar(&c.RepositoryConfig, "repository-config", "", "`file` of repositories; by default Helm's")
 	flags.StringVar(&c.RepositoryCache, "repository-cache", "", "`folder` of repository indexes; by default Helm's")
-	flags.StringVar(&c.ContentCache, "content-cache", "", "`folder` of downloaded charts; by default Helm's, or a temporary one")
+	flags.StringVar(&c.ContentCache, "content-cache", "",
+		"`folder` of downloaded charts; by default Helm's, or a temporary one")
 	for _, name := range []string{"registry-config", "repository-config", "repository-cache", "content-cache"} {
 		helmVariable(flags, name, "HELM_"+capitals(name))
 	}
@@ -55,19 +58,23 @@ func (s *settings) chartFlags() *pflag.FlagSet {
 
 func (s *settings) upgradeFlags() *pflag.FlagSet {
 	flags, h, p := group("Upgrade"), &s.config.Helm, &s.config.PostRender
-	flags.VarPF(&s.dryRun, "dry-run", "", "write nothing, as plan does; also =client, =server and =none").NoOptDefVal = "true"
+	dryRunFlag := flags.VarPF(&s.dryRun, "dry-run", "", "write nothing, as plan does; also =client, =server and =none")
+	dryRunFlag.NoOptDefVal = "true"
 	flags.BoolVar(&h.Atomic, "atomic", false, "Helm rolls back a failed upgrade; also --rollback-on-failure")
 	alias(flags, "atomic", "rollback-on-failure")
 	flags.BoolVar(&h.Force, "force", false, "Helm replaces objects rather than patch them; also --force-replace")
 	alias(flags, "force", "force-replace")
 	flags.BoolVar(&h.ForceConflicts, "force-conflicts", false, "Helm's server-side apply overrides other field managers")
-	flags.Var(oneOf(&h.ServerSide, "auto", "true", "false"), "server-side", "server-side apply: true, false, or auto (the default) to follow the last release")
+	flags.Var(oneOf(&h.ServerSide, "auto", "true", "false"), "server-side",
+		"server-side apply: true, false, or auto (the default) to follow the last release")
 	flags.BoolVar(&h.TakeOwnership, "take-ownership", false, "Helm adopts existing objects, whoever owns them")
 	flags.BoolVar(&h.CreateNamespace, "create-namespace", false, "Helm creates the namespace")
 	flags.BoolVar(&h.NoHooks, "no-hooks", false, "Helm runs no hooks")
 	flags.BoolVar(&h.SkipCRDs, "skip-crds", false, "leave the chart's crds/ folder alone")
-	flags.BoolVar(&h.SkipSchemaValidation, "skip-schema-validation", false, "do not check the values against the chart's schema")
-	flags.BoolVar(&h.DisableOpenAPIValidation, "disable-openapi-validation", false, "Helm does not check the manifests against the cluster's schema")
+	flags.BoolVar(&h.SkipSchemaValidation, "skip-schema-validation", false,
+		"do not check the values against the chart's schema")
+	flags.BoolVar(&h.DisableOpenAPIValidation, "disable-openapi-validation", false,
+		"Helm does not check the manifests against the cluster's schema")
 	flags.BoolVar(&h.EnableDNS, "enable-dns", false, "let templates look up host names")
 	flags.DurationVar(&h.Timeout, "timeout", h.Timeout, "Helm's wait for each operation, from which --stale-after follows")
 	flags.IntVar(&h.HistoryMax, "history-max", h.HistoryMax, "revisions that Helm keeps; 0 for all")
@@ -81,8 +88,10 @@ func (s *settings) upgradeFlags() *pflag.FlagSet {
 
 func (s *settings) clusterFlags() *pflag.FlagSet {
 	flags, c := group("Cluster"), &s.config.Cluster
-	flags.StringVarP(&s.config.Namespace, "namespace", "n", "", "the release's namespace; by default that of the context, or of the pod")
-	flags.StringVar(&c.Kubeconfig, "kubeconfig", "", "kubeconfig `file`; by default KUBECONFIG, ~/.kube/config, or the pod's credentials")
+	flags.StringVarP(&s.config.Namespace, "namespace", "n", "",
+		"the release's namespace; by default that of the context, or of the pod")
+	flags.StringVar(&c.Kubeconfig, "kubeconfig", "",
+		"kubeconfig `file`; by default KUBECONFIG, ~/.kube/config, or the pod's credentials")
 	flags.StringVar(&c.Context, "kube-context", "", "context of the kubeconfig")
 	flags.StringVar(&c.APIServer, "kube-apiserver", "", "`URL` of the API server")
 	flags.StringVar(&c.Token, "kube-token", "", "bearer token")
@@ -90,18 +99,29 @@ func (s *settings) clusterFlags() *pflag.FlagSet {
 	flags.StringArrayVar(&c.AsGroups, "kube-as-group", nil, "`group` to impersonate; repeatable")
 	flags.StringVar(&c.CAFile, "kube-ca-file", "", "`file` with the API server's certificate authority")
 	flags.StringVar(&c.TLSServerName, "kube-tls-server-name", "", "name to expect in the API server's certificate")
-	flags.BoolVar(&c.InsecureSkipTLSVerify, "kube-insecure-skip-tls-verify", false, "accept any certificate from the API server")
+	flags.BoolVar(&c.InsecureSkipTLSVerify, "kube-insecure-skip-tls-verify", false,
+		"accept any certificate from the API server")
 	flags.Float32Var(&c.QPS, "qps", 0, "requests a second; 0 for no limit")
 	flags.IntVar(&c.Burst, "burst-limit", 100, "requests in a burst, with --qps")
-	for name, variable := range map[string]string{
-		"namespace": "HELM_NAMESPACE", "kube-context": "HELM_KUBECONTEXT", "kube-apiserver": "HELM_KUBEAPISERVER",
-		"kube-token": "HELM_KUBETOKEN", "kube-as-user": "HELM_KUBEASUSER", "kube-as-group": "HELM_KUBEASGROUPS",
-		"kube-ca-file": "HELM_KUBECAFILE", "kube-tls-server-name": "HELM_KUBETLS_SERVER_NAME",
-		"kube-insecure-skip-tls-verify": "HELM_KUBEINSECURE_SKIP_TLS_VERIFY", "qps": "HELM_QPS", "burst-limit": "HELM_BURST_LIMIT",
-	} {
+	for name, variable := range clusterVariables {
 		helmVariable(flags, name, variable)
 	}
 	return flags
+}
+
+// clusterVariables gives Helm's variable for each cluster flag that has one.
+var clusterVariables = map[string]string{
+	"namespace":                     "HELM_NAMESPACE",
+	"kube-context":                  "HELM_KUBECONTEXT",
+	"kube-apiserver":                "HELM_KUBEAPISERVER",
+	"kube-token":                    "HELM_KUBETOKEN",
+	"kube-as-user":                  "HELM_KUBEASUSER",
+	"kube-as-group":                 "HELM_KUBEASGROUPS",
+	"kube-ca-file":                  "HELM_KUBECAFILE",
+	"kube-tls-server-name":          "HELM_KUBETLS_SERVER_NAME",
+	"kube-insecure-skip-tls-verify": "HELM_KUBEINSECURE_SKIP_TLS_VERIFY",
+	"qps":                           "HELM_QPS",
+	"burst-limit":                   "HELM_BURST_LIMIT",
 }
 
 const ignoredHeading = "Accepted for Helm's sake, and ignored"
@@ -113,7 +133,10 @@ func ignoredFlags() *pflag.FlagSet {
 	flags.String("description", "", "")
 	flags.String("wait", "", "")
 	flags.Lookup("wait").NoOptDefVal = "watcher"
-	for _, name := range []string{"wait-for-jobs", "cleanup-on-fail", "recreate-pods", "render-subchart-notes", "hide-notes", "hide-secret"} {
+	switches := []string{
+		"wait-for-jobs", "cleanup-on-fail", "recreate-pods", "render-subchart-notes", "hide-notes", "hide-secret",
+	}
+	for _, name := range switches {
 		flags.Bool(name, false, "")
 	}
 	// Helm has klog's flags as hidden ones. Here they set nothing: a high -v would log request bodies.

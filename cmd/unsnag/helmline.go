@@ -53,7 +53,8 @@ func parseHelmLine(s *settings, line []string) (*helmLine, error) {
 
 var descriptorPath = regexp.MustCompile(`^/(?:dev|proc/self)/fd/(\d{1,3})$`)
 
-// keepOneShotValues reads the values that come from standard input or from a shell's <(...), to hand them to both readers.
+// keepOneShotValues reads the values that come from standard input or from a shell's <(...). They can be read only
+// once, and both the rehearsal and Helm need them.
 func (h *helmLine) keepOneShotValues(values *job.ValueOptions) error {
 	names := slices.Clone(values.Files)
 	for pair := range strings.SplitSeq(strings.Join(values.SetFile, ","), ",") {
@@ -67,7 +68,8 @@ func (h *helmLine) keepOneShotValues(values *job.ValueOptions) error {
 			descriptor, _ = strconv.Atoi(match[1]) // three digits at most
 		} else if strings.TrimSpace(name) != "-" && name != "/dev/stdin" {
 			if info, err := os.Stat(name); err == nil && info.Mode()&os.ModeNamedPipe != 0 {
-				return fmt.Errorf("values file %s is a named pipe, which unsnag and Helm cannot both read; use a file, standard input or <(...)", name)
+				return fmt.Errorf("values file %s is a named pipe, which unsnag and Helm cannot both read; "+
+					"use a file, standard input or <(...)", name)
 			}
 			continue
 		}

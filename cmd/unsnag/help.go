@@ -32,7 +32,8 @@ func (a *app) withFlags(command *cobra.Command, groups ...*pflag.FlagSet) *cobra
 				usage += flags.FlagUsagesWrapped(terminalWidth(a.out))
 			}
 		}
-		_, err := fmt.Fprint(command.OutOrStdout(), usage+"\nEach flag has a variable: --log-level is UNSNAG_LOG_LEVEL. A flag wins.\n")
+		usage += "\nEach flag has a variable: --log-level is UNSNAG_LOG_LEVEL. A flag wins.\n"
+		_, err := fmt.Fprint(command.OutOrStdout(), usage)
 		return err
 	})
 	return command
@@ -44,7 +45,8 @@ func completion(flag *pflag.Flag) cobra.CompletionFunc {
 	}
 	switch flag.Name {
 	case "allow":
-		return cobra.FixedCompletions([]string{"recreate", "takeover", "crds", "data-loss", "all"}, cobra.ShellCompDirectiveNoFileComp)
+		grants := []string{"recreate", "takeover", "crds", "data-loss", "all"}
+		return cobra.FixedCompletions(grants, cobra.ShellCompDirectiveNoFileComp)
 	case "skip":
 		return completeCodes
 	default:

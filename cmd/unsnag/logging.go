@@ -63,12 +63,17 @@ func (a *app) console() io.Writer {
 	}
 	return writerFunc(func(event []byte) error {
 		repeated := bytes.Contains(event, []byte(`"event":"finding"`)) || bytes.Contains(event, []byte(`"event":"outcome"`))
-		if repeated && a.settings.output == job.FormatText && terminalWidth(a.out) > 0 && terminalWidth(a.err) > 0 {
+		if repeated && a.reportSharesScreen() {
 			return nil
 		}
 		_, err := pretty.Write(event)
 		return err
 	})
+}
+
+// reportSharesScreen reports whether a text report and the log both go to a terminal.
+func (a *app) reportSharesScreen() bool {
+	return a.settings.output == job.FormatText && terminalWidth(a.out) > 0 && terminalWidth(a.err) > 0
 }
 
 // writerFunc takes each write whole.

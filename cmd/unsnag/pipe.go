@@ -8,13 +8,15 @@ import (
 )
 
 const (
-	// A helper's daemon may keep a pipe open for good, so after the program has ended this much silence ends it too.
+	// lastWords is how long to wait for more output once the program has ended. The end of the pipe may never come,
+	// since a helper's daemon can keep it open.
 	lastWords = 200 * time.Millisecond
 	// pipeSize is what a pipe holds at most, so one read takes all that a program has left in it.
 	pipeSize = 64 << 10
 )
 
-// maskedPipe returns a file for another program's messages, which reach out masked. drain waits for the last of them.
+// maskedPipe returns a file for another program's messages, which are masked and then written to out. drain waits for
+// the last of them.
 func (a *app) maskedPipe(out io.Writer) (pipe *os.File, drain func(), err error) {
 	reader, pipe, err := os.Pipe()
 	if err != nil {

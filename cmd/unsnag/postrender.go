@@ -13,10 +13,12 @@ import (
 	"github.com/unsnag/unsnag/job"
 )
 
-// The flags are not Helm's --post-renderer, whose variable may well name this very command.
+// chainFlags name a post-renderer to run first. They are not called --post-renderer as in Helm, because that flag's
+// variable may well name this very command.
 func chainFlags(chain *job.PostRenderOptions) *pflag.FlagSet {
 	flags := group("Post-render")
-	flags.StringVar(&chain.Name, "chain", "", "another post-renderer to run first: the path of an executable (with a slash), or the name of a Helm 4 plugin")
+	flags.StringVar(&chain.Name, "chain", "", "another post-renderer to run first: "+
+		"the path of an executable (with a slash), or the name of a Helm 4 plugin")
 	flags.StringArrayVar(&chain.Args, "chain-args", nil, "an `argument` for it; repeatable")
 	return flags
 }
@@ -34,7 +36,8 @@ Helm does not tell a post-renderer its namespace or cluster, so pass them. unsna
     --post-renderer-args post-render --post-renderer-args --namespace=shop`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
-			// Standard output is Helm's manifest, and the termination message that of whoever runs Helm.
+			// No report is written: standard output carries Helm's manifest, and the termination message belongs to
+			// whoever runs Helm.
 			s.output = job.FormatNone
 			if err := s.resolve(command.Flags(), args); err != nil {
 				return err

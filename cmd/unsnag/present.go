@@ -39,8 +39,8 @@ func (a *app) style(w io.Writer) job.Style {
 	return style
 }
 
-// present prints a report wherever it was asked for, and takes the exit code from it. An output that cannot be written is
-// logged but leaves the exit code alone, which says whether the upgrade may go ahead.
+// present prints a report wherever it was asked for, and takes the exit code from it. An output that cannot be
+// written is logged but leaves the exit code alone, which says whether the upgrade may go ahead.
 func (a *app) present(report *job.Report) {
 	a.presentAfter(report, 0)
 }

@@ -82,12 +82,14 @@ func (a *app) runHelm(command *cobra.Command, s *settings, args []string) error 
 	return nil
 }
 
-// dropVariables unsets the variables of Helm's flags. Helm would not see them, so neither may the rehearsal or post-render.
+// dropVariables unsets the UNSNAG_* variables of Helm's flags. Helm would not see them, so neither may the rehearsal
+// or post-render.
 func (a *app) dropVariables(helm *helmLine) error {
 	variables, err := readVariables(append(namesWithVariables(helm.flags), argumentNames...))
 	for name := range variables {
-		a.log.Warn().Str("variable", variableName(name)).Msg(variableName(name) + " is ignored: run takes this from Helm's command line")
-		err = errors.Join(err, os.Unsetenv(variableName(name)))
+		variable := variableName(name)
+		a.log.Warn().Str("variable", variable).Msg(variable + " is ignored: run takes this from Helm's command line")
+		err = errors.Join(err, os.Unsetenv(variable))
 	}
 	return err
 }

@@ -16,7 +16,8 @@ func scanFlags(options *job.ScanOptions) *pflag.FlagSet {
 	flags := group("Scan")
 	flags.BoolVarP(&options.AllNamespaces, "all-namespaces", "A", false, "scan every namespace")
 	flags.BoolVar(&options.Fix, "fix", false, "make the repairs that need no chart")
-	flags.StringVar(&options.KubeVersion, "kube-version", "", "also report APIs that this Kubernetes `version` has removed")
+	flags.StringVar(&options.KubeVersion, "kube-version", "",
+		"also report APIs that this Kubernetes `version` has removed")
 	flags.IntVar(&options.Shards, "shards", 1, "split the namespaces into this many parts")
 	flags.IntVar(&options.Shard, "shard", 0, "the part to scan, counted from 0")
 	return flags
@@ -39,7 +40,8 @@ func (a *app) scanCommand() *cobra.Command {
 				return err
 			}
 			if options.Shard < 0 || options.Shard >= options.Shards {
-				return fmt.Errorf("--shard %d with --shards %d: the shard counts from 0 and must be less than the shards", options.Shard, options.Shards)
+				return fmt.Errorf("--shard %d with --shards %d: the shard counts from 0 and must be less than the shards",
+					options.Shard, options.Shards)
 			}
 			letHeapGrow(scanHeapGrowth)
 			a.present(job.Scan(a.start(command, s), s.config, options))

@@ -25,7 +25,11 @@ type settings struct {
 }
 
 func newSettings() *settings {
-	return &settings{config: job.DefaultConfig(), output: job.FormatText, color: colorAuto, logFormat: logAuto, logLevel: "info"}
+	return &settings{
+		config: job.DefaultConfig(),
+		output: job.FormatText, color: colorAuto,
+		logFormat: logAuto, logLevel: "info",
+	}
 }
 
 // enum is a flag that takes one of a few words, in any letter case.

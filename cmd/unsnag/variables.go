@@ -68,7 +68,8 @@ func namesWithVariables(flags *pflag.FlagSet) []string {
 	return names
 }
 
-// applyVariables sets each flag that the command line left alone: from its own variable if own is true, else from Helm's.
+// applyVariables sets each flag that the command line left alone from the environment. If own is true, the flag's
+// UNSNAG_* variable comes first. Helm's variable is the fallback.
 func applyVariables(flags *pflag.FlagSet, own bool) error {
 	names := namesWithVariables(flags)
 	values := map[string]string{}
@@ -118,7 +119,8 @@ var forms = map[string]string{
 }
 
 func setFromVariable(flag *pflag.Flag, value, separators string) error {
-	for _, item := range strings.FieldsFunc(value, func(char rune) bool { return strings.ContainsRune(separators, char) }) {
+	isSeparator := func(char rune) bool { return strings.ContainsRune(separators, char) }
+	for _, item := range strings.FieldsFunc(value, isSeparator) {
 		item = strings.TrimSpace(item)
 		form, isScalar := forms[flag.Value.Type()]
 		if isScalar {
@@ -137,7 +139,8 @@ func setFromVariable(flag *pflag.Flag, value, separators string) error {
 }
 
 // serviceLink matches what Kubernetes sets for a Service whose name starts with unsnag.
-var serviceLink = regexp.MustCompile(`_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?)$`)
+var serviceLink = regexp.MustCompile(`_(SERVICE_HOST|SERVICE_PORT(_\w+)?|` +
+	`PORT|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?)$`)
 
 // warnOfUnknownVariables knows the variables of all commands, since one environment serves several.
 func warnOfUnknownVariables(log *zerolog.Logger, root *cobra.Command) {
@@ -150,10 +153,13 @@ func warnOfUnknownVariables(log *zerolog.Logger, root *cobra.Command) {
 	}
 	for _, entry := range os.Environ() {
 		name, _, _ := strings.Cut(entry, "=")
-		if strings.HasPrefix(strings.ToUpper(name), variablePrefix+"_") && !slices.Contains(names, name) && !serviceLink.MatchString(name) {
-			match, _ := nearest(strings.ToUpper(name), names)
-			log.Warn().Str("variable", name).Str("nearest", match).Msg("unknown variable " + name + " is ignored; did you mean " + match + "?")
+		hasOurPrefix := strings.HasPrefix(strings.ToUpper(name), variablePrefix+"_")
+		if !hasOurPrefix || slices.Contains(names, name) || serviceLink.MatchString(name) {
+			continue
 		}
+		match, _ := nearest(strings.ToUpper(name), names)
+		message := "unknown variable " + name + " is ignored; did you mean " + match + "?"
+		log.Warn().Str("variable", name).Str("nearest", match).Msg(message)
 	}
 }
 

@@ -33,7 +33,8 @@ func (a *app) versionCommand() *cobra.Command {
 					}
 				}
 			}
-			_, err := fmt.Fprintf(a.out, "unsnag %s (%s%s, %s/%s)\n", buildVersion(), built, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			platform := runtime.GOOS + "/" + runtime.GOARCH
+			_, err := fmt.Fprintf(a.out, "unsnag %s (%s%s, %s)\n", buildVersion(), built, runtime.Version(), platform)
 			return err
 		},
 	}
