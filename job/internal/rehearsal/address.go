@@ -31,7 +31,8 @@ func (r *Rehearser) withoutHeldAddresses(ctx context.Context, obj fields.Object)
 		if planned, _ := r.world.Planned(key); key.GroupKind != snag.Service || planned != nil && key != ref.Key() {
 			continue
 		}
-		predecessor, err := r.world.Stored(ctx, snag.Ref{APIVersion: "v1", Kind: key.Kind, Namespace: key.Namespace, Name: key.Name})
+		holder := snag.Ref{APIVersion: "v1", Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}
+		predecessor, err := r.world.Stored(ctx, holder)
 		if err != nil {
 			return nil, err
 		}
@@ -45,7 +46,9 @@ func (r *Rehearser) withoutHeldAddresses(ctx context.Context, obj fields.Object)
 // SharedAddresses returns the fields in which a Service asks for a node port or an IP that the holder has.
 func SharedAddresses(service, holder fields.Object) []fields.Path {
 	var shared []fields.Path
-	if ip := fields.At("spec", "clusterIP"); ip.Same(service, holder) && ip.Text(service) != "" && ip.Text(service) != "None" {
+	ip := fields.At("spec", "clusterIP")
+	asksForIP := ip.Text(service) != "" && ip.Text(service) != "None"
+	if asksForIP && ip.Same(service, holder) {
 		shared = append(shared, ip, fields.At("spec", "clusterIPs"))
 	}
 	held := nodePorts(holder)

@@ -18,7 +18,7 @@ import (
 // apply has Helm work out its request for one object, and gets the server's verdict on it.
 func (r *Rehearser) apply(ctx context.Context, change *Change) error {
 	if change.Ref.Name == "" && change.Hook != nil && !change.ServerSide {
-		return r.judgeCreate(ctx, change, change.Target) // generateName
+		return r.judgeCreate(ctx, change, change.Target) // the server names it, from generateName
 	}
 	recorded, err := r.record(change)
 	if err != nil {
@@ -104,7 +104,9 @@ type dryRunReply struct {
 
 // dryRun asks each question once, since every round of planning repeats most of the last one's.
 func (r *Rehearser) dryRun(ctx context.Context, request cluster.Request) (dryRunReply, error) {
-	key := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s %s", request.Method, request.Path, request.Query.Encode(), request.ContentType, request.Body))
+	question := fmt.Appendf(nil, "%s %s %s %s %s",
+		request.Method, request.Path, request.Query.Encode(), request.ContentType, request.Body)
+	key := sha256.Sum256(question)
 	known, _ := r.replies.LoadOrStore(key, sync.OnceValues(func() (dryRunReply, error) {
 		reply, err := r.world.DryRun(ctx, request)
 		if err != nil {
@@ -127,7 +129,7 @@ func (r *Rehearser) judgeCreate(ctx context.Context, change *Change, obj fields.
 		return err
 	}
 	if isDefault := fields.At("globalDefault"); change.Ref.Is(snag.PriorityClass) && isDefault.Has(fresh) {
-		// There may be only one, and the server counts its predecessor.
+		// Only one PriorityClass may be the default, and a dry run would count the stored one as a second.
 		if stored, err := r.world.Stored(ctx, change.Ref); err == nil && isDefault.Same(fresh, stored) {
 			isDefault.Remove(fresh)
 		}
@@ -137,7 +139,8 @@ func (r *Rehearser) judgeCreate(ctx context.Context, change *Change, obj fields.
 		return err
 	}
 	request := cluster.Request{
-		Method: http.MethodPost, Path: change.Resource.Path(change.Ref.Namespace, ""), Query: cluster.ManagedBy(r.Deployer.Manager), Body: body,
+		Method: http.MethodPost, Path: change.Resource.Path(change.Ref.Namespace, ""),
+		Query: cluster.ManagedBy(r.Deployer.Manager), Body: body,
 	}
 	if change.ServerSide {
 		request.Query.Set("fieldValidation", "Strict")

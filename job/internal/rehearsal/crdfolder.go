@@ -19,7 +19,8 @@ type FolderCRD struct {
 	Whole func() fields.Object
 }
 
-// readFolder starts to read the definitions in crds/ and their live counterparts, so that this goes on beside the dry runs.
+// readFolder starts to read the definitions in crds/ and their live counterparts, so that this goes on beside the
+// dry runs.
 func (r *Rehearser) readFolder(ctx context.Context, files []File) func() []FolderCRD {
 	read := sync.OnceValue(func() []FolderCRD {
 		crds := r.folderCRDs(files)

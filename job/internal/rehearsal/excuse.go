@@ -14,7 +14,8 @@ import (
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// excuse withdraws the refusals that only a dry run meets, because it stores nothing of what came before.
+// excuse withdraws the refusals that the real upgrade will not meet. A dry run meets them because the writes before it
+// were not stored.
 func (r *Rehearser) excuse(ctx context.Context, result *Result) error {
 	for _, change := range result.all() {
 		if change.Refusal == nil {
@@ -24,8 +25,8 @@ func (r *Rehearser) excuse(ctx context.Context, result *Result) error {
 		if reason == "" {
 			continue
 		}
-		if change.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) && change.Live != nil && RoleOf(change.Live) != RoleOf(change.Target) {
-			// The server looks for the role before it validates, so the missing one hides this.
+		if changesRole(change) {
+			// The server looks for the role before it validates, so a missing role hides that roleRef is immutable.
 			change.Refusal = cluster.InvalidField(metav1.CauseTypeFieldValueInvalid, "roleRef", "cannot change roleRef")
 			continue
 		}
@@ -40,18 +41,26 @@ func (r *Rehearser) excuse(ctx context.Context, result *Result) error {
 	return nil
 }
 
+// changesRole reports whether the change points an existing binding to another role.
+func changesRole(change *Change) bool {
+	if !change.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) || change.Live == nil {
+		return false
+	}
+	return RoleOf(change.Live) != RoleOf(change.Target)
+}
+
 // Excuse says why a refusal will not recur in the real upgrade, or returns "".
 func (r *Rehearser) Excuse(result *Result, change *Change, refusal *cluster.Refusal) string {
 	switch {
 	case refusal.For(cluster.NoDryRun):
 		return fmt.Sprintf("the webhook %s takes no dry runs", refusal.Subject)
-	case refusal.For(cluster.WebhookDown) && change.Hook != nil && !change.Hook.FiresOn(record.PreInstall, record.PreUpgrade):
+	case refusal.For(cluster.WebhookDown) && isLateHook(change):
 		return fmt.Sprintf("the webhook %s is down, which the upgrade may mend before this hook runs", refusal.Subject)
 	case refusal.For(cluster.Invalid) && change.Ref.Is(snag.Service) && portIsFreedFirst(result, change, refusal):
 		return "it takes a node port that the upgrade frees first"
 	case refusal.For(cluster.Invalid, cluster.Schema, cluster.Denied) && r.SchemaChanges(result, change):
 		return "its CRD changes first"
-	case refusal.For(cluster.RetiredVersion) && !slices.ContainsFunc(fields.OwnersOf(change.Live), func(owner fields.Owner) bool { return owner.APIVersion == refusal.Subject }):
+	case refusal.For(cluster.RetiredVersion) && !hasOwnerInVersion(change.Live, refusal.Subject):
 		return "its managed fields move to a served version first"
 	case refusal.For(cluster.Invalid) && change.Ref.Is(snag.CRD) && r.world.Redefines(change.Ref.Key()):
 		return "its stored versions are migrated first"
@@ -66,16 +75,29 @@ func (r *Rehearser) Excuse(result *Result, change *Change, refusal *cluster.Refu
 	return ""
 }
 
+// isLateHook reports whether the change is a hook that runs before neither an install nor an upgrade.
+func isLateHook(change *Change) bool {
+	return change.Hook != nil && !change.Hook.FiresOn(record.PreInstall, record.PreUpgrade)
+}
+
+// hasOwnerInVersion reports whether an entry of the object's managedFields is in that API version.
+func hasOwnerInVersion(obj fields.Object, apiVersion string) bool {
+	return slices.ContainsFunc(fields.OwnersOf(obj), func(owner fields.Owner) bool {
+		return owner.APIVersion == apiVersion
+	})
+}
+
 // references returns the objects that must exist before the server admits this one.
 func references(change *Change) []snag.Key {
 	namespace, spec := change.Ref.Namespace, fields.At("spec")
 	keys := []snag.Key{{GroupKind: snag.Namespace, Name: namespace}}
 	if change.Ref.Is(snag.Pod) {
+		named := func(field string) string { return spec.Child(field).Text(change.Target) }
 		keys = append(keys,
-			snag.Key{GroupKind: snag.ServiceAccount, Namespace: namespace, Name: spec.Child("serviceAccountName").Text(change.Target)},
-			snag.Key{GroupKind: snag.ServiceAccount, Namespace: namespace, Name: spec.Child("serviceAccount").Text(change.Target)},
-			snag.Key{GroupKind: snag.PriorityClass, Name: spec.Child("priorityClassName").Text(change.Target)},
-			snag.Key{GroupKind: snag.RuntimeClass, Name: spec.Child("runtimeClassName").Text(change.Target)})
+			snag.Key{GroupKind: snag.ServiceAccount, Namespace: namespace, Name: named("serviceAccountName")},
+			snag.Key{GroupKind: snag.ServiceAccount, Namespace: namespace, Name: named("serviceAccount")},
+			snag.Key{GroupKind: snag.PriorityClass, Name: named("priorityClassName")},
+			snag.Key{GroupKind: snag.RuntimeClass, Name: named("runtimeClassName")})
 	}
 	if change.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) {
 		keys = append(keys, RoleOf(change.Target))
@@ -116,16 +138,27 @@ func (r *Rehearser) SchemaChanges(result *Result, change *Change) bool {
 		return true
 	}
 	crd := result.Change(key)
-	return crd != nil && crd.Live != nil && (crd.After == nil || !fields.At("spec").Same(crd.Live, crd.After))
-}
-
-func portIsFreedFirst(result *Result, change *Change, refusal *cluster.Refusal) bool {
-	if slices.ContainsFunc(refusal.Causes, func(cause metav1.StatusCause) bool { return !strings.HasSuffix(cause.Field, "odePort") }) {
+	if crd == nil || crd.Live == nil {
 		return false
 	}
-	return slices.ContainsFunc(result.Changes[:max(slices.Index(result.Changes, change), 0)], func(earlier *Change) bool {
-		return earlier.Ref.Is(snag.Service) && earlier.After != nil &&
-			len(SharedAddresses(change.Target, earlier.Live)) > 0 && len(SharedAddresses(change.Target, earlier.After)) == 0
+	return crd.After == nil || !fields.At("spec").Same(crd.Live, crd.After)
+}
+
+// portIsFreedFirst reports whether the refusal is only about node ports, and an earlier Service of the chart gives up
+// an address that this one asks for.
+func portIsFreedFirst(result *Result, change *Change, refusal *cluster.Refusal) bool {
+	for _, cause := range refusal.Causes {
+		if !strings.HasSuffix(cause.Field, "odePort") { // nodePort or healthCheckNodePort
+			return false
+		}
+	}
+	position := max(slices.Index(result.Changes, change), 0)
+	return slices.ContainsFunc(result.Changes[:position], func(earlier *Change) bool {
+		if !earlier.Ref.Is(snag.Service) || earlier.After == nil {
+			return false
+		}
+		holdsAddress := len(SharedAddresses(change.Target, earlier.Live)) > 0
+		return holdsAddress && len(SharedAddresses(change.Target, earlier.After)) == 0
 	})
 }
 

@@ -75,31 +75,51 @@ func (h *helm3) render(ctx context.Context, request renderRequest, lookup lookup
 	output.files = append(files3(loaded.Templates), files3(loaded.Files)...)
 	output.release = func() ([]byte, error) { return json.Marshal(rendered) }
 	for _, hook := range rendered.Hooks {
-		output.hooks = append(output.hooks, record.Hook{Path: hook.Path, Manifest: hook.Manifest, Events: names(hook.Events), DeletePolicies: names(hook.DeletePolicies)})
+		output.hooks = append(output.hooks, record.Hook{
+			Path: hook.Path, Manifest: hook.Manifest,
+			Events: names(hook.Events), DeletePolicies: names(hook.DeletePolicies),
+		})
 	}
 	return output, nil
 }
 
-func (h *helm3) install(ctx context.Context, config *action.Configuration, loaded *chart.Chart) (*release.Release, error) {
+func (h *helm3) install(
+	ctx context.Context, config *action.Configuration, loaded *chart.Chart,
+) (*release.Release, error) {
 	install := action.NewInstall(config)
-	install.ReleaseName, install.Namespace, install.DryRunOption = h.Release.Name, h.Release.Namespace, "server"
-	install.SkipCRDs, install.SkipSchemaValidation = true, h.Flags.SkipSchemaValidation
-	install.EnableDNS, install.Labels, install.PostRenderer = h.Flags.EnableDNS, h.Flags.Labels, h.Incoming.PostRenderer
+	install.ReleaseName = h.Release.Name
+	install.Namespace = h.Release.Namespace
+	install.DryRunOption = "server"
+	install.SkipCRDs = true
+	install.SkipSchemaValidation = h.Flags.SkipSchemaValidation
+	install.EnableDNS = h.Flags.EnableDNS
+	install.Labels = h.Flags.Labels
+	install.PostRenderer = h.Incoming.PostRenderer
 	return install.RunWithContext(ctx, loaded, copyValues(h.Incoming.Values))
 }
 
-func (h *helm3) upgrade(ctx context.Context, config *action.Configuration, loaded *chart.Chart, request renderRequest) (*release.Release, error) {
+func (h *helm3) upgrade(
+	ctx context.Context, config *action.Configuration, loaded *chart.Chart, request renderRequest,
+) (*release.Release, error) {
 	reused, defaults := request.reused()
-	if err := config.Releases.Create(&release.Release{
-		Name: h.Release.Name, Namespace: h.Release.NamedNamespace(), Version: request.revision, Info: &release.Info{Status: release.StatusDeployed},
+	previous := &release.Release{
+		Name: h.Release.Name, Namespace: h.Release.NamedNamespace(), Version: request.revision,
+		Info:   &release.Info{Status: release.StatusDeployed},
 		Config: reused, Chart: &chart.Chart{Metadata: loaded.Metadata, Values: defaults},
-	}); err != nil {
+	}
+	if err := config.Releases.Create(previous); err != nil {
 		return nil, err
 	}
 	upgrade := action.NewUpgrade(config)
-	upgrade.Namespace, upgrade.DryRunOption, upgrade.SkipSchemaValidation = h.Release.Namespace, "server", h.Flags.SkipSchemaValidation
-	upgrade.ReuseValues, upgrade.ResetValues, upgrade.ResetThenReuseValues = h.Flags.ReuseValues, h.Flags.ResetValues, h.Flags.ResetThenReuseValues
-	upgrade.EnableDNS, upgrade.Labels, upgrade.PostRenderer = h.Flags.EnableDNS, h.Flags.Labels, h.Incoming.PostRenderer
+	upgrade.Namespace = h.Release.Namespace
+	upgrade.DryRunOption = "server"
+	upgrade.SkipSchemaValidation = h.Flags.SkipSchemaValidation
+	upgrade.ReuseValues = h.Flags.ReuseValues
+	upgrade.ResetValues = h.Flags.ResetValues
+	upgrade.ResetThenReuseValues = h.Flags.ResetThenReuseValues
+	upgrade.EnableDNS = h.Flags.EnableDNS
+	upgrade.Labels = h.Flags.Labels
+	upgrade.PostRenderer = h.Incoming.PostRenderer
 	return upgrade.RunWithContext(ctx, h.Release.Name, loaded, copyValues(h.Incoming.Values))
 }
 

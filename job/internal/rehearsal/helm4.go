@@ -89,16 +89,27 @@ func (h *helm4) render(ctx context.Context, request renderRequest, lookup lookup
 	output.files = append(files4(loaded.Templates), files4(loaded.Files)...)
 	output.release = func() ([]byte, error) { return json.Marshal(rendered) }
 	for _, hook := range rendered.Hooks {
-		output.hooks = append(output.hooks, record.Hook{Path: hook.Path, Manifest: hook.Manifest, Events: names(hook.Events), DeletePolicies: names(hook.DeletePolicies)})
+		output.hooks = append(output.hooks, record.Hook{
+			Path: hook.Path, Manifest: hook.Manifest,
+			Events: names(hook.Events), DeletePolicies: names(hook.DeletePolicies),
+		})
 	}
 	return output, nil
 }
 
-func (h *helm4) install(ctx context.Context, config *action.Configuration, loaded *chart.Chart, request renderRequest) (releaser.Releaser, error) {
+func (h *helm4) install(
+	ctx context.Context, config *action.Configuration, loaded *chart.Chart, request renderRequest,
+) (releaser.Releaser, error) {
 	install := action.NewInstall(config)
-	install.ReleaseName, install.Namespace, install.DryRunStrategy = h.Release.Name, h.Release.Namespace, action.DryRunServer
-	install.SkipCRDs, install.SkipSchemaValidation, install.ServerSideApply = true, h.Flags.SkipSchemaValidation, request.serverSide
-	install.EnableDNS, install.Labels, install.PostRenderer = h.Flags.EnableDNS, h.Flags.Labels, h.Incoming.PostRenderer
+	install.ReleaseName = h.Release.Name
+	install.Namespace = h.Release.Namespace
+	install.DryRunStrategy = action.DryRunServer
+	install.SkipCRDs = true
+	install.SkipSchemaValidation = h.Flags.SkipSchemaValidation
+	install.ServerSideApply = request.serverSide
+	install.EnableDNS = h.Flags.EnableDNS
+	install.Labels = h.Flags.Labels
+	install.PostRenderer = h.Incoming.PostRenderer
 	install.PostRenderStrategy = action.PostRenderStrategy(h.Deployer.Render.PostRenderStrategy)
 	if h.Deployer.Render.Offline {
 		// What `helm template --include-crds` does with the cluster's versions: lookup sees no cluster.
@@ -108,19 +119,30 @@ func (h *helm4) install(ctx context.Context, config *action.Configuration, loade
 	return install.RunWithContext(ctx, loaded, copyValues(h.Incoming.Values))
 }
 
-func (h *helm4) upgrade(ctx context.Context, config *action.Configuration, loaded *chart.Chart, request renderRequest) (releaser.Releaser, error) {
+func (h *helm4) upgrade(
+	ctx context.Context, config *action.Configuration, loaded *chart.Chart, request renderRequest,
+) (releaser.Releaser, error) {
 	reused, defaults := request.reused()
-	if err := config.Releases.Create(&release.Release{
-		Name: h.Release.Name, Namespace: h.Release.NamedNamespace(), Version: request.revision, Info: &release.Info{Status: status.StatusDeployed},
+	previous := &release.Release{
+		Name: h.Release.Name, Namespace: h.Release.NamedNamespace(), Version: request.revision,
+		Info:   &release.Info{Status: status.StatusDeployed},
 		Config: reused, Chart: &chart.Chart{Metadata: loaded.Metadata, Values: defaults},
-	}); err != nil {
+	}
+	if err := config.Releases.Create(previous); err != nil {
 		return nil, err
 	}
 	upgrade := action.NewUpgrade(config)
-	upgrade.Namespace, upgrade.DryRunStrategy, upgrade.SkipSchemaValidation = h.Release.Namespace, action.DryRunServer, h.Flags.SkipSchemaValidation
-	upgrade.ReuseValues, upgrade.ResetValues, upgrade.ResetThenReuseValues = h.Flags.ReuseValues, h.Flags.ResetValues, h.Flags.ResetThenReuseValues
-	upgrade.EnableDNS, upgrade.Labels, upgrade.PostRenderer = h.Flags.EnableDNS, h.Flags.Labels, h.Incoming.PostRenderer
-	upgrade.ServerSideApply, upgrade.PostRenderStrategy = strconv.FormatBool(request.serverSide), action.PostRenderStrategy(h.Deployer.Render.PostRenderStrategy)
+	upgrade.Namespace = h.Release.Namespace
+	upgrade.DryRunStrategy = action.DryRunServer
+	upgrade.SkipSchemaValidation = h.Flags.SkipSchemaValidation
+	upgrade.ReuseValues = h.Flags.ReuseValues
+	upgrade.ResetValues = h.Flags.ResetValues
+	upgrade.ResetThenReuseValues = h.Flags.ResetThenReuseValues
+	upgrade.EnableDNS = h.Flags.EnableDNS
+	upgrade.Labels = h.Flags.Labels
+	upgrade.ServerSideApply = strconv.FormatBool(request.serverSide)
+	upgrade.PostRenderer = h.Incoming.PostRenderer
+	upgrade.PostRenderStrategy = action.PostRenderStrategy(h.Deployer.Render.PostRenderStrategy)
 	return upgrade.RunWithContext(ctx, h.Release.Name, loaded, copyValues(h.Incoming.Values))
 }
 

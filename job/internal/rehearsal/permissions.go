@@ -8,7 +8,8 @@ import (
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// requirePermissions lists all that the upgrade needs and the job lacks. Deletes are not rehearsed, so they are always asked for.
+// requirePermissions returns an error that lists every right which the upgrade needs and the job lacks. Deletes are
+// not rehearsed, so the right to delete is always asked about.
 func (r *Rehearser) requirePermissions(ctx context.Context, result *Result) error {
 	var rules []snag.Rule
 	for _, prune := range result.Prunes {

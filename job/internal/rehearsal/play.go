@@ -79,12 +79,15 @@ func (r *Rehearser) replayLateHooks(ctx context.Context, result *Result) error {
 
 // objectionToUpdating asks whether admission lets a record be updated. If only its creation passes, Helm applies the
 // chart and leaves the release pending.
-func (r *Rehearser) objectionToUpdating(ctx context.Context, last *record.Record, next *Change) (*cluster.Refusal, error) {
+func (r *Rehearser) objectionToUpdating(
+	ctx context.Context, last *record.Record, next *Change,
+) (*cluster.Refusal, error) {
 	if last == nil || next == nil || last.Object.GetUID() == "" {
 		return nil, nil //nolint:nilnil // there is no record to ask about
 	}
 	_, err := r.world.DryRun(ctx, cluster.Request{
-		Method: http.MethodPatch, Path: next.Resource.Path(next.Ref.Namespace, last.Object.GetName()), Query: cluster.ManagedBy(r.Deployer.Manager),
+		Method: http.MethodPatch, Path: next.Resource.Path(next.Ref.Namespace, last.Object.GetName()),
+		Query:  cluster.ManagedBy(r.Deployer.Manager),
 		Accept: cluster.OnlyMetadata, ContentType: string(types.MergePatchType), Body: []byte("{}"),
 	})
 	switch refusal := cluster.RefusalOf(err); {
@@ -149,7 +152,8 @@ func writtenOnlyBy(live fields.Object, manager string) bool {
 func (r *Rehearser) playHook(ctx context.Context, change *Change) error {
 	if change.Ref.Name == "" && change.Hook.Replaces() && r.Deployer.RunsHelmHooks() {
 		// Helm's client refuses this when it deletes the predecessor.
-		change.Refusal = cluster.InvalidField(metav1.CauseTypeFieldValueRequired, "metadata.name", "resource name may not be empty")
+		const message = "resource name may not be empty"
+		change.Refusal = cluster.InvalidField(metav1.CauseTypeFieldValueRequired, "metadata.name", message)
 		return nil
 	}
 	if change.Live == nil || change.ServerSide && !change.Hook.Replaces() {

@@ -54,7 +54,8 @@ func (r *Rehearser) judgeRepaired(ctx context.Context, change *Change, recorded 
 	}
 }
 
-// judgeUnsent deals with an object for which Helm sends nothing. The server may still refuse the plan's own change to it.
+// judgeUnsent deals with an object for which Helm sends nothing. The server may still refuse the plan's own change
+// to it.
 func (r *Rehearser) judgeUnsent(ctx context.Context, change *Change, stored fields.Object) (err error) {
 	if stored != nil && change.Live != stored && change.Live.GetUID() == stored.GetUID() {
 		err = r.judgeUpdate(ctx, change, stored, change.Live)
@@ -67,7 +68,9 @@ func (r *Rehearser) judgeUnsent(ctx context.Context, change *Change, stored fiel
 
 // judgeApply sends the apply as it is, and forces it if only released fields conflict. It reports whether that settles
 // the matter, which it does unless the plan changes what the apply will prune or merge with.
-func (r *Rehearser) judgeApply(ctx context.Context, change *Change, write cluster.Request, live, stored fields.Object) (bool, error) {
+func (r *Rehearser) judgeApply(
+	ctx context.Context, change *Change, write cluster.Request, live, stored fields.Object,
+) (bool, error) {
 	if err := r.judge(ctx, change, write); err != nil {
 		return false, err
 	}
@@ -91,8 +94,13 @@ func (r *Rehearser) judgeApply(ctx context.Context, change *Change, write cluste
 	applies := func(owner fields.Owner) bool { return owner.Applies(manager) || owner.Applies(snag.FieldManager) }
 	samePrune := fields.SameOwners(fields.OwnersOf(live).Where(applies), fields.OwnersOf(stored).Where(applies)) &&
 		!releasesDropped(change, live, stored, manager)
-	sameContent := !slices.ContainsFunc(fields.Differing(stored, live), func(path fields.Path) bool { return !path.Under("metadata") })
-	return samePrune && sameContent || change.Refusal != nil && !change.Refusal.For(cluster.Invalid), nil
+	outsideMetadata := func(path fields.Path) bool { return !path.Under("metadata") }
+	sameContent := !slices.ContainsFunc(fields.Differing(stored, live), outsideMetadata)
+	if samePrune && sameContent {
+		return true, nil
+	}
+	// The server has merged with other content than the plan leaves, so only a refusal other than by validation stands.
+	return change.Refusal != nil && !change.Refusal.For(cluster.Invalid), nil
 }
 
 // releasesDropped reports whether the plan takes from another manager a field that the chart lacks, which that manager
@@ -119,7 +127,8 @@ func (r *Rehearser) predict(change *Change, write cluster.Request, live fields.O
 		return nil, err
 	}
 	var patched []byte
-	if typed, unknown := scheme.Scheme.New(change.Resource.GroupVersionKind); unknown == nil && write.ContentType == string(types.StrategicMergePatchType) {
+	typed, unknown := scheme.Scheme.New(change.Resource.GroupVersionKind)
+	if unknown == nil && write.ContentType == string(types.StrategicMergePatchType) {
 		patched, err = strategicpatch.StrategicMergePatch(current, write.Body, typed)
 	} else {
 		patched, err = jsonpatch.MergePatch(current, write.Body)
@@ -130,7 +139,9 @@ func (r *Rehearser) predict(change *Change, write cluster.Request, live fields.O
 	return cluster.Reply{Body: patched}.Object()
 }
 
-var builtInTypes = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme.Scheme) })
+var builtInTypes = sync.OnceValue(func() managedfields.TypeConverter {
+	return applyconfigurations.NewTypeConverter(scheme.Scheme)
+})
 
 // applyLocally runs the server's own merge. Without a schema at hand, the lists of a custom resource count as atomic.
 func applyLocally(live, target fields.Object, manager string) (fields.Object, error) {
@@ -145,7 +156,8 @@ func applyLocally(live, target fields.Object, manager string) (fields.Object, er
 		entries[at].APIVersion = target.GetAPIVersion()
 	}
 	live.SetManagedFields(entries)
-	merger, err := managedfields.NewDefaultCRDFieldManager(converter, oneVersion{}, oneVersion{}, oneVersion{}, gvk, gvk.GroupVersion(), "", nil)
+	var one oneVersion // it converts, defaults and creates
+	merger, err := managedfields.NewDefaultCRDFieldManager(converter, one, one, one, gvk, gvk.GroupVersion(), "", nil)
 	if err != nil {
 		return nil, err
 	}

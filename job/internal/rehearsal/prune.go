@@ -35,7 +35,9 @@ func (r *Rehearser) prunes(ctx context.Context, result *Result, bases []fields.O
 	return prunes, nil
 }
 
-func (r *Rehearser) droppedFromBaseline(ctx context.Context, result *Result, bases []fields.Object) ([]deployer.Dropped, error) {
+func (r *Rehearser) droppedFromBaseline(
+	ctx context.Context, result *Result, bases []fields.Object,
+) ([]deployer.Dropped, error) {
 	var dropped []deployer.Dropped
 	seen := map[snag.Key]bool{}
 	for _, base := range bases {

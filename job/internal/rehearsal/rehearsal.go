@@ -48,7 +48,8 @@ type Rehearser struct {
 	idle       *idleApplies
 }
 
-// New prepares to rehearse. It starts to load the chart, so the release may still be corrected before the first rehearsal.
+// New prepares to rehearse. It only starts to load the chart, so the release may still be corrected before the first
+// rehearsal.
 func New(view *world.World, parser *manifest.Parser, upgrade *Upgrade) *Rehearser {
 	return &Rehearser{Upgrade: upgrade, world: view, parser: parser, engine: newEngine(upgrade)}
 }
@@ -122,7 +123,8 @@ func (r *Rehearser) sharedLabels() labels.Set {
 
 // flagError returns the error with which Helm 4 rejects its flags once it knows the apply mode.
 func (r *Rehearser) flagError(result *Result) string {
-	patches := !result.Install || slices.ContainsFunc(result.Changes, func(change *Change) bool { return change.Live != nil })
+	exists := func(change *Change) bool { return change.Live != nil }
+	patches := !result.Install || slices.ContainsFunc(result.Changes, exists)
 	switch {
 	case !r.Deployer.Apply.RejectsMixedFlags || !patches:
 		return ""

@@ -127,7 +127,9 @@ func (r *Rehearser) render(ctx context.Context, history *record.History, serverS
 	finished := time.Now()
 	rendering.CRDs = r.readFolder(ctx, rendering.crdFiles)
 	r.rendered, r.rendering = request, rendering
-	r.secondTake = sync.OnceValues(func() (map[snag.Key]fields.Object, error) { return r.renderAgain(ctx, request, finished) })
+	r.secondTake = sync.OnceValues(func() (map[snag.Key]fields.Object, error) {
+		return r.renderAgain(ctx, request, finished)
+	})
 	return rendering, nil
 }
 
@@ -163,7 +165,10 @@ func (r *Rehearser) renderOnce(ctx context.Context, request renderRequest) (*Ren
 	redact.From(ctx).LearnStoredValues(request.config)
 	lookups := &lookups{world: r.world}
 	output, err := r.engine.render(ctx, request, lookupClient{lookups.config(ctx)})
-	rendering := &Rendering{Chart: output.chart, Manifest: output.manifest, crdFiles: output.crds, Files: output.files, hooks: output.hooks}
+	rendering := &Rendering{
+		Chart: output.chart, Manifest: output.manifest, Files: output.files,
+		crdFiles: output.crds, hooks: output.hooks,
+	}
 	if err != nil {
 		// A template that failed because the cluster did is not the chart's fault.
 		if lookups.failure != nil || ctx.Err() != nil {
@@ -180,7 +185,9 @@ func (r *Rehearser) renderOnce(ctx context.Context, request renderRequest) (*Ren
 		rendering.RecordSize = record.StoredSize(raw)
 	}
 	for _, template := range output.templates {
-		rendering.usesClock = rendering.usesClock || bytes.Contains(template.Data, []byte("now")) && readsClock.Match(template.Data)
+		if !rendering.usesClock {
+			rendering.usesClock = bytes.Contains(template.Data, []byte("now")) && readsClock.Match(template.Data)
+		}
 		asks := bytes.Contains(template.Data, []byte(".Is")) && asksWhichOperation.Match(template.Data)
 		rendering.AsksOperation = rendering.AsksOperation || asks
 	}
@@ -189,7 +196,8 @@ func (r *Rehearser) renderOnce(ctx context.Context, request renderRequest) (*Ren
 	return rendering, nil
 }
 
-// Volatile returns the fields of the object that differ between two renderings, because a template is random or reads the clock.
+// Volatile returns the fields of the object that differ between two renderings, because a template is random or reads
+// the clock.
 func (r *Rehearser) Volatile(change *Change) ([]fields.Path, error) {
 	again, err := r.secondTake()
 	if err != nil {
@@ -202,7 +210,9 @@ func (r *Rehearser) Volatile(change *Change) ([]fields.Path, error) {
 	return fields.Changed(change.Target, other), nil
 }
 
-func (r *Rehearser) renderAgain(ctx context.Context, request renderRequest, first time.Time) (map[snag.Key]fields.Object, error) {
+func (r *Rehearser) renderAgain(
+	ctx context.Context, request renderRequest, first time.Time,
+) (map[snag.Key]fields.Object, error) {
 	if r.rendering.usesClock {
 		if err := cluster.Sleep(ctx, time.Until(first.Add(time.Second))); err != nil {
 			return nil, err
@@ -221,7 +231,8 @@ func (r *Rehearser) renderAgain(ctx context.Context, request renderRequest, firs
 
 // RenderInstall returns the objects that the chart has on install, with their live counterparts and no verdicts.
 func (r *Rehearser) RenderInstall(ctx context.Context) (*Result, error) {
-	result, err := r.renderOnly(ctx, renderRequest{apis: r.rendered.apis, install: true, serverSide: r.rendered.serverSide})
+	request := renderRequest{apis: r.rendered.apis, install: true, serverSide: r.rendered.serverSide}
+	result, err := r.renderOnly(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -269,7 +280,8 @@ func copyValue(node any) any {
 	}
 }
 
-// preload starts to load a chart and hands it out once. Helm changes a chart as it renders, so each later call loads anew.
+// preload starts to load a chart and hands it out once. Helm changes a chart as it renders, so each later call loads
+// it anew.
 func preload[Chart any](load func() (Chart, error)) func() (Chart, error) {
 	first := sync.OnceValues(load)
 	go first() //nolint:errcheck // the first caller gets the error

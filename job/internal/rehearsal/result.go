@@ -25,7 +25,7 @@ type Result struct {
 	Prunes []*Prune
 	// Unserved are the chart's objects whose kind the server does not know.
 	Unserved []*Change
-	// Record is the creation of the new release record, but for its size.
+	// Record is the creation of the new release record. It is rehearsed without a payload, so its size is not tested.
 	Record *Change
 	// FlagError is Helm's refusal of its own flags in this apply mode.
 	FlagError string
@@ -62,7 +62,8 @@ func (r *Result) FiresEarly(change *Change) bool {
 
 // InCRDFolder reports whether the object is a definition that the chart has in crds/.
 func (r *Result) InCRDFolder(ref snag.Ref) bool {
-	return ref.Is(snag.CRD) && slices.ContainsFunc(r.CRDs(), func(crd FolderCRD) bool { return crd.Outline.GetName() == ref.Name })
+	sameName := func(crd FolderCRD) bool { return crd.Outline.GetName() == ref.Name }
+	return ref.Is(snag.CRD) && slices.ContainsFunc(r.CRDs(), sameName)
 }
 
 // Change is the rehearsed fate of one object.
@@ -151,7 +152,8 @@ type Rendering struct {
 	Files []File
 	// RecordSize is the stored size of the new record, or an upper bound if that fits.
 	RecordSize int
-	// TellsInstall says that an install would differ from an upgrade: by its hooks, or by a template that asks which it is.
+	// TellsInstall says that an install would differ from an upgrade: by its hooks, or by a template that asks which
+	// of the two it is.
 	TellsInstall bool
 	// AsksOperation says that a template asks whether this is an install or an upgrade.
 	AsksOperation bool
@@ -189,7 +191,13 @@ func (r *Result) Summary() *snag.Upgrade {
 }
 
 func (c *Change) changes() bool {
-	return c.After != c.Live && (c.After == nil || len(fields.Differing(fields.Content(c.Live), fields.Content(c.After))) > 0)
+	if c.After == c.Live {
+		return false
+	}
+	if c.After == nil {
+		return true
+	}
+	return len(fields.Differing(fields.Content(c.Live), fields.Content(c.After))) > 0
 }
 
 // all returns everything that is rehearsed.

@@ -21,7 +21,8 @@ import (
 	"github.com/unsnag/unsnag/job/internal/fields"
 )
 
-// recorder is the transport over which Helm applies one object. It is connected to nothing, so it fails closed.
+// recorder is the transport over which Helm applies one object. It is connected to nothing, so no request can reach
+// the cluster through it.
 type recorder struct {
 	change *Change
 	// live is what Helm reads. Only Helm's conversion of its own field manager changes it.
@@ -49,6 +50,7 @@ func (t *recorder) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 	}
 	contentType := request.Header.Get("Content-Type")
+	isWrite := request.Method == http.MethodPost || request.Method == http.MethodPut || request.Method == http.MethodPatch
 	switch {
 	case request.Method == http.MethodGet:
 		return t.read(request)
@@ -57,8 +59,11 @@ func (t *recorder) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 		return t.read(request)
-	case t.write == nil && (request.Method == http.MethodPost || request.Method == http.MethodPut || request.Method == http.MethodPatch):
-		t.write = &cluster.Request{Method: request.Method, Path: request.URL.Path, Query: request.URL.Query(), ContentType: contentType, Body: body}
+	case t.write == nil && isWrite:
+		t.write = &cluster.Request{
+			Method: request.Method, Path: request.URL.Path, Query: request.URL.Query(),
+			ContentType: contentType, Body: body,
+		}
 		return cluster.ObjectResponse(request, fields.Stub(t.change.Target)), nil
 	default:
 		return nil, fmt.Errorf("refusing to rehearse %s %s", request.Method, request.URL.Path)
@@ -92,14 +97,16 @@ func withoutManagedFields(obj fields.Object) fields.Object {
 	return &unstructured.Unstructured{Object: content}
 }
 
-// convertManager applies to the recorder's own copy the patch with which Helm 4 turns its Update entry into an Apply entry.
+// convertManager takes the patch with which Helm 4 turns its Update entry into an Apply entry, and applies it to the
+// recorder's own copy of the object.
 func (t *recorder) convertManager(body []byte) error {
 	patch, err := jsonpatch.DecodePatch(body)
 	if err != nil {
 		return err
 	}
 	current := t.live.DeepCopy()
-	fields.At("metadata", "resourceVersion").Set(current, current.GetResourceVersion()) // a planned object has none to replace
+	// Helm's patch replaces the resourceVersion, so the field must be there. A planned object has none.
+	fields.At("metadata", "resourceVersion").Set(current, current.GetResourceVersion())
 	raw, err := json.Marshal(current.Object)
 	if err != nil {
 		return err
@@ -116,17 +123,22 @@ var unstructuredContent = resource.UnstructuredPlusDefaultContentConfig()
 // info returns a document as Helm's client takes it, wired to the recorder.
 func (t *recorder) info(doc fields.Object) (*resource.Info, error) {
 	served := t.change.Resource
-	client, err := rest.NewRESTClient(&url.URL{Scheme: "http", Host: "rehearsal.invalid"}, strings.TrimSuffix(served.Path("", ""), "/"+served.Plural),
-		rest.ClientContentConfig{
-			ContentType: runtime.ContentTypeJSON, AcceptContentTypes: runtime.ContentTypeJSON, GroupVersion: served.GroupVersion(),
-			Negotiator: runtime.NewClientNegotiator(unstructuredContent.NegotiatedSerializer, served.GroupVersion()),
-		}, nil, &http.Client{Transport: t})
+	groupVersion := served.GroupVersion()
+	nowhere := &url.URL{Scheme: "http", Host: "rehearsal.invalid"}
+	apiPath := strings.TrimSuffix(served.Path("", ""), "/"+served.Plural)
+	encoding := rest.ClientContentConfig{
+		ContentType: runtime.ContentTypeJSON, AcceptContentTypes: runtime.ContentTypeJSON, GroupVersion: groupVersion,
+		Negotiator: runtime.NewClientNegotiator(unstructuredContent.NegotiatedSerializer, groupVersion),
+	}
+	client, err := rest.NewRESTClient(nowhere, apiPath, encoding, nil, &http.Client{Transport: t})
 	scope := meta.RESTScopeRoot
 	if served.Namespaced {
 		scope = meta.RESTScopeNamespace
 	}
+	mapping := &meta.RESTMapping{
+		Resource: groupVersion.WithResource(served.Plural), GroupVersionKind: served.GroupVersionKind, Scope: scope,
+	}
 	return &resource.Info{
-		Client: client, Namespace: t.change.Ref.Namespace, Name: t.change.Ref.Name, Object: doc,
-		Mapping: &meta.RESTMapping{Resource: served.GroupVersion().WithResource(served.Plural), GroupVersionKind: served.GroupVersionKind, Scope: scope},
+		Client: client, Namespace: t.change.Ref.Namespace, Name: t.change.Ref.Name, Object: doc, Mapping: mapping,
 	}, err
 }

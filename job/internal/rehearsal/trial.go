@@ -43,7 +43,8 @@ func (r *Rehearser) CanWrite(ctx context.Context, step snag.Step) (*cluster.Refu
 		query := cluster.ManagedBy(step.Manager)
 		query.Set("force", "true")
 		err = r.judge(ctx, trial, cluster.Request{
-			Method: http.MethodPatch, Path: served.Path(step.Object.Namespace, step.Object.Name), Query: query, ContentType: string(types.ApplyPatchType), Body: body,
+			Method: http.MethodPatch, Path: served.Path(step.Object.Namespace, step.Object.Name),
+			Query: query, ContentType: string(types.ApplyPatchType), Body: body,
 		})
 	default:
 		err = r.judgeCreate(ctx, trial, step.After)

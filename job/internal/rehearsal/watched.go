@@ -7,7 +7,8 @@ import (
 	"github.com/unsnag/unsnag/job/internal/fields"
 )
 
-// Watched holds the resources that admission rules name. It ignores their selectors and operations, so it errs wide.
+// Watched holds the resources that admission rules name. It ignores their selectors and operations, so it may cover
+// more than the rules do.
 type Watched map[string]bool
 
 // Covers reports whether a rule names the resource.

@@ -52,7 +52,10 @@ func (w *Writer) awaitGone(ctx context.Context, deleted fields.Object) error {
 	ref := snag.RefOf(deleted)
 	gone, err := Await(ctx, max(w.Patience, leastPatience), ref.String()+" is gone", func() (bool, error) {
 		live, err := w.apis.Fresh(ctx, ref)
-		return err == nil && (live == nil || replaced(deleted, live)), err
+		if err != nil {
+			return false, err
+		}
+		return live == nil || replaced(deleted, live), nil
 	})
 	if err == nil && !gone {
 		return snag.Busyf("%s is still being deleted; the next run finishes the repair", ref)
@@ -65,10 +68,14 @@ func (w *Writer) awaitServed(ctx context.Context, crd fields.Object) error {
 	served, err := Await(ctx, leastPatience, snag.RefOf(crd).String()+" is served", func() (bool, error) {
 		w.apis = world.New(w.lease.held, w.Client.Reader)
 		apis, err := w.apis.APIs()
-		return err == nil && !slices.ContainsFunc(cluster.ServedBy(crd), func(wanted cluster.Resource) bool {
+		if err != nil {
+			return false, err
+		}
+		unserved := func(wanted cluster.Resource) bool {
 			_, served := apis.Resource(wanted.GroupVersionKind)
 			return !served
-		}), err
+		}
+		return !slices.ContainsFunc(cluster.ServedBy(crd), unserved), nil
 	})
 	if err == nil && !served {
 		return &refusedError{snag.RefOf(crd).String() + " is not served: its status says why"}
@@ -82,12 +89,15 @@ func (w *Writer) awaitOwners(ctx context.Context, step snag.Step) error {
 	if err != nil {
 		return err
 	}
+	dependents := cluster.Query{
+		Resource: resource, Namespace: step.Object.Namespace, Labels: step.Selector, MetadataOnly: true,
+	}
+	what := "every " + step.Object.Kind + " of " + snag.RefOf(step.Before).String() + " has an owner"
 	var stray snag.Ref
-	adopted, err := Await(ctx, leastPatience, "every "+step.Object.Kind+" of "+snag.RefOf(step.Before).String()+" has an owner", func() (bool, error) {
-		items, err := w.Client.List(ctx, cluster.Query{Resource: resource, Namespace: step.Object.Namespace, Labels: step.Selector, MetadataOnly: true})
+	adopted, err := Await(ctx, leastPatience, what, func() (bool, error) {
+		items, err := w.Client.List(ctx, dependents)
 		for _, item := range items {
-			// Controllers name what they create after themselves. Anything else only shares the labels.
-			if metav1.GetControllerOf(item) == nil && item.GetDeletionTimestamp() == nil && strings.HasPrefix(item.GetName(), step.Before.GetName()+"-") {
+			if awaitsAdoption(item, step.Before) {
 				stray = snag.RefOf(item)
 				return false, nil
 			}
@@ -98,4 +108,13 @@ func (w *Writer) awaitOwners(ctx context.Context, step snag.Step) error {
 		return &ownerlessError{stray}
 	}
 	return err
+}
+
+// awaitsAdoption reports whether the item is a dependent of the workload that has no controller.
+func awaitsAdoption(item, workload fields.Object) bool {
+	if metav1.GetControllerOf(item) != nil || item.GetDeletionTimestamp() != nil {
+		return false
+	}
+	// Controllers name what they create after themselves. Anything else only shares the labels.
+	return strings.HasPrefix(item.GetName(), workload.GetName()+"-")
 }

@@ -29,9 +29,13 @@ func (w *Writer) Announce(ctx context.Context, findings []snag.Finding) {
 		ref, now := finding.Object, metav1.NewTime(w.Client.Now())
 		message := fmt.Sprintf("%s: %s (release %s, run %s). %s",
 			finding.Code, finding.Repair.Summary, w.Release.Name, w.run.ID, finding.Message)
+		labels := map[string]string{labelRelease: w.Release.Name, labelRun: w.run.ID}
+		involved := corev1.ObjectReference{
+			APIVersion: ref.APIVersion, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name,
+		}
 		event := &corev1.Event{
-			ObjectMeta:     metav1.ObjectMeta{GenerateName: w.leaseName() + "." + w.run.ID + "-", Labels: map[string]string{labelRelease: w.Release.Name, labelRun: w.run.ID}},
-			InvolvedObject: corev1.ObjectReference{APIVersion: ref.APIVersion, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name},
+			ObjectMeta:     metav1.ObjectMeta{GenerateName: w.leaseName() + "." + w.run.ID + "-", Labels: labels},
+			InvolvedObject: involved,
 			Type:           corev1.EventTypeNormal, Reason: "Repaired", Source: corev1.EventSource{Component: snag.FieldManager},
 			FirstTimestamp: now, LastTimestamp: now, Count: 1,
 			Message: redact.Shorten(redact.From(ctx).Prose(message), longestEvent),
@@ -40,7 +44,8 @@ func (w *Writer) Announce(ctx context.Context, findings []snag.Finding) {
 		if live, err := w.apis.Fresh(ctx, ref); err == nil && live != nil {
 			event.InvolvedObject.UID = live.GetUID()
 		}
-		if _, err := send(ctx, w.Client, http.MethodPost, cluster.Events.Path(cmp.Or(ref.Namespace, metav1.NamespaceDefault), ""), event); err != nil {
+		namespace := cmp.Or(ref.Namespace, metav1.NamespaceDefault)
+		if _, err := send(ctx, w.Client, http.MethodPost, cluster.Events.Path(namespace, ""), event); err != nil {
 			zerolog.Ctx(ctx).Debug().Err(err).Str("object", ref.String()).Msg("no Event was recorded")
 		}
 	}

@@ -101,9 +101,11 @@ func wellFormed(step snag.Step) bool {
 	names := func(obj fields.Object) bool { return obj != nil && snag.RefOf(obj).Key() == step.Object.Key() }
 	switch step.Op {
 	case snag.OpCreate, snag.OpApply, snag.OpOwn:
-		return names(step.After) && (step.Before == nil || names(step.Before)) && step.Subresource == ""
+		beforeFits := step.Before == nil || names(step.Before)
+		return names(step.After) && beforeFits && step.Subresource == ""
 	case snag.OpPatch:
-		return names(step.Before) && names(step.After) && (step.Subresource == "" || step.Subresource == "status")
+		subresourceFits := step.Subresource == "" || step.Subresource == "status"
+		return names(step.Before) && names(step.After) && subresourceFits
 	case snag.OpDelete:
 		return names(step.Before) && step.Subresource == ""
 	case snag.OpAwaitOwner:

@@ -89,12 +89,14 @@ func (t Target) acquire(ctx context.Context, holder string) (*lease, error) {
 		method, path := http.MethodPut, t.leasePath()
 		if stored == nil {
 			method, path = http.MethodPost, cluster.Leases.Path(t.Release.StorageNamespace, "")
-			stored = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: t.leaseName(), Labels: map[string]string{labelRelease: t.Release.Name}}}
+			labels := map[string]string{labelRelease: t.Release.Name}
+			stored = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: t.leaseName(), Labels: labels}}
 		}
 		windowOf(stored).closed(stored).store(stored)
 		now := metav1.NewMicroTime(t.Client.Now())
+		seconds := int32(leaseDuration.Seconds())
 		stored.Spec = coordinationv1.LeaseSpec{
-			HolderIdentity: &holder, AcquireTime: &now, RenewTime: &now, LeaseDurationSeconds: new(int32(leaseDuration.Seconds())),
+			HolderIdentity: &holder, AcquireTime: &now, RenewTime: &now, LeaseDurationSeconds: &seconds,
 		}
 		if _, err := send(ctx, t.Client, method, path, stored); err == nil {
 			break

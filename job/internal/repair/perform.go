@@ -21,7 +21,7 @@ func (w *Writer) finish(ctx context.Context, steps []snag.Step, begun bool) erro
 		case err == nil:
 		case !mayPass || !isChange(err) && !isContested(err):
 			return err
-		case !isContested(passedOver): // that one keeps the journal open, so no other may hide it
+		case !isContested(passedOver): // a contested step keeps the journal open, so no later error may replace its own
 			passedOver = err
 		}
 		begun = true
@@ -37,12 +37,13 @@ func (w *Writer) perform(ctx context.Context, step snag.Step) error {
 		return fmt.Errorf("%s: unsnag never deletes a %s", step.Object, step.Object.Kind)
 	}
 	live, err := w.write(ctx, step)
+	createsOrApplies := step.Op == snag.OpCreate || step.Op == snag.OpApply
 	switch {
 	case err != nil:
 		return err
 	case step.Op == snag.OpDelete && live != nil && !replaced(step.Before, live):
 		live, err = nil, w.awaitGone(ctx, live)
-	case step.Object.Is(snag.CRD) && live != nil && (step.Op == snag.OpCreate || step.Op == snag.OpApply):
+	case step.Object.Is(snag.CRD) && live != nil && createsOrApplies:
 		err = w.awaitServed(ctx, live)
 	}
 	if !step.Dependent {

@@ -53,7 +53,8 @@ func send[Object any](ctx context.Context, client *cluster.Client, method, path 
 	if err != nil {
 		return nil, err
 	}
-	return decoded[Object](client.Write(ctx, cluster.Request{Method: method, Path: path, Query: cluster.ManagedBy(""), Body: body}))
+	request := cluster.Request{Method: method, Path: path, Query: cluster.ManagedBy(""), Body: body}
+	return decoded[Object](client.Write(ctx, request))
 }
 
 // fetch reads a typed object. It returns nil if there is none.

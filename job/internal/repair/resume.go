@@ -43,7 +43,9 @@ func (t Target) Interrupted(ctx context.Context) (*Interruption, error) {
 		if err != nil {
 			return nil, err
 		}
-		if progressOf(step, live) == pending || step.Op == snag.OpOwn && live != nil && live.GetUID() == "" {
+		// An object without a UID exists only in the simulation, where an earlier step has created it.
+		ownsPlanned := step.Op == snag.OpOwn && live != nil && live.GetUID() == ""
+		if progressOf(step, live) == pending || ownsPlanned {
 			interruption.Rest.Steps = append(interruption.Rest.Steps, step)
 			if err := apis.Simulate(ctx, step); err != nil {
 				return nil, err
@@ -66,7 +68,8 @@ func (t Target) newestOpen(ctx context.Context) (*journal, error) {
 		return nil, err
 	}
 	if len(open[0].Begun) == 0 {
-		return nil, errors.New("the journal in Secret/" + t.journalName(open[0].ID) + " is damaged: it is open and has begun nothing")
+		name := t.journalName(open[0].ID)
+		return nil, errors.New("the journal in Secret/" + name + " is damaged: it is open and has begun nothing")
 	}
 	return open[0], t.load(ctx, open[0])
 }
@@ -78,9 +81,13 @@ func (t Target) begun(ctx context.Context, apis *world.World, steps []snag.Step)
 			continue
 		}
 		live, err := apis.Fresh(ctx, step.Object)
-		// An apply leaves no mark by which to tell, and is safe to finish.
-		if err != nil || progressOf(step, live) == done || step.Op == snag.OpApply && step.Before != nil {
-			return err == nil, err
+		if err != nil {
+			return false, err
+		}
+		// An apply to an existing object leaves no mark by which to tell, and is safe to finish.
+		appliesToExisting := step.Op == snag.OpApply && step.Before != nil
+		if progressOf(step, live) == done || appliesToExisting {
+			return true, nil
 		}
 	}
 	return false, nil

@@ -53,8 +53,21 @@ func (w *Writer) reverse(ctx context.Context, entries []entry, verified bool) (*
 	return r, nil
 }
 
+// staysMade reports whether the way back leaves a step as it is.
+func staysMade(step snag.Step) bool {
+	switch {
+	case step.Final, step.Op == snag.OpRewrite:
+		return true
+	case step.Op == snag.OpOwn && step.Before == nil:
+		return true
+	default:
+		// The way back from a create is a delete, and nothing that holds data is ever deleted.
+		return creates(step) && step.Object.HoldsData()
+	}
+}
+
 func (r *reversal) add(ctx context.Context, step snag.Step) error {
-	if step.Final || step.Op == snag.OpRewrite || step.Op == snag.OpOwn && step.Before == nil || creates(step) && step.Object.HoldsData() {
+	if staysMade(step) {
 		return nil
 	}
 	live, err := r.view.Object(ctx, step.Object)
@@ -80,7 +93,9 @@ func (r *reversal) opposite(step snag.Step, live fields.Object) (back []snag.Ste
 	case creates(step) && (gone || r.originals[live.GetUID()]):
 		return nil, true
 	case creates(step):
-		return []snag.Step{{Op: snag.OpDelete, Object: step.Object, Before: live, Orphan: step.Orphan}}, r.verified || progressOf(step, live) == done
+		remove := snag.Step{Op: snag.OpDelete, Object: step.Object, Before: live, Orphan: step.Orphan}
+		asCreated := r.verified || progressOf(step, live) == done
+		return []snag.Step{remove}, asCreated
 	case step.Op == snag.OpDelete && gone:
 		return snag.Restore(step.Before, step.Orphan), true
 	case step.Op == snag.OpDelete:
@@ -89,7 +104,7 @@ func (r *reversal) opposite(step snag.Step, live fields.Object) (back []snag.Ste
 		return nil, step.Dependent || step.Before.GetUID() == "" || r.spent[step.Object.Key()]
 	case step.Op == snag.OpApply:
 		restored := live.DeepCopy()
-		for _, path := range []fields.Path{fields.At("spec"), fields.At("metadata", "labels"), fields.At("metadata", "annotations")} {
+		for _, path := range []fields.Path{fields.Spec, fields.Labels, fields.Annotations} {
 			path.Copy(step.Before, restored)
 		}
 		return []snag.Step{{Op: snag.OpPatch, Object: step.Object, Before: live, After: restored}}, true

@@ -45,7 +45,10 @@ func (t Target) secretPath(name string) string {
 
 // journals returns the release's journals that match a further selector, newest first and without their entries.
 func (t Target) journals(ctx context.Context, selector string) ([]*journal, error) {
-	query := url.Values{"labelSelector": {labelRelease + "=" + t.Release.Name + "," + selector}, "fieldSelector": {"type=" + secretType}}
+	query := url.Values{
+		"labelSelector": {labelRelease + "=" + t.Release.Name + "," + selector},
+		"fieldSelector": {"type=" + secretType},
+	}
 	list, err := decoded[corev1.SecretList](t.Client.Read(ctx, t.secretPath(""), query))
 	if err != nil {
 		return nil, err
@@ -56,18 +59,26 @@ func (t Target) journals(ctx context.Context, selector string) ([]*journal, erro
 		err := json.Unmarshal(secret.Data[keyHeader], &j.header)
 		switch {
 		case err == nil && j.Version > formatVersion:
-			return nil, fmt.Errorf("the journal in Secret/%s has format version %d: it takes a newer unsnag", secret.Name, j.Version)
+			return nil, fmt.Errorf("the journal in Secret/%s has format version %d: it takes a newer unsnag",
+				secret.Name, j.Version)
 		case err != nil && secret.Labels[labelState] == stateOpen:
-			return nil, fmt.Errorf("the open journal in Secret/%s is damaged: check the release by hand, and delete that Secret", secret.Name)
-		case err == nil && j.Release == t.Release.Name && j.Namespace == t.Release.StorageNamespace && secret.Name == t.journalName(j.ID):
-			found = append(found, j) // any other is a copy, or another release's
+			return nil, fmt.Errorf("the open journal in Secret/%s is damaged: "+
+				"check the release by hand, and delete that Secret", secret.Name)
+		case err == nil && t.ownsJournal(j, secret.Name):
+			found = append(found, j)
 		}
 	}
 	slices.SortFunc(found, func(a, b *journal) int { return cmp.Compare(b.Sequence, a.Sequence) })
 	return found, nil
 }
 
-// runs returns the journals of all but undo.
+// ownsJournal reports whether the journal in that Secret is the release's own, and not a copy or another release's.
+func (t Target) ownsJournal(j *journal, secretName string) bool {
+	sameRelease := j.Release == t.Release.Name && j.Namespace == t.Release.StorageNamespace
+	return sameRelease && secretName == t.journalName(j.ID)
+}
+
+// runs returns the journals of the runs that have begun a repair, without those of an undo.
 func (t Target) runs(ctx context.Context) ([]*journal, error) {
 	all, err := t.journals(ctx, labelState)
 	return slices.DeleteFunc(all, func(j *journal) bool { return !j.isRun() }), err
@@ -81,7 +92,10 @@ func (t Target) Runs(ctx context.Context) ([]snag.JournalledRun, error) {
 	journals, err := t.runs(ctx)
 	var runs []snag.JournalledRun
 	for _, j := range journals {
-		runs = append(runs, snag.JournalledRun{ID: j.ID, Command: j.Command, Started: j.Started.UTC().Format(time.RFC3339), State: j.State, Repairs: j.Begun})
+		started := j.Started.UTC().Format(time.RFC3339)
+		runs = append(runs, snag.JournalledRun{
+			ID: j.ID, Command: j.Command, Started: started, State: j.State, Repairs: j.Begun,
+		})
 	}
 	return runs, err
 }
@@ -95,7 +109,7 @@ func (t Target) load(ctx context.Context, j *journal) error {
 			return err
 		}
 		if secret == nil {
-			break // the digest tells
+			break // unpack notices the missing part by the digest
 		}
 		packed = append(packed, secret.Data[keyRepairs]...)
 	}
@@ -179,7 +193,8 @@ func (t Target) tidy(ctx context.Context) error {
 	for _, secret := range secrets {
 		run := secret.GetLabels()[labelRun]
 		isPart := secret.GetLabels()[labelState] == ""
-		if !kept[secret.GetName()] && (isPart || slices.ContainsFunc(journals, func(j *journal) bool { return j.ID == run })) {
+		runIsKnown := slices.ContainsFunc(journals, func(j *journal) bool { return j.ID == run })
+		if !kept[secret.GetName()] && (isPart || runIsKnown) {
 			_, failed := t.Client.Write(ctx, deletion(t.secretPath(secret.GetName()), secret, false, sameVersion))
 			if !cluster.Refused(failed, cluster.NotFound) {
 				err = errors.Join(err, failed)

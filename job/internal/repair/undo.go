@@ -43,7 +43,8 @@ func (t Target) find(ctx context.Context, run string) (*journal, error) {
 	case at >= 0:
 		return runs[at], nil
 	case run != "":
-		return nil, snag.Invalidf("release %s in namespace %s has no journal of run %s; `unsnag undo --list` shows those that are kept", t.Release.Name, t.Release.StorageNamespace, run)
+		return nil, snag.Invalidf("release %s in namespace %s has no journal of run %s; "+
+			"`unsnag undo --list` shows those that are kept", t.Release.Name, t.Release.StorageNamespace, run)
 	default:
 		return nil, nil //nolint:nilnil // there is nothing to undo
 	}
@@ -98,8 +99,11 @@ func (w *Writer) findObstacles(ctx context.Context, j *journal, back *reversal, 
 	}
 	// A finished run vouches for each object that it touched. A step for any other is not its own.
 	for _, step := range back.steps {
+		if step.Dependent || step.Op == snag.OpAwaitOwner {
+			continue
+		}
 		vouched := slices.ContainsFunc(j.Left, func(left trace) bool { return left.Object.Key() == step.Object.Key() })
-		if back.verified && !vouched && !step.Dependent && step.Op != snag.OpAwaitOwner && !slices.Contains(undone.Changed, step.Object) {
+		if back.verified && !vouched && !slices.Contains(undone.Changed, step.Object) {
 			undone.Changed = append(undone.Changed, step.Object)
 		}
 	}

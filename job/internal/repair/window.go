@@ -56,9 +56,14 @@ func (w window) closed(expired *coordinationv1.Lease) window {
 }
 
 func (w window) covers(pending *record.Record) bool {
+	isOurRollback := pending.Revision == w.Revision+1 && pending.Status() == "pending-rollback"
+	ours := pending.Revision == w.Revision || isOurRollback
+	if !ours || w.Until.IsZero() {
+		return false
+	}
 	created := pending.Object.GetCreationTimestamp().Time
-	ours := pending.Revision == w.Revision || pending.Revision == w.Revision+1 && pending.Status() == "pending-rollback"
-	return ours && !w.Until.IsZero() && !created.Before(w.From.Add(-clockGrain)) && !created.After(w.Until.Add(clockGrain))
+	earliest, latest := w.From.Add(-clockGrain), w.Until.Add(clockGrain)
+	return !created.Before(earliest) && !created.After(latest)
 }
 
 // KnownDead reports whether the record was left pending by a Helm that `unsnag run` started and that has ended.
@@ -85,7 +90,7 @@ func (w *Writer) Deploying(ctx context.Context, records map[string]string) (cont
 		opened.Revision = max(opened.Revision, revision+1)
 	}
 	return w.lease.held, w.lease.update(ctx, func(stored *coordinationv1.Lease) {
-		// Elsewhere Helm can outlive a killed run.
+		// Only on Linux does Helm die with a killed run. Elsewhere a closed window would not prove that Helm has ended.
 		if runtime.GOOS == "linux" {
 			opened.store(stored)
 		}

@@ -17,7 +17,8 @@ import (
 const (
 	// writeAttempts bounds the races with whatever else writes to an object.
 	writeAttempts = 20
-	// exactAttempts is how many races may be lost to mere status and notes before a write stops guarding against those.
+	// exactAttempts is how many races in a row may be lost to mere changes of status and of controllers' annotations.
+	// After that, a write's precondition is the UID in place of the resourceVersion.
 	exactAttempts = 3
 	// looseTimeout bounds such a write, which the server itself repeats for as long as it loses the race.
 	looseTimeout = 10 * time.Second
@@ -113,7 +114,7 @@ type race struct {
 // guardFor takes the next reading, and returns the precondition for the write that follows it. A controller may write
 // more often than a request takes to arrive, and then no write that names a resourceVersion ever gets through.
 func (r *race) guardFor(live fields.Object) precondition {
-	if r.last != nil && live != nil && !replaced(r.last, live) && sameSubstance(r.last, live) {
+	if onlyNoiseBetween(r.last, live) {
 		r.lostToNoise++
 	} else {
 		r.lostToNoise = 0
@@ -123,6 +124,14 @@ func (r *race) guardFor(live fields.Object) precondition {
 		return sameObject
 	}
 	return sameVersion
+}
+
+// onlyNoiseBetween reports whether two readings are of one object, and differ only in what controllers report on it.
+func onlyNoiseBetween(last, live fields.Object) bool {
+	if last == nil || live == nil {
+		return false
+	}
+	return !replaced(last, live) && sameSubstance(last, live)
 }
 
 func isContested(err error) bool {

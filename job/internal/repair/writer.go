@@ -38,13 +38,15 @@ type Writer struct {
 
 // Lock takes the release's Lease, or returns a *HeldError.
 func (t Target) Lock(ctx context.Context, run Run) (*Writer, error) {
-	ctx, stop := graceful(ctx) // a Lease that was taken unawares would not be given back
+	// The request may finish even if ctx ends: a Lease that was taken without our knowing would not be given back.
+	ctx, stop := graceful(ctx)
 	defer stop()
 	taken, err := t.acquire(ctx, run.ID)
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{Target: t, run: run, lease: taken, apis: world.New(taken.held, t.Client.Reader), left: map[snag.Key]fields.Object{}}, nil
+	apis := world.New(taken.held, t.Client.Reader)
+	return &Writer{Target: t, run: run, lease: taken, apis: apis, left: map[snag.Key]fields.Object{}}, nil
 }
 
 // Unlock gives the Lease back.
@@ -60,7 +62,12 @@ func (w *Writer) Execute(ctx context.Context, repairs []*snag.Repair, records ma
 	var j *journal
 	writing, stop := graceful(ctx)
 	defer stop()
-	defer func() { w.journalled = w.journalled || j != nil && j.resourceVersion != "" && len(j.Begun) > 0 }()
+	defer func() {
+		saved := j != nil && j.resourceVersion != ""
+		if saved && len(j.Begun) > 0 {
+			w.journalled = true
+		}
+	}()
 	for at, repair := range repairs {
 		if len(repair.Steps) == 0 {
 			continue
@@ -95,8 +102,9 @@ func (w *Writer) open(ctx context.Context, repairs []*snag.Repair, records map[s
 	if err != nil {
 		return nil, err
 	}
+	started := w.Client.Now().UTC().Truncate(clockGrain)
 	j := &journal{header: header{
-		Version: formatVersion, ID: w.run.ID, Command: w.run.Command, Started: w.Client.Now().UTC().Truncate(clockGrain), Sequence: 1,
+		Version: formatVersion, ID: w.run.ID, Command: w.run.Command, Started: started, Sequence: 1,
 		Release: w.Release.Name, Namespace: w.Release.StorageNamespace, Records: slices.Sorted(maps.Keys(records)),
 	}}
 	if records != nil {
