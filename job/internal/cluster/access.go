@@ -81,7 +81,11 @@ func (c *Reader) Require(ctx context.Context, rules []snag.Rule) error {
 // MergeRules returns one sorted rule for each resource and namespace that has verbs.
 func MergeRules(rules []snag.Rule) []snag.Rule {
 	order := func(a, b snag.Rule) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.APIGroup, b.APIGroup), cmp.Compare(a.Resource, b.Resource))
+		return cmp.Or(
+			cmp.Compare(a.Namespace, b.Namespace),
+			cmp.Compare(a.APIGroup, b.APIGroup),
+			cmp.Compare(a.Resource, b.Resource),
+		)
 	}
 	var merged []snag.Rule
 	for _, rule := range slices.SortedFunc(slices.Values(rules), order) {

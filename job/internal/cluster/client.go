@@ -43,7 +43,8 @@ type Reader struct {
 // Connect prepares a client. It sends nothing.
 func Connect(options Options) (*Client, error) {
 	flags := &genericclioptions.ConfigFlags{
-		KubeConfig: &options.Kubeconfig, Context: &options.Context, APIServer: &options.APIServer, BearerToken: &options.Token,
+		KubeConfig: &options.Kubeconfig, Context: &options.Context,
+		APIServer: &options.APIServer, BearerToken: &options.Token,
 		CAFile: &options.CAFile, TLSServerName: &options.TLSServerName, Insecure: &options.InsecureSkipTLSVerify,
 	}
 	loader := flags.ToRawKubeConfigLoader()
@@ -153,7 +154,8 @@ func (c *Client) Write(ctx context.Context, request Request) (Reply, error) {
 
 // send returns a RefusedError for the server's verdicts, and another error when there is no verdict.
 func (c *Reader) send(ctx context.Context, request Request) (Reply, error) {
-	call := c.rest.Verb(request.Method).AbsPath(request.Path).MaxRetries(0).SetHeader("Accept", cmp.Or(request.Accept, "application/json"))
+	accept := cmp.Or(request.Accept, "application/json")
+	call := c.rest.Verb(request.Method).AbsPath(request.Path).MaxRetries(0).SetHeader("Accept", accept)
 	for name, values := range request.Query {
 		for _, value := range values {
 			call.Param(name, value)
@@ -180,14 +182,16 @@ func (c *Reader) send(ctx context.Context, request Request) (Reply, error) {
 // ErrNoSuchPath is a 404 that names no object: the kind is not served just now, or a proxy has answered.
 var ErrNoSuchPath = errors.New("the server could not find the requested resource")
 
-// failure describes a request that got no verdict. The answer to a write may quote what was sent, so only its code is given.
+// failure describes a request that got no verdict. The answer to a write may quote what was sent, so only its code is
+// given.
 func failure(request Request, body []byte, err error) error {
 	if apierrors.IsNotFound(err) {
 		return fmt.Errorf("%s %s: %w", request.Method, request.Path, ErrNoSuchPath)
 	}
 	if status := statusIn(body); status != nil {
 		if request.Body != nil {
-			return fmt.Errorf("%s %s: the API server answered %d %s", request.Method, request.Path, status.Code, http.StatusText(int(status.Code)))
+			codeText := http.StatusText(int(status.Code))
+			return fmt.Errorf("%s %s: the API server answered %d %s", request.Method, request.Path, status.Code, codeText)
 		}
 		err = errors.New(status.Message)
 	}

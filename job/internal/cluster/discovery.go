@@ -38,11 +38,14 @@ var (
 	ConfigMaps = wellKnown("v1", "ConfigMap", "configmaps")
 	Events     = wellKnown("v1", "Event", "events")
 	Leases     = wellKnown("coordination.k8s.io/v1", "Lease", "leases")
-	Namespaces = Resource{GroupVersionKind: schema.FromAPIVersionAndKind("v1", "Namespace"), Plural: "namespaces", Listable: true}
+	Namespaces = Resource{
+		GroupVersionKind: schema.FromAPIVersionAndKind("v1", "Namespace"), Plural: "namespaces", Listable: true,
+	}
 )
 
 func wellKnown(apiVersion, kind, plural string) Resource {
-	return Resource{GroupVersionKind: schema.FromAPIVersionAndKind(apiVersion, kind), Plural: plural, Namespaced: true, Listable: true}
+	gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
+	return Resource{GroupVersionKind: gvk, Plural: plural, Namespaced: true, Listable: true}
 }
 
 // Path returns the URL path of an object or, without a name, of its collection.
@@ -192,7 +195,10 @@ func (a *APIs) Resource(gvk schema.GroupVersionKind) (Resource, bool) {
 func (a *APIs) Newest(kind schema.GroupKind) (Resource, bool) {
 	var newest Resource
 	for gvk, resource := range a.resources {
-		if gvk.GroupKind() == kind && (newest.Kind == "" || version.CompareKubeAwareVersionStrings(gvk.Version, newest.Version) > 0) {
+		if gvk.GroupKind() != kind {
+			continue
+		}
+		if newest.Kind == "" || version.CompareKubeAwareVersionStrings(gvk.Version, newest.Version) > 0 {
 			newest = resource
 		}
 	}
@@ -244,7 +250,9 @@ func ServedBy(crd fields.Object) []Resource {
 
 // KindOf returns the kind that a CRD defines.
 func KindOf(crd fields.Object) schema.GroupKind {
-	return schema.GroupKind{Group: fields.At("spec", "group").Text(crd), Kind: fields.At("spec", "names", "kind").Text(crd)}
+	group := fields.At("spec", "group").Text(crd)
+	kind := fields.At("spec", "names", "kind").Text(crd)
+	return schema.GroupKind{Group: group, Kind: kind}
 }
 
 // StorageVersion returns the version in which a CRD stores its resources.
@@ -258,7 +266,7 @@ func StorageVersion(crd fields.Object) string {
 }
 
 // AskGroup reads one API version directly. It returns nil if the server says that there is none.
-// For one that discovery has listed, a 404 alone does not say that.
+// If discovery has listed the version, a 404 is not enough for that: the list of groups must have dropped it too.
 func (c *Reader) AskGroup(ctx context.Context, gv schema.GroupVersion, listed bool) (*metav1.APIResourceList, error) {
 	var err error
 	for attempt := range webhookAttempts {
@@ -281,5 +289,11 @@ func (c *Reader) AskGroup(ctx context.Context, gv schema.GroupVersion, listed bo
 func (c *Reader) delisted(ctx context.Context, gv schema.GroupVersion) bool {
 	var groups metav1.APIGroupList
 	reply, err := c.Read(ctx, "/apis", nil)
-	return err == nil && json.Unmarshal(reply.Body, &groups) == nil && gv.Group != "" && !slices.Contains(metav1.ExtractGroupVersions(&groups), gv.String())
+	if err != nil || json.Unmarshal(reply.Body, &groups) != nil {
+		return false
+	}
+	if gv.Group == "" {
+		return false // the core group is never in that list
+	}
+	return !slices.Contains(metav1.ExtractGroupVersions(&groups), gv.String())
 }

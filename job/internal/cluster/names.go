@@ -18,10 +18,16 @@ const metadataInProtobuf = "application/vnd.kubernetes.protobuf;as=PartialObject
 func (c *Reader) pageOfNames(ctx context.Context, request Request) fields.Object {
 	request.Accept = metadataInProtobuf
 	reply, err := c.send(ctx, request)
+	if err != nil {
+		return nil
+	}
 	body, isProtobuf := bytes.CutPrefix(reply.Body, []byte("k8s\x00"))
 	var envelope runtime.Unknown
+	if !isProtobuf || envelope.Unmarshal(body) != nil {
+		return nil
+	}
 	var list metav1.PartialObjectMetadataList
-	if err != nil || !isProtobuf || envelope.Unmarshal(body) != nil || envelope.Kind != "PartialObjectMetadataList" || list.Unmarshal(envelope.Raw) != nil {
+	if envelope.Kind != "PartialObjectMetadataList" || list.Unmarshal(envelope.Raw) != nil {
 		return nil
 	}
 	items := make([]any, len(list.Items))

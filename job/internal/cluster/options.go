@@ -1,7 +1,8 @@
 // Package cluster talks to the API server: connection, retries, discovery, refusals and permissions.
 package cluster
 
-// Options are Helm's flags for reaching a cluster. Empty fields fall back to the kubeconfig, or to the pod's own credentials.
+// Options are Helm's flags for reaching a cluster. Empty fields fall back to the kubeconfig, or to the pod's own
+// credentials.
 type Options struct {
 	Kubeconfig            string
 	Context               string

@@ -100,11 +100,13 @@ func (c *Reader) Pages(ctx context.Context, query Query, visit func([]fields.Obj
 }
 
 func (c *Reader) page(ctx context.Context, query Query, token string) (fields.Object, error) {
-	request := Request{Method: http.MethodGet, Path: query.Resource.Path(query.Namespace, ""), Query: url.Values{"limit": {strconv.Itoa(pageSize)}}}
+	request := Request{Method: http.MethodGet, Path: query.Resource.Path(query.Namespace, "")}
+	request.Query = url.Values{"limit": {strconv.Itoa(pageSize)}}
 	if query.ItemsEachPage > 0 {
 		request.Query.Set("limit", strconv.Itoa(query.ItemsEachPage))
 	}
-	for name, value := range map[string]string{"labelSelector": query.Labels, "fieldSelector": query.Fields, "continue": token} {
+	optional := map[string]string{"labelSelector": query.Labels, "fieldSelector": query.Fields, "continue": token}
+	for name, value := range optional {
 		if value != "" {
 			request.Query.Set(name, value)
 		}

@@ -83,14 +83,17 @@ func (r *Refusal) Names(field string) bool {
 
 // Webhooks, quotas and rules are named only in messages. No other code reads the server's wording to decide anything.
 var (
-	webhookDown    = regexp.MustCompile(`failed calling (?:admission )?webhook "([^"]+)"|conversion webhook for (\S+, Kind=\S+) failed`)
+	webhookDown = regexp.MustCompile(`failed calling (?:admission )?webhook "([^"]+)"|` +
+		`conversion webhook for (\S+, Kind=\S+) failed`)
 	webhookDenied  = regexp.MustCompile(`admission webhook "([^"]+)" denied`)
 	retiredVersion = regexp.MustCompile(`request to convert CR to an invalid group/version: ([\w./-]+)`)
 	noDryRun       = regexp.MustCompile(`admission webhook "([^"]+)" does not support dry run`)
 	quota          = regexp.MustCompile(`(?:exceeded|failed) quota: ([^\s,:]+)`)
-	schemaError    = regexp.MustCompile(`failed to create typed (?:patch|live) object|failed to convert (?:new|live) object|` +
-		`does not contain declared merge key|doesn't match \$setElementOrder|unrecognized type|cannot unmarshal|quantities must match|illegal base64|cannot restore`)
-	forbidden  = regexp.MustCompile(`cannot (\w+) resource "([^"]+)" in API group "([^"]*)"(?: in the namespace "([^"]+)")?`)
+	schemaError    = regexp.MustCompile(`failed to create typed (?:patch|live) object|` +
+		`failed to convert (?:new|live) object|does not contain declared merge key|doesn't match \$setElementOrder|` +
+		`unrecognized type|cannot unmarshal|quantities must match|illegal base64|cannot restore`)
+	forbidden = regexp.MustCompile(`cannot (\w+) resource "([^"]+)" in API group "([^"]*)"` +
+		`(?: in the namespace "([^"]+)")?`)
 	escalation = regexp.MustCompile(`is attempting to grant RBAC permissions not currently held`)
 )
 
@@ -107,7 +110,8 @@ func OwnNotFound(body []byte) bool {
 	return statusIn(body) != nil || string(body) == "404 page not found\n"
 }
 
-// RefusalIn returns nil for anything but a verdict: a proxy's own 404 or an overloaded server says nothing about the object.
+// RefusalIn returns the verdict in the body of a reply, or nil if it holds none: a proxy's own 404 or an overloaded
+// server says nothing about the object.
 func RefusalIn(body []byte) *Refusal {
 	status := statusIn(body)
 	if status == nil {
@@ -123,12 +127,25 @@ func RefusalIn(body []byte) *Refusal {
 	return refusal
 }
 
+// namingMessages are the messages that name the Subject of a refusal. The first that matches counts.
+var namingMessages = []struct {
+	pattern *regexp.Regexp
+	reason  Reason
+}{
+	{webhookDenied, Denied},
+	{webhookDown, WebhookDown},
+	{noDryRun, NoDryRun},
+	{retiredVersion, RetiredVersion},
+	{quota, Quota},
+}
+
 func (r *Refusal) readMessage() bool {
-	for _, named := range []struct {
-		pattern *regexp.Regexp
-		reason  Reason
-	}{{webhookDenied, Denied}, {webhookDown, WebhookDown}, {noDryRun, NoDryRun}, {retiredVersion, RetiredVersion}, {quota, Quota}} {
-		if match := named.pattern.FindStringSubmatch(r.Message); match != nil && (r.Code != http.StatusUnprocessableEntity || named.reason == Denied) {
+	for _, named := range namingMessages {
+		if r.Code == http.StatusUnprocessableEntity && named.reason != Denied {
+			continue
+		}
+		if match := named.pattern.FindStringSubmatch(r.Message); match != nil {
+			// Only one of a pattern's groups is filled, and it sorts after the empty ones.
 			r.Reason, r.Subject = named.reason, slices.Max(match[1:])
 			return true
 		}
@@ -141,7 +158,8 @@ func (r *Refusal) readMessage() bool {
 		return false
 	}
 	if match := forbidden.FindStringSubmatch(r.Message); match != nil {
-		r.Reason, r.Rule = Forbidden, snag.Rule{Verbs: []string{match[1]}, Resource: match[2], APIGroup: match[3], Namespace: match[4]}
+		r.Reason = Forbidden
+		r.Rule = snag.Rule{Verbs: []string{match[1]}, Resource: match[2], APIGroup: match[3], Namespace: match[4]}
 		return true
 	}
 	if escalation.MatchString(r.Message) {
@@ -177,7 +195,9 @@ func (r *Refusal) readStatus(status *metav1.Status) bool {
 		if caused("NamespaceTerminating") {
 			r.Reason = NamespaceTerminating
 		}
-	case http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType:
+	case http.StatusBadRequest, http.StatusMethodNotAllowed,
+		http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType:
+		// The reason stays Denied.
 	default:
 		return false
 	}

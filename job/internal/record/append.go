@@ -13,23 +13,28 @@ import (
 // It appends a failed revision and supersedes the deployed one, which makes the new one the baseline. No revision that
 // really ran changes its manifest, so a rollback, automatic or not, still restores what was there.
 // The method is the apply method for a release without records, and historyMax is the upgrade's --history-max.
-func (s *Store) Rebase(ctx context.Context, history *History, manifest, method string, historyMax int) (*snag.Repair, error) {
+func (s *Store) Rebase(
+	ctx context.Context, history *History, manifest, method string, historyMax int,
+) (*snag.Repair, error) {
 	last, baseline := history.Last(), history.Baseline()
 	if baseline != nil && baseline == last && last.Payload.Ours() {
 		step, err := last.Rewrite(last.Payload.Edit().WithManifest(manifest))
-		return &snag.Repair{Summary: fmt.Sprintf("correct the baseline in revision %d", last.Revision), Steps: []snag.Step{step}}, err
+		summary := fmt.Sprintf("correct the baseline in revision %d", last.Revision)
+		return &snag.Repair{Summary: summary, Steps: []snag.Step{step}}, err
 	}
 	draft := NewDraft(s.Release)
 	if baseline != nil {
 		draft, method = baseline.Payload.Edit().WithChart(), last.Payload.ApplyMethod
 	}
 	revision := history.NextRevision()
-	draft.AsOurs(revision, "baseline for the next upgrade, never deployed", s.world.Now()).WithManifest(manifest).WithApplyMethod(method)
+	draft.AsOurs(revision, "baseline for the next upgrade, never deployed", s.world.Now())
+	draft.WithManifest(manifest).WithApplyMethod(method)
 	create, err := s.Create(revision, draft, last)
 	if err != nil {
 		return nil, err
 	}
-	repair := &snag.Repair{Summary: fmt.Sprintf("append revision %d as the baseline for the upgrade", revision), Steps: []snag.Step{create}}
+	summary := fmt.Sprintf("append revision %d as the baseline for the upgrade", revision)
+	repair := &snag.Repair{Summary: summary, Steps: []snag.Step{create}}
 	for _, deployed := range history.Deployed() {
 		step, err := deployed.SetStatus(Superseded)
 		if err != nil {
@@ -38,14 +43,16 @@ func (s *Store) Rebase(ctx context.Context, history *History, manifest, method s
 		repair.Steps = append(repair.Steps, step)
 	}
 	if good := history.LastGood(); good != nil {
-		repair.Risks = []string{fmt.Sprintf("Revision %d is bookkeeping and was never deployed: to roll back, name revision %d.", revision, good.Revision)}
+		risk := fmt.Sprintf("Revision %d is bookkeeping and was never deployed: to roll back, name revision %d.",
+			revision, good.Revision)
+		repair.Risks = []string{risk}
 		return repair, s.spare(ctx, history, good, historyMax, repair)
 	}
 	return repair, nil
 }
 
 // spare keeps --history-max from pruning the last good revision, which Helm protects only while it is marked deployed.
-// The failed revisions after it go in its place, as they would have.
+// The oldest of the failed revisions after it are deleted instead, which Helm would otherwise have pruned.
 func (s *Store) spare(ctx context.Context, history *History, good *Record, historyMax int, repair *snag.Repair) error {
 	const keptBesides = 3 // the good revision, the appended one, and the upgrade's own
 	failed := history.Records[slices.Index(history.Records, good)+1:]
@@ -54,7 +61,9 @@ func (s *Store) spare(ctx context.Context, history *History, good *Record, histo
 		return nil
 	}
 	if excess > len(failed) {
-		repair.Risks = []string{fmt.Sprintf("With --history-max %d Helm prunes revision %d when it starts, so nothing is left to roll back to.", historyMax, good.Revision)}
+		risk := fmt.Sprintf("With --history-max %d Helm prunes revision %d when it starts, "+
+			"so nothing is left to roll back to.", historyMax, good.Revision)
+		repair.Risks = []string{risk}
 		return nil
 	}
 	for _, record := range failed[:excess] {

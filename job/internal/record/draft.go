@@ -53,7 +53,8 @@ func (d *Draft) WithStatus(status string) *Draft { return set(d, status, "info",
 
 // Abandoned marks an operation that will never end as failed, in the words that Helm uses for one.
 func (d *Draft) Abandoned(name, status string) *Draft {
-	return set(d.WithStatus(Failed), fmt.Sprintf("Release %q failed: abandoned in status %s", name, status), "info", "description")
+	description := fmt.Sprintf("Release %q failed: abandoned in status %s", name, status)
+	return set(d.WithStatus(Failed), description, "info", "description")
 }
 
 // WithVersion sets the revision number.
@@ -95,7 +96,8 @@ func (d *Draft) AsOurs(revision int, purpose string, now time.Time) *Draft {
 	if _, err := time.Parse(time.RFC3339, old.FirstDeployed); err != nil {
 		old.FirstDeployed = stamp
 	}
-	maps.DeleteFunc(d.top, func(key string, _ json.RawMessage) bool { return strings.EqualFold(key, "info") }) // as JSON is decoded
+	// JSON decoding ignores the case of keys, so the old block has to go in every spelling.
+	maps.DeleteFunc(d.top, func(key string, _ json.RawMessage) bool { return strings.EqualFold(key, "info") })
 	set(d, old.FirstDeployed, "info", "first_deployed")
 	set(d, stamp, "info", "last_deployed")
 	set(d, ourDescription+purpose, "info", "description")

@@ -42,7 +42,9 @@ func (f Fleet) holds(namespace string) bool {
 	return f.Shards <= 1 || int(hash.Sum32()%uint32(f.Shards)) == f.Shard
 }
 
-func (f Fleet) eachIn(ctx context.Context, client *cluster.Client, namespace string, visit func(snag.Release, []fields.Object)) error {
+func (f Fleet) eachIn(
+	ctx context.Context, client *cluster.Client, namespace string, visit func(snag.Release, []fields.Object),
+) error {
 	current, releases := "", map[string][]fields.Object{}
 	flush := func() {
 		for _, name := range slices.Sorted(maps.Keys(releases)) {

@@ -41,7 +41,8 @@ func (h *History) LastByName() *Record {
 	if len(h.Records) == 0 {
 		return nil
 	}
-	return slices.MaxFunc(h.Records, func(a, b *Record) int { return strings.Compare(a.Object.GetName(), b.Object.GetName()) })
+	byName := func(a, b *Record) int { return strings.Compare(a.Object.GetName(), b.Object.GetName()) }
+	return slices.MaxFunc(h.Records, byName)
 }
 
 // Installs reports whether the next operation is an install.
@@ -52,7 +53,8 @@ func (h *History) Installs() bool {
 
 // Deployed returns the records whose status is deployed.
 func (h *History) Deployed() []*Record {
-	return slices.DeleteFunc(slices.Clone(h.Records), func(record *Record) bool { return !record.Sound() || record.Status() != Deployed })
+	notDeployed := func(record *Record) bool { return !record.Sound() || record.Status() != Deployed }
+	return slices.DeleteFunc(slices.Clone(h.Records), notDeployed)
 }
 
 // Baseline returns the record that Helm diffs against and takes reused values from, or nil for an install.

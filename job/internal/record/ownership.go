@@ -27,7 +27,7 @@ var Origin = fields.At("metadata", "annotations", "unsnag/origin")
 
 // The values of Origin.
 const (
-	Adopted = "adopted" // and the keep annotation is unsnag's
+	Adopted = "adopted" // also says that unsnag set the keep annotation
 	Created = "created"
 )
 

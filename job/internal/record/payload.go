@@ -154,8 +154,12 @@ func StoredSize(raw []byte) int {
 // Succeeded reports whether the revision was ever deployed. Superseded alone does not prove it: a failed rollback
 // gives that status to a failed or unfinished revision too.
 func (p *Payload) Succeeded() bool {
+	if p.Info.Status != Superseded {
+		return p.Info.Status == Deployed
+	}
 	unfinished := p.Info.Description == "Preparing upgrade" || p.Info.Description == "Initial install underway"
-	return p.Info.Status == Deployed || p.Info.Status == Superseded && !unfinished && !strings.Contains(p.Info.Description, `" failed: `) && !p.Ours()
+	failed := strings.Contains(p.Info.Description, `" failed: `)
+	return !unfinished && !failed && !p.Ours()
 }
 
 // Ours reports whether unsnag made this revision.

@@ -19,9 +19,10 @@ import (
 const SecretType = "helm.sh/release.v1"
 
 var (
-	recordName = regexp.MustCompile(`^sh\.helm\.release\.v1\.(.+)\.v([1-9][0-9]{0,8})$`)
-	dataPath   = fields.At("data", "release")
-	labelsPath = fields.At("metadata", "labels")
+	recordName    = regexp.MustCompile(`^sh\.helm\.release\.v1\.(.+)\.v([1-9][0-9]{0,8})$`)
+	dataPath      = fields.At("data", "release")
+	labelsPath    = fields.At("metadata", "labels")
+	immutablePath = fields.At("immutable")
 )
 
 // Name returns the name of the object that holds a revision.
@@ -107,7 +108,8 @@ func (r *Record) Delete() snag.Step {
 	return snag.Step{Op: snag.OpDelete, Object: r.Ref(), Before: r.Object}
 }
 
-// Shell returns the object for a revision, with Helm's labels and no payload. The custom labels are carried over from like.
+// Shell returns the object for a revision, with Helm's labels and no payload. The custom labels are carried over from
+// the record like, which may be nil.
 func (s *Store) Shell(revision int, status string, like *Record) fields.Object {
 	obj := &unstructured.Unstructured{}
 	obj.SetGroupVersionKind(s.Resource.GroupVersionKind)
@@ -151,7 +153,8 @@ func fill(obj fields.Object, draft *Draft) error {
 
 func label(obj fields.Object, status string) {
 	release, revision := ParseName(obj.GetName())
-	for key, value := range map[string]string{"owner": "helm", "name": release, "status": status, "version": strconv.Itoa(revision)} {
+	helmLabels := map[string]string{"owner": "helm", "name": release, "status": status, "version": strconv.Itoa(revision)}
+	for key, value := range helmLabels {
 		labelsPath.Child(key).Set(obj, value)
 	}
 }
@@ -170,22 +173,31 @@ func text(obj fields.Object) string {
 func Unseal(steps []snag.Step) []snag.Step {
 	var unsealed []snag.Step
 	for _, step := range steps {
-		immutable := fields.At("immutable")
-		_, revision := ParseName(step.Object.Name)
-		if sealed, _ := immutable.Get(step.Before); sealed != true || revision == 0 || step.Op != snag.OpPatch || dataPath.Same(step.Before, step.After) {
+		if !editsSealedPayload(step) {
 			unsealed = append(unsealed, step)
 			continue
 		}
 		mutable := step.After.DeepCopy()
-		immutable.Remove(mutable)
-		unsealed = append(append(unsealed, snag.Step{Op: snag.OpDelete, Object: step.Object, Before: step.Before}), snag.Restore(mutable, false)...)
+		immutablePath.Remove(mutable)
+		unsealed = append(unsealed, snag.Step{Op: snag.OpDelete, Object: step.Object, Before: step.Before})
+		unsealed = append(unsealed, snag.Restore(mutable, false)...)
 	}
 	return unsealed
 }
 
+// editsSealedPayload reports whether the step patches the payload of an immutable record.
+func editsSealedPayload(step snag.Step) bool {
+	if _, revision := ParseName(step.Object.Name); revision == 0 {
+		return false // the object is no record
+	}
+	return immutablePath.True(step.Before) && step.Op == snag.OpPatch && !dataPath.Same(step.Before, step.After)
+}
+
 // RewriteObject passes the stored documents that stand for an object through edit, which may return nil to drop them.
 // It returns the step that stores the result, or none if the record does not hold the object.
-func (r *Record) RewriteObject(parser *manifest.Parser, ref snag.Ref, namespace string, edit func(doc fields.Object) fields.Object) ([]snag.Step, error) {
+func (r *Record) RewriteObject(
+	parser *manifest.Parser, ref snag.Ref, namespace string, edit func(doc fields.Object) fields.Object,
+) ([]snag.Step, error) {
 	docs, err := parser.Parse(r.Payload.Manifest)
 	if err != nil {
 		return nil, err

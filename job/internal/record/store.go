@@ -27,7 +27,8 @@ func Driver(name string) (cluster.Resource, error) {
 	case "configmap", "configmaps":
 		return cluster.ConfigMaps, nil
 	default:
-		return cluster.Resource{}, snag.Invalidf("HELM_DRIVER=%s is not supported: unsnag reads release records only from Secrets and ConfigMaps", name)
+		return cluster.Resource{}, snag.Invalidf("HELM_DRIVER=%s is not supported: "+
+			"unsnag reads release records only from Secrets and ConfigMaps", name)
 	}
 }
 
@@ -63,7 +64,8 @@ func (s *Store) Listed(items []fields.Object) {
 
 // Labelled selects the metadata of the records that Helm sees.
 func Labelled(driver cluster.Resource, release snag.Release) cluster.Query {
-	return cluster.Query{Resource: driver, Namespace: release.StorageNamespace, Labels: "owner=helm,name=" + release.Name, MetadataOnly: true}
+	selector := "owner=helm,name=" + release.Name
+	return cluster.Query{Resource: driver, Namespace: release.StorageNamespace, Labels: selector, MetadataOnly: true}
 }
 
 // All selects the metadata of every object that may be a record, whatever its labels.
@@ -98,7 +100,10 @@ func Belongs(obj fields.Object, release string) bool {
 
 func (s *Store) note(items []fields.Object) {
 	for _, item := range items {
-		if release, _ := ParseName(item.GetName()); s.listed[item.GetName()] == nil && (release == s.Release.Name || s.labelled(item)) {
+		if s.listed[item.GetName()] != nil {
+			continue
+		}
+		if release, _ := ParseName(item.GetName()); release == s.Release.Name || s.labelled(item) {
 			s.listed[item.GetName()] = item
 		}
 	}
@@ -134,7 +139,9 @@ func (s *Store) History(ctx context.Context) (*History, error) {
 		return nil, err
 	}
 	// Records that lost their labels are found only by listing the whole namespace, which a healthy release is spared.
-	if last := history.Last(); !s.complete && (hidden != nil || last == nil || last.Status() != Deployed) {
+	last := history.Last()
+	looksHealthy := hidden == nil && last != nil && last.Status() == Deployed
+	if !s.complete && !looksHealthy {
 		s.complete = true
 		if hidden != nil {
 			s.note([]fields.Object{hidden})
@@ -153,8 +160,10 @@ func (s *Store) assemble() *History {
 		objects[name] = item
 	}
 	for _, key := range s.world.Touched() {
-		release, _ := ParseName(key.Name)
-		if key.GroupKind == s.Resource.GroupKind() && key.Namespace == s.Release.StorageNamespace && (release == s.Release.Name || objects[key.Name] != nil) {
+		if key.GroupKind != s.Resource.GroupKind() || key.Namespace != s.Release.StorageNamespace {
+			continue
+		}
+		if release, _ := ParseName(key.Name); release == s.Release.Name || objects[key.Name] != nil {
 			objects[key.Name], _ = s.world.Planned(key)
 		}
 	}
@@ -172,14 +181,18 @@ func (s *Store) assemble() *History {
 	return history
 }
 
-// loadRelevant reads the newest records down to the last good one, and those that their labels or names make Helm look at.
+// loadRelevant reads the newest records down to the last good one, and those that their labels or names make Helm
+// look at.
 func (s *Store) loadRelevant(ctx context.Context, history *History) error {
 	var group errgroup.Group
 	group.SetLimit(cluster.Parallel)
 	byName := history.LastByName()
 	for at, record := range history.Records {
-		if at == len(history.Records)-1 || record.Label("status") == Deployed || !s.labelled(record.Object) ||
-			record == byName && record.Label("status") != Superseded {
+		isNewest := at == len(history.Records)-1
+		status := record.Label("status")
+		labelsMatter := status == Deployed || !s.labelled(record.Object)
+		nameMatters := record == byName && status != Superseded
+		if isNewest || labelsMatter || nameMatters {
 			group.Go(func() error { return s.Load(ctx, record) })
 		}
 	}
@@ -216,7 +229,7 @@ func (s *Store) Load(ctx context.Context, record *Record) error {
 		if loaded.Payload, loaded.Damage = Decode(text(obj)); errors.Is(loaded.Damage, ErrTooLarge) {
 			return fmt.Errorf("%s: %w", record.Ref(), loaded.Damage)
 		}
-		// What a single writer has stored is Helm's own encoding, which spares a healthy release a second pass.
+		// A record with a single writer is in Helm's own encoding, so a healthy release is spared a second decoding.
 		if loaded.Damage == nil && len(obj.GetManagedFields()) != 1 && !helmReads(loaded.Payload.raw) {
 			loaded.Damage = errUnreadable
 		}
