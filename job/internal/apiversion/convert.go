@@ -29,7 +29,8 @@ func Home(kind schema.GroupKind) string {
 	}
 }
 
-// Convert returns a copy of the document in another version. Custom resources, and kinds whose schema stayed, change only their apiVersion.
+// Convert returns a copy of the document in another version. Custom resources, and kinds whose schema stayed, change
+// only their apiVersion.
 func Convert(doc fields.Object, to schema.GroupVersion) fields.Object {
 	from := doc.GroupVersionKind().Version
 	converted := doc.DeepCopy()

@@ -24,5 +24,8 @@ func RemovedIn(gvk schema.GroupVersionKind) int {
 
 // retired lists the versions whose types the client library does not have.
 var retired = map[string]int{
-	"apiextensions.k8s.io/v1beta1": 22, "apiregistration.k8s.io/v1beta1": 22, "autoscaling/v2beta1": 25, "autoscaling/v2beta2": 26,
+	"apiextensions.k8s.io/v1beta1":   22,
+	"apiregistration.k8s.io/v1beta1": 22,
+	"autoscaling/v2beta1":            25,
+	"autoscaling/v2beta2":            26,
 }

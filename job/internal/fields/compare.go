@@ -14,7 +14,8 @@ import (
 )
 
 // Unmet returns the paths at which have does not hold what want asks for.
-// What have holds beyond that, another spelling of a quantity and the zero values that the server drops are no difference.
+// These count as no difference: what have holds beyond that, another spelling of a quantity, and the zero values that
+// the server drops.
 func Unmet(want, have Object) []Path {
 	return (&comparison{values: true}).run(want, have)
 }
@@ -269,7 +270,10 @@ func sameQuantity(a, b any) bool {
 		return false
 	}
 	right, err := resource.ParseQuantity(quantityText(b))
-	return err == nil && left.Cmp(right) == 0 && (left.String() == quantityText(a) || right.String() == quantityText(b))
+	if err != nil || left.Cmp(right) != 0 {
+		return false
+	}
+	return left.String() == quantityText(a) || right.String() == quantityText(b)
 }
 
 func quantityText(scalar any) string {

@@ -39,7 +39,7 @@ func keyNames(list Path) []string {
 		return listKeys[name]
 	case len(list) == 2:
 		return []string{"port", "protocol"}
-	case slices.ContainsFunc(list.Names(), func(name string) bool { return name == "containers" || name == "initContainers" }):
+	case slices.Contains(list.Names(), "containers") || slices.Contains(list.Names(), "initContainers"):
 		return []string{"containerPort", "protocol"}
 	default:
 		return nil
@@ -60,7 +60,8 @@ func keyOf(list Path, item any) value.FieldList {
 
 func keyPart(item any, name string) any {
 	members, _ := item.(map[string]any)
-	if name == "protocol" && members != nil && (members[name] == nil || members[name] == "") {
+	unset := members[name] == nil || members[name] == ""
+	if name == "protocol" && members != nil && unset {
 		return "TCP"
 	}
 	return members[name]
@@ -86,8 +87,8 @@ func keyFields(key value.FieldList) map[string]any {
 	return item
 }
 
-// Tangled returns the merged lists that a strategic patch gets wrong, because an item lacks the merge key or two share it.
-// Ports are merged by number alone, so the same port on TCP and UDP is such a list.
+// Tangled returns the merged lists that a strategic patch gets wrong, because an item lacks the merge key or two
+// share it. Ports are merged by number alone, so the same port on TCP and UDP is such a list.
 func Tangled(obj Object) []Path {
 	if obj == nil || !BuiltIn(obj.GroupVersionKind()) || obj.GetKind() == "CustomResourceDefinition" {
 		return nil
@@ -119,8 +120,8 @@ func tangled(at Path, node any) []Path {
 	return found
 }
 
-// Untangle returns the chart's list at the path, followed by the live items that neither the chart nor the baseline knows.
-// With keepLive, an item that is in the chart once and live once stays as it is live.
+// Untangle returns the chart's list at the path, followed by the live items that neither the chart nor the baseline
+// knows. With keepLive, an item that is in the chart once and live once stays as it is live.
 func (p Path) Untangle(target, base, live Object, keepLive bool) (wanted, foreign []any) {
 	list := func(obj Object) []any {
 		found, _ := p.Get(obj)
@@ -128,11 +129,14 @@ func (p Path) Untangle(target, base, live Object, keepLive bool) (wanted, foreig
 		return items
 	}
 	for _, item := range list(target) {
-		if key := keyOf(p, item); key == nil || key[0].Value.Unstructured() == "" {
+		key := keyOf(p, item)
+		if key == nil || key[0].Value.Unstructured() == "" {
 			continue // stored without its merge key, it would fail the patch again
 		}
-		if key := keyOf(p, item); keepLive && key != nil && len(withKey(list(target), key)) == 1 && len(withKey(list(live), key)) == 1 {
-			item = withKey(list(live), key)[0]
+		if keepLive && len(withKey(list(target), key)) == 1 {
+			if held := withKey(list(live), key); len(held) == 1 {
+				item = held[0]
+			}
 		}
 		wanted = append(wanted, item)
 	}

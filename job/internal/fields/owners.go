@@ -50,7 +50,8 @@ func (o Owner) Covers(path Path) bool {
 // Owners are the entries of an object's managedFields.
 type Owners []Owner
 
-// OwnersOf reads an object's managedFields. The server has validated them; an entry that still does not parse owns nothing.
+// OwnersOf reads an object's managedFields. The server has validated them; an entry that still does not parse owns
+// nothing.
 func OwnersOf(obj Object) Owners {
 	if obj == nil {
 		return nil
@@ -113,7 +114,10 @@ func (owners Owners) Extract(obj Object) Object {
 				path = At("data", path.Last()) // where the server has stored it
 			}
 			found, exists := path.Get(obj)
-			if members, isMap := found.(map[string]any); !exists || path.Under("status") || isMap && len(members) > 0 && owner.ownsOnlyPresence(path) {
+			if !exists || path.Under("status") {
+				return
+			}
+			if members, isMap := found.(map[string]any); isMap && len(members) > 0 && owner.ownsOnlyPresence(path) {
 				return
 			}
 			path.Set(doc, found)
@@ -189,7 +193,10 @@ func Retire(obj Object, versions []string) []metav1.ManagedFieldsEntry {
 }
 
 func newOwner(obj Object, manager string, operation metav1.ManagedFieldsOperationType, set *fieldpath.Set) Owner {
-	return Owner{metav1.ManagedFieldsEntry{Manager: manager, Operation: operation, APIVersion: obj.GetAPIVersion(), FieldsType: "FieldsV1"}, set}
+	entry := metav1.ManagedFieldsEntry{
+		Manager: manager, Operation: operation, APIVersion: obj.GetAPIVersion(), FieldsType: "FieldsV1",
+	}
+	return Owner{entry, set}
 }
 
 func setOf(paths []Path) *fieldpath.Set {
@@ -204,7 +211,8 @@ func (owners Owners) store(obj Object) {
 	owners = owners.Where(func(owner Owner) bool { return !owner.set.Empty() })
 	if len(owners) == 0 {
 		// With no entry at all, the server gives every field to "before-first-apply", and they all conflict.
-		owners = Owners{newOwner(obj, "unsnag", metav1.ManagedFieldsOperationUpdate, setOf([]Path{At("metadata", "annotations", "unsnag/placeholder")}))}
+		placeholder := setOf([]Path{At("metadata", "annotations", "unsnag/placeholder")})
+		owners = Owners{newOwner(obj, "unsnag", metav1.ManagedFieldsOperationUpdate, placeholder)}
 	}
 	entries := make([]metav1.ManagedFieldsEntry, len(owners))
 	for at, owner := range owners {
@@ -225,8 +233,11 @@ func SameOwners(a, b Owners) bool {
 
 func (owners Owners) index(like Owner) int {
 	return slices.IndexFunc(owners, func(owner Owner) bool {
-		return owner.Manager == like.Manager && owner.Operation == like.Operation && owner.Subresource == like.Subresource &&
-			(owner.APIVersion == like.APIVersion || owner.Operation == metav1.ManagedFieldsOperationApply)
+		if owner.Manager != like.Manager || owner.Operation != like.Operation || owner.Subresource != like.Subresource {
+			return false
+		}
+		// The server keeps an Update entry for each API version, but only one Apply entry.
+		return owner.APIVersion == like.APIVersion || owner.Operation == metav1.ManagedFieldsOperationApply
 	})
 }
 

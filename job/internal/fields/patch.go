@@ -9,7 +9,8 @@ import (
 
 // serverMetadata is what the server keeps in an object's metadata.
 var serverMetadata = []string{
-	"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "selfLink", "managedFields",
+	"uid", "resourceVersion", "generation", "selfLink", "managedFields",
+	"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
 }
 
 // ForCreate returns a copy of obj without its status and the metadata that the server keeps.
@@ -48,7 +49,9 @@ func differing(at Path, before, after map[string]any) []Path {
 		path := at.Child(name)
 		was, wasMap := before[name].(map[string]any)
 		will, willBeMap := after[name].(map[string]any)
-		open := (&comparison{at: path}).isOpenMap() && (wasMap || before[name] == nil) && (willBeMap || after[name] == nil)
+		wasMapOrAbsent := wasMap || before[name] == nil
+		willBeMapOrAbsent := willBeMap || after[name] == nil
+		open := (&comparison{at: path}).isOpenMap() && wasMapOrAbsent && willBeMapOrAbsent
 		if open || wasMap && willBeMap {
 			paths = append(paths, differing(path, was, will)...)
 		} else {
@@ -63,7 +66,8 @@ func MergePatch(before, after Object) Object {
 	patch := map[string]any{}
 	for _, path := range Differing(before, after) {
 		to, _ := path.Get(after)
-		// The library copies the value and, unlike Set, stores a null. It fails only through a non-map, which Differing never enters.
+		// The library copies the value and, unlike Set, stores a null. It fails only on a path that leads through
+		// something other than a map, and Differing returns no such path.
 		_ = unstructured.SetNestedField(patch, to, path.Names()...)
 	}
 	return &unstructured.Unstructured{Object: patch}

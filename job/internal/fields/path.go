@@ -252,7 +252,8 @@ func indexOf(list []any, element fieldpath.PathElement) int {
 	case element.Key != nil:
 		return slices.IndexFunc(list, func(item any) bool { return hasKey(item, *element.Key) })
 	case element.Value != nil:
-		return slices.IndexFunc(list, func(item any) bool { return value.Equals(value.NewValueInterface(item), *element.Value) })
+		sameValue := func(item any) bool { return value.Equals(value.NewValueInterface(item), *element.Value) }
+		return slices.IndexFunc(list, sameValue)
 	default:
 		return -1
 	}

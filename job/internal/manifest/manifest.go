@@ -1,4 +1,5 @@
-// Package manifest splits multi-document YAML into objects and joins it again, leaving untouched documents as they were.
+// Package manifest splits multi-document YAML into objects and joins it again, leaving untouched documents as they
+// were.
 package manifest
 
 import (
@@ -103,8 +104,13 @@ func (p *Parser) Doc(text string) Doc {
 func keepsBlankLines(text string) bool {
 	for rest := text; ; {
 		before, after, found := strings.Cut(rest, "+")
-		if before = strings.TrimRight(before, "123456789"); !found || strings.HasSuffix(before, "|") || strings.HasSuffix(before, ">") {
-			return found
+		if !found {
+			return false
+		}
+		// Such a scalar starts with |+ or >+, and may have its indentation as a digit before the plus.
+		before = strings.TrimRight(before, "123456789")
+		if strings.HasSuffix(before, "|") || strings.HasSuffix(before, ">") {
+			return true
 		}
 		rest = after
 	}
@@ -210,7 +216,8 @@ func Objects(docs []Doc) []fields.Object {
 }
 
 // Rewrite joins the documents again with each object passed through edit, which returns it, another in its place, or
-// nil to drop it. The added objects follow. Documents in which nothing changes keep their text; broken ones are dropped.
+// nil to drop it. The added objects follow. Documents in which nothing changes keep their text; broken ones are
+// dropped.
 func Rewrite(docs []Doc, edit func(fields.Object) fields.Object, added ...fields.Object) (string, error) {
 	var out strings.Builder
 	for _, doc := range docs {

@@ -31,15 +31,15 @@ func WithoutDescriptions(text string) string {
 
 // SameButDescriptions compares two JSON values without their description texts. An empty member counts as absent.
 func SameButDescriptions(a, b any) bool {
-	left, leftIsMap := a.(map[string]any)
-	right, rightIsMap := b.(map[string]any)
-	if (leftIsMap || a == nil) && (rightIsMap || b == nil) {
+	left, _ := a.(map[string]any)
+	right, _ := b.(map[string]any)
+	if isOrNil[map[string]any](a) && isOrNil[map[string]any](b) {
 		return membersAgree(left, right, false) && membersAgree(right, left, true)
 	}
-	leftItems, leftIsList := a.([]any)
-	rightItems, rightIsList := b.([]any)
+	leftItems, _ := a.([]any)
+	rightItems, _ := b.([]any)
 	switch {
-	case (leftIsList || a == nil) && (rightIsList || b == nil):
+	case isOrNil[[]any](a) && isOrNil[[]any](b):
 		return slices.EqualFunc(leftItems, rightItems, SameButDescriptions)
 	case a == nil || b == nil:
 		return a == false || b == false
@@ -48,10 +48,19 @@ func SameButDescriptions(a, b any) bool {
 	}
 }
 
+// isOrNil reports whether a JSON value is of that type, or absent.
+func isOrNil[T any](value any) bool {
+	_, is := value.(T)
+	return is || value == nil
+}
+
 func membersAgree(own, other map[string]any, onlyUnshared bool) bool {
 	for name, member := range own {
 		counterpart, shared := other[name]
-		if _, isText := member.(string); isText && name == "description" || shared && onlyUnshared {
+		if _, isText := member.(string); isText && name == "description" {
+			continue
+		}
+		if shared && onlyUnshared {
 			continue
 		}
 		if !SameButDescriptions(member, counterpart) {

@@ -51,5 +51,8 @@ func Names(doc fields.Object, ref snag.Ref, namespace string) bool {
 	if own.Name != ref.Name || own.Kind != ref.Kind {
 		return false
 	}
-	return own.Key().GroupKind == ref.Key().GroupKind && (ref.Namespace == "" || ref.Namespace == cmp.Or(own.Namespace, namespace))
+	if own.Key().GroupKind != ref.Key().GroupKind {
+		return false
+	}
+	return ref.Namespace == "" || ref.Namespace == cmp.Or(own.Namespace, namespace)
 }

@@ -16,7 +16,10 @@ func skim(text string) (Doc, bool) {
 		case "items":
 			return Doc{}, false
 		case "apiVersion", "kind":
-			if value = strings.TrimSpace(value); head[key] != nil || value == "" || strings.ContainsAny(value, " \t\"'#&*!|>{[") {
+			value = strings.TrimSpace(value)
+			repeated := head[key] != nil
+			isPlain := value != "" && !strings.ContainsAny(value, " \t\"'#&*!|>{[")
+			if repeated || !isPlain {
 				return Doc{}, false
 			}
 			head[key] = value

@@ -20,6 +20,11 @@ var (
 	templateName = fields.At("metadata", "annotations", "postrenderer.helm.sh/postrender-filename")
 )
 
+// jobLabels are those that the server adds to a Job's pod template.
+var jobLabels = []string{
+	"controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name",
+}
+
 // Assigned returns the fields of the live object that the server filled in, that the chart leaves open, and that the
 // chart's object may still have.
 func Assigned(target, live fields.Object) []fields.Path {
@@ -31,17 +36,29 @@ func Assigned(target, live fields.Object) []fields.Path {
 		paths = []fields.Path{spec.Child("volumeName"), spec.Child("storageClassName")}
 	case ref.Is(snag.Volume):
 		paths = []fields.Path{spec.Child("claimRef")}
-	case ref.Is(snag.Job) && !slices.ContainsFunc(fields.Unmet(target, live), func(path fields.Path) bool { return path.Under("spec", "template") }):
+	case ref.Is(snag.Job) && !changesTemplate(target, live):
 		// A Job whose template changes is made anew, and a new one must not bring a selector.
 		paths = []fields.Path{spec.Child("selector")}
-		for _, label := range []string{"controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"} {
+		for _, label := range jobLabels {
 			paths = append(paths, spec.Child("template", "metadata", "labels", label))
 		}
 	}
-	return slices.DeleteFunc(paths, func(path fields.Path) bool {
-		given, isGiven := path.Get(target)
-		return !path.Has(live) || isGiven && (!reflect.ValueOf(given).IsZero() || path.Last() == "storageClassName")
-	})
+	return slices.DeleteFunc(paths, func(path fields.Path) bool { return !path.Has(live) || chartSets(target, path) })
+}
+
+func changesTemplate(target, live fields.Object) bool {
+	inTemplate := func(path fields.Path) bool { return path.Under("spec", "template") }
+	return slices.ContainsFunc(fields.Unmet(target, live), inTemplate)
+}
+
+// chartSets reports whether the chart has chosen a value for the field. A zero value leaves the field open, except
+// that an empty storageClassName asks for no class.
+func chartSets(target fields.Object, path fields.Path) bool {
+	given, isGiven := path.Get(target)
+	if !isGiven {
+		return false
+	}
+	return !reflect.ValueOf(given).IsZero() || path.Last() == "storageClassName"
 }
 
 func serviceAddresses(target, live fields.Object) []fields.Path {
@@ -101,7 +118,9 @@ func Manifest(ctx context.Context, view *world.World, text, namespace string) (s
 	})
 }
 
-func edit(ctx context.Context, view *world.World, obj fields.Object, namespace string, seen map[snag.Key]fields.Object) (fields.Object, error) {
+func edit(
+	ctx context.Context, view *world.World, obj fields.Object, namespace string, seen map[snag.Key]fields.Object,
+) (fields.Object, error) {
 	resource, served, err := view.Resolve(ctx, obj.GroupVersionKind())
 	if err != nil || !served || record.HookEvents.Has(obj) {
 		return obj, err

@@ -69,7 +69,8 @@ func subject(r *snag.Report) string {
 		return ""
 	}
 	text := "release " + r.Release
-	for _, part := range [][2]string{{" in namespace ", r.Namespace}, {", chart ", r.Chart}, {", deployer ", string(r.Deployer)}} {
+	parts := [][2]string{{" in namespace ", r.Namespace}, {", chart ", r.Chart}, {", deployer ", string(r.Deployer)}}
+	for _, part := range parts {
 		if part[1] != "" {
 			text += part[0] + part[1]
 		}
@@ -235,7 +236,9 @@ func ruleLines(rules []snag.Rule) []string {
 		default:
 			lines = append(lines, "# in a Role in namespace "+Printable(rule.Namespace))
 		}
-		lines = append(lines, "- apiGroups: "+list(rule.APIGroup), "  resources: "+list(rule.Resource), "  verbs: "+list(rule.Verbs...))
+		lines = append(lines, "- apiGroups: "+list(rule.APIGroup))
+		lines = append(lines, "  resources: "+list(rule.Resource))
+		lines = append(lines, "  verbs: "+list(rule.Verbs...))
 	}
 	return lines
 }

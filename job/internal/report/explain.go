@@ -42,7 +42,8 @@ func Search(manual []snag.Explanation, query string) []snag.Explanation {
 }
 
 func words(text string) []string {
-	return strings.FieldsFunc(strings.ToLower(text), func(char rune) bool { return !unicode.IsLetter(char) && !unicode.IsDigit(char) })
+	isSeparator := func(char rune) bool { return !unicode.IsLetter(char) && !unicode.IsDigit(char) }
+	return strings.FieldsFunc(strings.ToLower(text), isSeparator)
 }
 
 func longestRun(a, b []string) int {

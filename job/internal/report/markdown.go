@@ -34,7 +34,8 @@ func markdownReport(r *snag.Report) string {
 	}
 	out.WriteString(markdownFindings(r))
 	for _, run := range r.Runs {
-		paragraph(fmt.Sprintf("### Run %s\n\nStarted %s by %s; %s.", code(run.ID), code(run.Started), code(run.Command), inline(run.State)))
+		paragraph("### Run " + code(run.ID))
+		paragraph(fmt.Sprintf("Started %s by %s; %s.", code(run.Started), code(run.Command), inline(run.State)))
 		for _, repair := range run.Repairs {
 			paragraph("- **Repair:** " + inline(repair))
 		}
@@ -43,7 +44,8 @@ func markdownReport(r *snag.Report) string {
 		paragraph("### " + upgradeSummary(r.Upgrade))
 		lines := upgradeLines(r)
 		if len(lines) > maxMarkdownObjects {
-			lines = append(lines[:maxMarkdownObjects], fmt.Sprintf("- ... and %d more; -o json has them all", len(lines)-maxMarkdownObjects))
+			more := fmt.Sprintf("- ... and %d more; -o json has them all", len(lines)-maxMarkdownObjects)
+			lines = append(lines[:maxMarkdownObjects], more)
 		}
 		if len(lines) > 0 {
 			paragraph(fenced("diff", lines))

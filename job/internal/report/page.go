@@ -5,7 +5,7 @@ import (
 	"unicode/utf8"
 )
 
-// ink is a terminal's graphic rendition.
+// ink is the terminal's code for a colour or a weight of text.
 type ink string
 
 const (

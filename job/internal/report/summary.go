@@ -21,7 +21,8 @@ func Summary(r *snag.Report) string {
 	if r.Undo != "" {
 		lines = append(lines, "undo: "+r.Undo)
 	}
-	for _, status := range []snag.Status{snag.StatusBlocked, snag.StatusWaiting, snag.StatusRepairable, snag.StatusRepaired} {
+	gravestFirst := []snag.Status{snag.StatusBlocked, snag.StatusWaiting, snag.StatusRepairable, snag.StatusRepaired}
+	for _, status := range gravestFirst {
 		for _, finding := range withStatus(r, status) {
 			lines = append(lines, findingName(r, finding)+" ["+string(finding.Code)+"]: "+shorten(finding.Message, maxValue))
 		}

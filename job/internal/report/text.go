@@ -8,11 +8,21 @@ import (
 )
 
 var statusInks = map[snag.Status]ink{
-	snag.StatusBlocked: red, snag.StatusWaiting: yellow, snag.StatusRepairable: cyan, snag.StatusRepaired: green, snag.StatusWarning: yellow,
+	snag.StatusBlocked:    red,
+	snag.StatusWaiting:    yellow,
+	snag.StatusRepairable: cyan,
+	snag.StatusRepaired:   green,
+	snag.StatusWarning:    yellow,
 }
 
 var outcomeInks = map[snag.Outcome]ink{
-	snag.Healthy: green, snag.Repaired: green, snag.Repairable: cyan, snag.Busy: yellow, snag.Blocked: red, snag.Invalid: red, snag.Failed: red,
+	snag.Healthy:    green,
+	snag.Repaired:   green,
+	snag.Repairable: cyan,
+	snag.Busy:       yellow,
+	snag.Blocked:    red,
+	snag.Invalid:    red,
+	snag.Failed:     red,
 }
 
 func textReport(r *snag.Report, style Style) string {
@@ -75,7 +85,8 @@ func (p *page) finding(r *snag.Report, f snag.Finding) {
 func (p *page) runs(runs []snag.JournalledRun) {
 	for _, run := range runs {
 		p.gap()
-		p.line(0, p.paint(bold, Printable(run.ID))+Printable(fmt.Sprintf("  %s  %s  %s", run.Started, run.Command, run.State)))
+		details := fmt.Sprintf("  %s  %s  %s", run.Started, run.Command, run.State)
+		p.line(0, p.paint(bold, Printable(run.ID))+Printable(details))
 		for _, repair := range run.Repairs {
 			p.prose(2, plain, repair)
 		}

@@ -26,7 +26,8 @@ import (
 var ErrOutOfReach = errors.New("out of reach")
 
 const (
-	// A network policy drops packets, so only a timeout tells. The server is in the same cluster.
+	// A network policy drops packets without an answer, so only a timeout reveals it. The timeout can be short, since
+	// the server is in the same cluster.
 	artifactDialTimeout = 3 * time.Second
 	artifactTimeout     = time.Minute
 	maxArtifactBytes    = 100 << 20
@@ -67,8 +68,9 @@ func getArtifact(ctx context.Context, address string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	dialer := &net.Dialer{Timeout: artifactDialTimeout}
 	client := http.Client{Timeout: artifactTimeout, Transport: &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: artifactDialTimeout}).DialContext, DisableKeepAlives: true,
+		Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, DisableKeepAlives: true,
 	}}
 	response, err := client.Do(request)
 	if err != nil {
@@ -109,7 +111,8 @@ func verify(content []byte, want digest.Digest) error {
 	return nil
 }
 
-// Tag picks a tag of a registry: the highest version in Range that matches the regular expression Filter, or without a Range, Name.
+// Tag picks a tag of a registry: the highest version in Range that matches the regular expression Filter. Without a
+// Range, it picks Name.
 type Tag struct {
 	Name, Range, Filter string
 }

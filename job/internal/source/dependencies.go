@@ -40,7 +40,8 @@ func (f *fetcher) ensureDependencies(ctx context.Context, path string) (string, 
 		return path, err
 	}
 	if !f.DependencyUpdate || !info.IsDir() {
-		return "", snag.Invalidf("found in Chart.yaml, but missing in charts/ directory: %s; run `helm dependency build` on the chart's folder, or pass --dependency-update", missing)
+		return "", snag.Invalidf("found in Chart.yaml, but missing in charts/ directory: %s; "+
+			"run `helm dependency build` on the chart's folder, or pass --dependency-update", missing)
 	}
 	if path, err = f.updateDependencies(ctx, path); err != nil {
 		return "", fmt.Errorf("dependencies not fetched: %w", err)
@@ -77,7 +78,8 @@ func (f *fetcher) updateDependencies(ctx context.Context, path string) (string, 
 	}
 	f.learnLogins(ctx)
 	manager := downloader.Manager{
-		Out: io.Discard, ChartPath: path, Keyring: f.Keyring, Getters: f.getters(), RepositoryConfig: f.settings.RepositoryConfig,
+		Out: io.Discard, ChartPath: path, Keyring: f.Keyring,
+		Getters: f.getters(), RepositoryConfig: f.settings.RepositoryConfig,
 	}
 	var err error
 	if manager.RegistryClient, err = f.registryClient(); err != nil {
@@ -135,7 +137,10 @@ func glanceAtFolder(path string) bool {
 	entries, _ := os.ReadDir(filepath.Join(path, "charts"))
 	for _, entry := range entries {
 		name := "charts/" + entry.Name()
-		if !ignored("charts") && !ignored(name) && (strings.HasSuffix(name, ".tgz") || !ignored(name+"/Chart.yaml")) {
+		if ignored("charts") || ignored(name) {
+			continue
+		}
+		if strings.HasSuffix(name, ".tgz") || !ignored(name+"/Chart.yaml") {
 			found.add(entry.Name())
 		}
 	}

@@ -38,7 +38,8 @@ func (f *fetcher) learnLogins(ctx context.Context) {
 	}
 }
 
-// LearnDefaults notes the values of the chart and its subcharts. It loads the chart again, so wait for an error.
+// LearnDefaults notes the values of the chart and its subcharts. It loads the chart again, so call it only once there
+// is an error to mask.
 func (i *Incoming) LearnDefaults(ctx context.Context) {
 	if loaded, err := loader.Load(i.Path); err == nil {
 		learnDefaults(redact.From(ctx), loaded)

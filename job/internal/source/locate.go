@@ -37,7 +37,8 @@ func (f *fetcher) locate(ctx context.Context) (string, error) {
 		}
 	}
 	if f.Repo == "" && !strings.Contains(ref, "/") {
-		return "", snag.Invalidf("chart %q is no folder or file; name a remote chart as REPO/NAME, by URL, or with --repo", ref)
+		return "", snag.Invalidf("chart %q is no folder or file; "+
+			"name a remote chart as REPO/NAME, by URL, or with --repo", ref)
 	}
 	if registry.IsOCI(f.Repo) {
 		return "", snag.Invalidf("--repo takes no registry; give the chart as %s/%s", strings.TrimSuffix(f.Repo, "/"), ref)

@@ -19,7 +19,8 @@ type renderFunc func(*bytes.Buffer) (*bytes.Buffer, error)
 
 func (f renderFunc) Run(manifests *bytes.Buffer) (*bytes.Buffer, error) { return f(manifests) }
 
-// Watched returns a post-renderer that, when it fails, has the secrets of its input learned: its error may quote them.
+// Watched makes a post-renderer of run. If that fails, the redactor learns the secrets in its input, since the error
+// may quote them.
 func Watched(ctx context.Context, run func(*bytes.Buffer) (*bytes.Buffer, error)) PostRenderer {
 	return renderFunc(func(manifests *bytes.Buffer) (*bytes.Buffer, error) {
 		input := manifests.Bytes()
@@ -46,7 +47,8 @@ func findPostRenderer(ctx context.Context, f *fetcher, options PostRenderOptions
 	}
 	plugin, err := postrenderer.NewPostRendererPlugin(f.settings, options.Name, options.Args...)
 	if err != nil {
-		return nil, snag.Invalidf("--post-renderer %s: %w; Helm 4 takes the name of a postrenderer/v1 plugin, and an executable needs --deployer helm3", options.Name, err)
+		return nil, snag.Invalidf("--post-renderer %s: %w; Helm 4 takes the name of a postrenderer/v1 plugin, "+
+			"and an executable needs --deployer helm3", options.Name, err)
 	}
 	return Watched(ctx, func(manifests *bytes.Buffer) (*bytes.Buffer, error) {
 		return interruptible(ctx, func() (*bytes.Buffer, error) { return plugin.Run(manifests) })
@@ -67,7 +69,8 @@ func executable(ctx context.Context, options PostRenderOptions) (PostRenderer, e
 		command.WaitDelay = time.Second
 		if err := command.Run(); err != nil {
 			text := strings.TrimSpace(complaint.String())
-			return nil, fmt.Errorf("post-renderer %s: %w: %s", options.Name, err, strings.ToValidUTF8(text[max(0, len(text)-maxComplaint):], ""))
+			tail := strings.ToValidUTF8(text[max(0, len(text)-maxComplaint):], "")
+			return nil, fmt.Errorf("post-renderer %s: %w: %s", options.Name, err, tail)
 		}
 		return &output, nil
 	}), nil

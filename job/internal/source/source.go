@@ -8,7 +8,9 @@ import (
 
 // Load fetches the chart, merges the values and finds the post-renderer, by the rules of Helm 3 or 4.
 // The post-renderer stops when ctx ends.
-func Load(ctx context.Context, helmMajor int, chart ChartOptions, values ValueOptions, post PostRenderOptions) (*Incoming, error) {
+func Load(
+	ctx context.Context, helmMajor int, chart ChartOptions, values ValueOptions, post PostRenderOptions,
+) (*Incoming, error) {
 	incoming, err := interruptible(ctx, func() (*Incoming, error) {
 		fetch := newFetcher(helmMajor, chart)
 		merged, err := mergeValues(ctx, fetch, values)

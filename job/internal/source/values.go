@@ -72,8 +72,8 @@ func mergeValues(ctx context.Context, f *fetcher, options ValueOptions) (map[str
 			if err := set.parse(item, merged); readErr != nil {
 				return nil, readErr
 			} else if err != nil {
-				return nil, snag.Invalidf("%s number %d%s cannot be parsed, or sets a key below a value that is no map: expected %s",
-					set.flag, i+1, firstKey(item), set.form)
+				return nil, snag.Invalidf("%s number %d%s cannot be parsed, "+
+					"or sets a key below a value that is no map: expected %s", set.flag, i+1, firstKey(item), set.form)
 			}
 		}
 	}
