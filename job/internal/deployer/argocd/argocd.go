@@ -1,4 +1,5 @@
-// Package argocd describes the sync of a native Helm Application: rendered by `helm template`, and applied as by kubectl.
+// Package argocd describes the sync of a native Helm Application: rendered by `helm template`, and applied as by
+// kubectl.
 package argocd
 
 import (

@@ -96,7 +96,9 @@ func (tracker) Keep(obj fields.Object) string {
 	return "annotate it with " + syncOptions.Last() + "=" + noPrune
 }
 
-func (t tracker) Dropped(ctx context.Context, view *world.World, namespace string, charted func(snag.Key) bool) ([]deployer.Dropped, error) {
+func (t tracker) Dropped(
+	ctx context.Context, view *world.World, namespace string, charted func(snag.Key) bool,
+) ([]deployer.Dropped, error) {
 	if t.app == "" {
 		return nil, nil
 	}
@@ -124,7 +126,9 @@ func (t tracker) Dropped(ctx context.Context, view *world.World, namespace strin
 }
 
 // watched returns the metadata of the objects of the watched kinds, followed by their owners outside the chart.
-func watched(ctx context.Context, view *world.World, namespace string, charted func(snag.Key) bool) ([]fields.Object, error) {
+func watched(
+	ctx context.Context, view *world.World, namespace string, charted func(snag.Key) bool,
+) ([]fields.Object, error) {
 	const question = "all that the sync prunes"
 	var found []fields.Object
 	for _, kind := range watchedKinds {

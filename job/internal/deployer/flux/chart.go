@@ -69,7 +69,8 @@ func (r *Reader) chart(ctx context.Context, h *HelmRelease) (*chart, error) {
 	}
 	fetched, err := from.fetch(ctx)
 	if _, waits := errors.AsType[notBuiltError](err); waits && !h.Applied() {
-		return nil, snag.Invalidf("%s has no artifact for this HelmRelease before it is applied, and unsnag cannot fetch the chart itself because %s: "+
+		return nil, snag.Invalidf("%s has no artifact for this HelmRelease before it is applied, "+
+			"and unsnag cannot fetch the chart itself because %s: "+
 			"use a gate HelmRelease in place of --helmrelease-file", from.ref, from.obstacle)
 	} else if err != nil {
 		return nil, err
@@ -99,7 +100,8 @@ func (o origin) fetch(ctx context.Context) (*chart, error) {
 		return nil, fmt.Errorf("the artifact of %s is %w; unsnag cannot fetch the chart itself because %s: "+
 			"let this pod reach source-controller, as the chart's flux.networkPolicy does", o.ref, err, o.obstacle)
 	}
-	zerolog.Ctx(ctx).Info().Err(err).Stringer("object", o.ref).Msg("fetching the chart from its repository, for want of the artifact")
+	zerolog.Ctx(ctx).Info().Err(err).Stringer("object", o.ref).
+		Msg("fetching the chart from its repository, for want of the artifact")
 	return o.upstream(ctx)
 }
 
@@ -111,7 +113,8 @@ func (h *HelmRelease) chartVersion(c *chart) string {
 		return ""
 	}
 	// The history shows whether the controller runs with DisableChartDigestTracking.
-	if latest := h.live.Status.History.Latest(); latest != nil && latest.OCIDigest != "" && !strings.Contains(latest.ChartVersion, "+") {
+	latest := h.live.Status.History.Latest()
+	if latest != nil && latest.OCIDigest != "" && !strings.Contains(latest.ChartVersion, "+") {
 		return ""
 	}
 	version, _, _ := strings.Cut(strings.TrimPrefix(c.version, "v"), "+")
@@ -120,9 +123,10 @@ func (h *HelmRelease) chartVersion(c *chart) string {
 
 func (r *Reader) origin(ctx context.Context, h *HelmRelease) (origin, error) {
 	if template := h.wanted.Spec.Chart; template != nil {
+		sourceRef := template.Spec.SourceRef
 		spec := sourcev1.HelmChartSpec{
 			Chart: template.Spec.Chart, Version: template.Spec.Version, ValuesFiles: template.Spec.ValuesFiles,
-			SourceRef: sourcev1.LocalHelmChartSourceReference{Kind: template.Spec.SourceRef.Kind, Name: template.Spec.SourceRef.Name},
+			SourceRef: sourcev1.LocalHelmChartSourceReference{Kind: sourceRef.Kind, Name: sourceRef.Name},
 		}
 		if template.Spec.Verify != nil {
 			spec.Verify = &sourcev1.HelmChartVerification{}
@@ -153,7 +157,8 @@ func (r *Reader) origin(ctx context.Context, h *HelmRelease) (origin, error) {
 	default:
 		var external sourcev1.ExternalArtifact
 		err := decode(obj, &external)
-		return origin{ref: ref, artifact: external.Status.Artifact, revisionDigest: digestIn(external.Status.Artifact), obstacle: "it has no repository"}, err
+		artifact := external.Status.Artifact
+		return origin{ref: ref, artifact: artifact, revisionDigest: digestIn(artifact), obstacle: "it has no repository"}, err
 	}
 }
 

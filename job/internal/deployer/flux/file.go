@@ -45,10 +45,12 @@ func readFile(path, namespace string) (file, snag.Ref, error) {
 		}
 	}
 	if len(releases) != 1 {
-		return nil, snag.Ref{}, snag.Invalidf("--helmrelease-file: expected one HelmRelease in %s, found %d", path, len(releases))
+		return nil, snag.Ref{}, snag.Invalidf("--helmrelease-file: expected one HelmRelease in %s, found %d",
+			path, len(releases))
 	}
 	if wanted := HelmReleases.GroupVersion().String(); releases[0].APIVersion != wanted {
-		return nil, snag.Ref{}, snag.Invalidf("--helmrelease-file: the HelmRelease is of %s, and unsnag reads only %s", releases[0].APIVersion, wanted)
+		return nil, snag.Ref{}, snag.Invalidf("--helmrelease-file: the HelmRelease is of %s, and unsnag reads only %s",
+			releases[0].APIVersion, wanted)
 	}
 	return objects, releases[0], nil
 }

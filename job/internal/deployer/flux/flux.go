@@ -22,7 +22,8 @@ import (
 type Options struct {
 	// HelmRelease is a live one, as NAMESPACE/NAME or NAME.
 	HelmRelease string
-	// HelmReleaseFile holds one that is yet to be applied. Sources, ConfigMaps and Secrets beside it stand in for the live ones.
+	// HelmReleaseFile holds one that is yet to be applied. Sources, ConfigMaps and Secrets beside it stand in for the
+	// live ones.
 	HelmReleaseFile string
 	// Match lists, as PATH=VALUE, what the live HelmRelease must say before the work starts.
 	Match []string
@@ -117,7 +118,8 @@ func (r *Reader) Read(ctx context.Context) (*HelmRelease, error) {
 // live reads an object, or returns nil if there is none.
 func (r *Reader) live(ctx context.Context, resource cluster.Resource, namespace, name string) (fields.Object, error) {
 	if !cluster.Addressable(name) || !cluster.Addressable(namespace) {
-		return nil, snag.Invalidf("the HelmRelease refers to the %s %q, which is no valid name", resource.Kind, namespace+"/"+name)
+		return nil, snag.Invalidf("the HelmRelease refers to the %s %q, which is no valid name",
+			resource.Kind, namespace+"/"+name)
 	}
 	return r.Own.Get(ctx, resource, namespace, name)
 }

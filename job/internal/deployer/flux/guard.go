@@ -77,11 +77,12 @@ func (g *Guard) retry(_ context.Context, p *diagnose.Pass) error {
 		message, summary := h.whySuspend()
 		p.Report(diagnose.Finding{Code: codeRetry, Object: h.Ref, Message: message, Repair: snag.RepairBy(summary)})
 	case !needed && h.Stalled() && h.Applied():
+		command := fmt.Sprintf("flux reconcile helmrelease %s --namespace %s --reset", h.Ref.Name, h.Ref.Namespace)
 		p.Report(diagnose.Finding{
 			Code: codeRetry, Object: h.Ref, Optional: true,
 			Message: "Flux has given up on it, and unsnag finds nothing to repair: " +
 				"the cause is gone, or lies in a hook or in readiness.",
-			Remedy: fmt.Sprintf("To try again: flux reconcile helmrelease %s --namespace %s --reset", h.Ref.Name, h.Ref.Namespace),
+			Remedy: "To try again: " + command,
 		})
 	}
 	return nil
@@ -103,7 +104,8 @@ func (g *Guard) noteRaised(inherited bool) {
 	message, summary := g.release.whySuspend()
 	g.inherited = g.inherited || inherited || g.release.SuspendedByUs()
 	g.raised = &snag.Finding{
-		Code: codeRetry.Code, Status: snag.StatusRepaired, Object: g.release.Ref, Message: message, Repair: snag.RepairBy(summary),
+		Code: codeRetry.Code, Status: snag.StatusRepaired, Object: g.release.Ref,
+		Message: message, Repair: snag.RepairBy(summary),
 	}
 }
 
@@ -123,7 +125,7 @@ func (g *Guard) Due() bool {
 
 // Require returns an error if the job could not suspend the HelmRelease.
 func (g *Guard) Require(ctx context.Context) error {
-	// An access review would miss a rule for this one name.
+	// A dry run tests the right, because an access review would miss an RBAC rule that names only this HelmRelease.
 	if _, err := g.reader.Own.DryRun(ctx, g.release.Suspension()); !cluster.Refused(err, cluster.Stale) {
 		return err
 	}
@@ -182,7 +184,8 @@ func (g *Guard) Lower(ctx context.Context, writer *repair.Writer, wrote bool) (*
 		return h.Resumption(token), h.SuspendedByUs()
 	})
 	if err != nil {
-		return nil, fmt.Errorf("the HelmRelease may still be suspended; run unsnag again, or `flux resume helmrelease`: %w", err)
+		return nil, fmt.Errorf("the HelmRelease may still be suspended; "+
+			"run unsnag again, or `flux resume helmrelease`: %w", err)
 	}
 	if written {
 		zerolog.Ctx(ctx).Info().Stringer("object", g.reader.Ref).Msg("resumed")
@@ -195,7 +198,9 @@ func (g *Guard) Lower(ctx context.Context, writer *repair.Writer, wrote bool) (*
 
 // edit makes the write that want returns for a fresh reading. It has the job's own credentials, as the account that
 // Flux impersonates has no say over HelmReleases. It needs no journal: the HelmRelease shows whose suspension it is.
-func (g *Guard) edit(ctx context.Context, writer *repair.Writer, want func(*HelmRelease) (cluster.Request, bool)) (bool, error) {
+func (g *Guard) edit(
+	ctx context.Context, writer *repair.Writer, want func(*HelmRelease) (cluster.Request, bool),
+) (bool, error) {
 	return writer.WriteUnjournalled(ctx, g.reader.Own, g.reader.Ref, func() (cluster.Request, bool, error) {
 		h, err := g.reader.Read(ctx)
 		if err != nil {

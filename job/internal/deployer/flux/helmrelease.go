@@ -58,16 +58,23 @@ func newHelmRelease(ref snag.Ref, wanted, live fields.Object) (*HelmRelease, err
 	}
 	switch {
 	case h.wanted.Spec.KubeConfig != nil:
-		return nil, snag.Invalidf("%s has spec.kubeConfig, so its release is on another cluster, which unsnag does not follow: "+
-			"run it against that cluster with RELEASE CHART --deployer flux", ref)
+		return nil, snag.Invalidf("%s has spec.kubeConfig, so its release is on another cluster, "+
+			"which unsnag does not follow: run it against that cluster with RELEASE CHART --deployer flux", ref)
 	case h.wanted.HasChartRef() == h.wanted.HasChartTemplate():
 		return nil, snag.Invalidf("%s must have either spec.chart or spec.chartRef", ref)
 	}
-	release := h.Release()
-	if chartutil.ValidateReleaseName(release.Name) != nil || len(validation.IsDNS1123Label(release.Namespace))+len(validation.IsDNS1123Label(release.StorageNamespace)) > 0 {
+	if !validNames(h.Release()) {
 		return nil, snag.Invalidf("%s has an invalid release name, target namespace or storage namespace", ref)
 	}
 	return h, nil
+}
+
+func validNames(release snag.Release) bool {
+	if chartutil.ValidateReleaseName(release.Name) != nil {
+		return false
+	}
+	isLabel := func(name string) bool { return len(validation.IsDNS1123Label(name)) == 0 }
+	return isLabel(release.Namespace) && isLabel(release.StorageNamespace)
 }
 
 // Release returns the Helm release that Flux deploys to.
@@ -77,16 +84,17 @@ func (h *HelmRelease) Release() snag.Release {
 	if len(name) > longest {
 		name = fmt.Sprintf("%s-%x", name[:longest-hashDigits-1], sha256.Sum256([]byte(name)))[:longest]
 	}
-	return snag.Release{Name: name, Namespace: h.wanted.GetReleaseNamespace(), StorageNamespace: h.wanted.GetStorageNamespace()}
+	namespace, storage := h.wanted.GetReleaseNamespace(), h.wanted.GetStorageNamespace()
+	return snag.Release{Name: name, Namespace: namespace, StorageNamespace: storage}
 }
 
 // Installed returns the Helm release that Flux last worked on, if any.
 func (h *HelmRelease) Installed() (snag.Release, bool) {
-	latest := h.live.Status.History.Latest()
-	if latest == nil || h.live.Status.StorageNamespace == "" {
+	latest, storage := h.live.Status.History.Latest(), h.live.Status.StorageNamespace
+	if latest == nil || storage == "" {
 		return snag.Release{}, false
 	}
-	return snag.Release{Name: latest.Name, Namespace: latest.Namespace, StorageNamespace: h.live.Status.StorageNamespace}, true
+	return snag.Release{Name: latest.Name, Namespace: latest.Namespace, StorageNamespace: storage}, true
 }
 
 func (h *HelmRelease) identityChange(chartName string) string {
@@ -145,7 +153,9 @@ func (h *HelmRelease) condition(kind string) metav1.Condition {
 // Ready is Unknown during an install, upgrade or test, and the record is pending during a rollback.
 func (h *HelmRelease) Running(recordPending bool) (string, time.Time) {
 	reconciling := h.condition(fluxmeta.ReconcilingCondition)
-	acts := h.condition(fluxmeta.ReadyCondition).Status == metav1.ConditionUnknown || recordPending && strings.HasPrefix(reconciling.Message, "Running ")
+	readyUnknown := h.condition(fluxmeta.ReadyCondition).Status == metav1.ConditionUnknown
+	runsOnRecord := recordPending && strings.HasPrefix(reconciling.Message, "Running ")
+	acts := readyUnknown || runsOnRecord
 	if !acts || reconciling.Status != metav1.ConditionTrue || reconciling.Reason != fluxmeta.ProgressingReason {
 		return "", time.Time{}
 	}
@@ -158,7 +168,8 @@ func (h *HelmRelease) Observed() bool { return h.live.Status.ObservedGeneration 
 // Stalled reports whether Flux has given up on the live spec.
 func (h *HelmRelease) Stalled() bool {
 	stalled := h.condition(fluxmeta.StalledCondition)
-	return stalled.Status == metav1.ConditionTrue && h.Observed() && slices.Contains([]string{"RetriesExceeded", "MissingRollbackTarget"}, stalled.Reason)
+	gaveUp := stalled.Reason == "RetriesExceeded" || stalled.Reason == "MissingRollbackTarget"
+	return stalled.Status == metav1.ConditionTrue && h.Observed() && gaveUp
 }
 
 // Failed reports whether Flux has tried to deploy the release and could not. One that waits for a dependency, a source
@@ -182,8 +193,13 @@ var failures = []string{
 
 // CorrectsDrift reports whether Flux goes on restoring the deployed revision's objects until the new spec arrives.
 func (h *HelmRelease) CorrectsDrift() bool {
-	return h.live.GetDriftDetection().GetMode() == helmv2.DriftDetectionEnabled && !h.Applied() && !h.Suspended() &&
-		h.condition(fluxmeta.ReadyCondition).Status == metav1.ConditionTrue
+	if h.live.GetDriftDetection().GetMode() != helmv2.DriftDetectionEnabled {
+		return false
+	}
+	if h.Applied() || h.Suspended() {
+		return false
+	}
+	return h.condition(fluxmeta.ReadyCondition).Status == metav1.ConditionTrue
 }
 
 // ExemptFromDrift reports whether an object's own marks keep drift correction away from it.

@@ -18,7 +18,9 @@ import (
 
 // loggedIn calls fetch with the credentials and certificates of a HelmRepository or OCIRepository.
 // Where the job cannot have those, it tries with its own, and says what it lacked if that fails.
-func (r *Reader) loggedIn(ctx context.Context, repository fields.Object, options source.ChartOptions, fetch func(source.ChartOptions) error) error {
+func (r *Reader) loggedIn(
+	ctx context.Context, repository fields.Object, options source.ChartOptions, fetch func(source.ChartOptions) error,
+) error {
 	spec, data := fields.At("spec"), map[string][]byte{}
 	var lacked []error
 	for _, field := range []string{"secretRef", "certSecretRef"} {
@@ -38,8 +40,11 @@ func (r *Reader) loggedIn(ctx context.Context, repository fields.Object, options
 			data[key] = value
 		}
 	}
-	if provider := spec.Child("provider").Text(repository); provider != "" && provider != "generic" || spec.Child("serviceAccountName").Has(repository) {
-		lacked = append(lacked, errors.New("unsnag cannot log in by spec.provider or spec.serviceAccountName: pass --registry-config, or let it reach source-controller"))
+	provider := spec.Child("provider").Text(repository)
+	byProvider := provider != "" && provider != "generic"
+	if byProvider || spec.Child("serviceAccountName").Has(repository) {
+		lacked = append(lacked, errors.New("unsnag cannot log in by spec.provider or spec.serviceAccountName: "+
+			"pass --registry-config, or let it reach source-controller"))
 	}
 	folder, err := os.MkdirTemp("", "unsnag-login-")
 	if err != nil {

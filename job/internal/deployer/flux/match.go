@@ -22,7 +22,8 @@ func parseMatches(items []string) ([]match, error) {
 		path, text, paired := strings.Cut(item, "=")
 		matches[at] = match{path: path, text: text}
 		if !paired || path == "" || yaml.Unmarshal([]byte(text), &matches[at].value) != nil {
-			return nil, snag.Invalidf("--helmrelease-match number %d: expected PATH=VALUE, with a dotted path and a value in YAML or JSON", at+1)
+			return nil, snag.Invalidf("--helmrelease-match number %d: "+
+				"expected PATH=VALUE, with a dotted path and a value in YAML or JSON", at+1)
 		}
 	}
 	return matches, nil

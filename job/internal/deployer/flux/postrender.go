@@ -34,12 +34,14 @@ func (p postRenderer) Run(manifests *bytes.Buffer) (*bytes.Buffer, error) {
 		}
 	}
 	if common := spec.CommonMetadata; common != nil {
-		if text, err = filter(text, label(common.Labels), annotations.Filter{Annotations: common.Annotations, FsSlice: ownMetadata("annotations")}); err != nil {
+		annotate := annotations.Filter{Annotations: common.Annotations, FsSlice: ownMetadata("annotations")}
+		if text, err = filter(text, label(common.Labels), annotate); err != nil {
 			return nil, err
 		}
 	}
 	group := helmv2.GroupVersion.Group
-	text, err = filter(text, label(map[string]string{group + "/name": p.release.Name, group + "/namespace": p.release.Namespace}))
+	originLabels := map[string]string{group + "/name": p.release.Name, group + "/namespace": p.release.Namespace}
+	text, err = filter(text, label(originLabels))
 	return bytes.NewBuffer(text), err
 }
 
@@ -75,7 +77,8 @@ func kustomize(text []byte, edits *helmv2.Kustomize) ([]byte, error) {
 		Resources []string `json:"resources"`
 	}{edits, []string{"rendered.yaml"}})
 	files := filesys.MakeFsInMemory()
-	if err := errors.Join(err, files.WriteFile("rendered.yaml", text), files.WriteFile("kustomization.yaml", kustomization)); err != nil {
+	err = errors.Join(err, files.WriteFile("rendered.yaml", text), files.WriteFile("kustomization.yaml", kustomization))
+	if err != nil {
 		return nil, err
 	}
 	kustomizing.Lock()

@@ -20,16 +20,24 @@ var suspend = fields.At("spec", "suspend")
 // SuspendedByUs reports whether a run of unsnag has suspended the HelmRelease. The field's manager says so,
 // which outlasts a kill, and stops being true as soon as anyone else sets the field.
 func (h *HelmRelease) SuspendedByUs() bool {
-	return h.live.Spec.Suspend && slices.Equal(fields.OwnersOf(h.Object).Holding(suspend).Managers(), []string{snag.FieldManager})
+	if !h.live.Spec.Suspend {
+		return false
+	}
+	managers := fields.OwnersOf(h.Object).Holding(suspend).Managers()
+	return slices.Equal(managers, []string{snag.FieldManager})
 }
 
 // Suspended reports whether somebody else has suspended the HelmRelease.
 func (h *HelmRelease) Suspended() bool { return h.live.Spec.Suspend && !h.SuspendedByUs() }
 
-// MayAct reports whether Flux could start an operation or correct drift during the repairs, or has to be told to go on after them.
-// One that has given up on an older spec is left so, since resuming would make it try that spec again.
+// MayAct reports whether Flux could start an operation or correct drift during the repairs, or has to be told to go
+// on after them.
 func (h *HelmRelease) MayAct() bool {
-	return h.Object != nil && !h.Suspended() && (h.Applied() || !h.Stalled())
+	if h.Object == nil || h.Suspended() {
+		return false
+	}
+	// One that has given up on an older spec is left so, since resuming would make it try that spec again.
+	return h.Applied() || !h.Stalled()
 }
 
 // Suspension returns the write that suspends the HelmRelease, if it is still as it was read.
@@ -37,7 +45,8 @@ func (h *HelmRelease) Suspension() cluster.Request {
 	return h.patch(map[string]any{"suspend": true}, nil)
 }
 
-// Resumption returns the write that lifts the suspension. With a token, it also has a failed release retried from the start.
+// Resumption returns the write that lifts the suspension. With a token, it also has a failed release retried from the
+// start.
 func (h *HelmRelease) Resumption(token string) cluster.Request {
 	var annotations map[string]string
 	if token != "" {

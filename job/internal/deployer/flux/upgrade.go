@@ -45,7 +45,10 @@ func (r *Reader) Upgrade(ctx context.Context, h *HelmRelease, client *cluster.Cl
 	if err != nil {
 		return upgrade, err
 	}
-	upgrade.Incoming = &source.Incoming{Path: chart.path, Version: h.chartVersion(chart), Values: values, PostRenderer: source.Watched(ctx, postRenderer{&h.wanted}.Run)}
+	renderer := source.Watched(ctx, postRenderer{&h.wanted}.Run)
+	upgrade.Incoming = &source.Incoming{
+		Path: chart.path, Version: h.chartVersion(chart), Values: values, PostRenderer: renderer,
+	}
 	h.Reinstalls = h.identityChange(chart.name)
 
 	crds := h.wanted.GetUpgrade().CRDs
@@ -59,7 +62,8 @@ func (r *Reader) Upgrade(ctx context.Context, h *HelmRelease, client *cluster.Cl
 	return upgrade, nil
 }
 
-// installs reports whether Flux takes its options from spec.install. It goes by the records' labels, as those outlast a corrupt payload.
+// installs reports whether Flux takes its options from spec.install. It goes by the records' labels, as those outlast
+// a corrupt payload.
 func installs(ctx context.Context, client *cluster.Client, release snag.Release) (bool, error) {
 	records, err := client.List(ctx, record.Labelled(cluster.Secrets, release))
 	if cluster.Refused(err, cluster.Forbidden) {
@@ -87,7 +91,10 @@ func installFlags(release *helmv2.HelmRelease) rehearsal.Flags {
 	}
 }
 
-var applyMethods = map[helmv2.ServerSideApplyMode]string{helmv2.ServerSideApplyEnabled: "true", helmv2.ServerSideApplyDisabled: "false"}
+var applyMethods = map[helmv2.ServerSideApplyMode]string{
+	helmv2.ServerSideApplyEnabled:  "true",
+	helmv2.ServerSideApplyDisabled: "false",
+}
 
 func upgradeFlags(release *helmv2.HelmRelease) rehearsal.Flags {
 	upgrade := release.GetUpgrade()

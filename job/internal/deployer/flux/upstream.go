@@ -44,8 +44,11 @@ func (r *Reader) helmChart(ctx context.Context, ref snag.Ref, wanted sourcev1.He
 }
 
 func sameChart(a, b sourcev1.HelmChartSpec) bool {
-	return a.Chart == b.Chart && cmp.Or(a.Version, anyVersion) == cmp.Or(b.Version, anyVersion) &&
-		a.SourceRef.Kind == b.SourceRef.Kind && a.SourceRef.Name == b.SourceRef.Name && slices.Equal(a.ValuesFiles, b.ValuesFiles)
+	if a.SourceRef.Kind != b.SourceRef.Kind || a.SourceRef.Name != b.SourceRef.Name {
+		return false
+	}
+	sameVersion := cmp.Or(a.Version, anyVersion) == cmp.Or(b.Version, anyVersion)
+	return a.Chart == b.Chart && sameVersion && slices.Equal(a.ValuesFiles, b.ValuesFiles)
 }
 
 func (r *Reader) fromHelmRepository(ctx context.Context, from origin, wanted sourcev1.HelmChartSpec) (*chart, error) {
