@@ -55,7 +55,8 @@ func TestAnUpgradeThatTakesNothingAwayReadsOnlyItsOwnObjects(t *testing.T) {
 	for _, request := range s.Proxy.Requests() {
 		_, below, namespaced := strings.Cut(request.Path, "/namespaces/"+s.Namespace+"/")
 		resource, _, _ := strings.Cut(below, "/")
-		if namespaced && !slices.Contains([]string{"secrets", "statefulsets", "resourcequotas"}, resource) {
+		// Records may be in Secrets or in ConfigMaps.
+		if namespaced && !slices.Contains([]string{"secrets", "configmaps", "statefulsets"}, resource) {
 			t.Errorf("it sent %s", request)
 		}
 	}

@@ -37,7 +37,8 @@ type Config struct {
 	// Allow and Skip take the values of --allow and --skip.
 	Allow []string
 	Skip  []string
-	// StaleAfter is the silence after which a pending operation counts as dead. Zero means twice Helm.Timeout plus a minute.
+	// StaleAfter is the silence after which a pending operation counts as dead. Zero means twice Helm.Timeout
+	// plus a minute.
 	StaleAfter time.Duration
 	// MaxWait bounds the wait for other work to end. Zero means not to wait.
 	MaxWait time.Duration

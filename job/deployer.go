@@ -106,7 +106,8 @@ func (j *task) fromFlags(ctx context.Context, view *world.World) (input plan.Inp
 		return input, snag.Invalidf("a release and a chart are needed")
 	}
 	if c.Deployer == "" {
-		if j.report.Deployer, err = helm.Likely(ctx, j.findHelm, record.NewStore(view, input.Driver, input.Release)); err != nil {
+		store := record.NewStore(view, input.Driver, input.Release)
+		if j.report.Deployer, err = helm.Likely(ctx, j.findHelm, store); err != nil {
 			return input, err
 		}
 	}

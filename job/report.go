@@ -63,7 +63,8 @@ const (
 // Explanations returns the manual's entry for every code of a finding.
 func Explanations() []Explanation {
 	outsideChecks := &diagnose.Check{Codes: []*snag.Explanation{codeInterrupted, codeNotUndone}}
-	return diagnose.Manual(slices.Concat(checks.Upgrade, checks.Scan(0), new(flux.Guard).Checks(), []*diagnose.Check{outsideChecks}))
+	all := slices.Concat(checks.Upgrade, checks.Scan(0), new(flux.Guard).Checks())
+	return diagnose.Manual(append(all, outsideChecks))
 }
 
 func knownCodes() []Code {

@@ -42,7 +42,8 @@ type task struct {
 func perform(ctx context.Context, command string, config Config, work func(context.Context, *task) error) *Report {
 	ctx = masking(ctx, config)
 	j := &task{config: config, started: time.Now()}
-	j.report = &Report{Version: snag.ReportVersion, Command: command, Run: strings.ToLower(rand.Text()[:10]), Findings: []Finding{}}
+	run := strings.ToLower(rand.Text()[:10])
+	j.report = &Report{Version: snag.ReportVersion, Command: command, Run: run, Findings: []Finding{}}
 	j.base = zerolog.Ctx(ctx).With().Str("run", j.report.Run).Logger()
 	ctx = j.base.WithContext(ctx)
 	j.log = zerolog.Ctx(ctx)
@@ -129,7 +130,8 @@ func (j *task) conclude(ctx context.Context, err error) {
 	switch {
 	case err != nil:
 		r.Outcome, r.Error = snag.OutcomeOf(err), err.Error()
-		if cause := context.Cause(ctx); cause != nil && r.Outcome == snag.Failed && !strings.Contains(r.Error, cause.Error()) {
+		cause := context.Cause(ctx)
+		if cause != nil && r.Outcome == snag.Failed && !strings.Contains(r.Error, cause.Error()) {
 			r.Error = cause.Error() + ": " + r.Error
 		}
 	case r.Outcome != "":

@@ -31,7 +31,8 @@ func Runs(ctx context.Context, config Config) *Report {
 	})
 }
 
-// Undo puts back what a run changed, by default the last. It is blocked, and writes nothing, if any of that has changed since.
+// Undo puts back what a run changed, by default the last. It is blocked, and writes nothing, if any of that has
+// changed since.
 func Undo(ctx context.Context, config Config, run string) *Report {
 	return perform(ctx, "undo", config, func(ctx context.Context, j *task) error {
 		if config.Release == "" {
@@ -71,10 +72,12 @@ func (j *task) showUndone(undone *repair.Undone) {
 		j.report.Findings = append(j.report.Findings, finding)
 	}
 	for _, ref := range undone.Revisions {
-		add(snag.StatusBlocked, ref, "This revision was made after the run, and builds on its repairs.", "Use `helm rollback`, or undo later runs first.")
+		add(snag.StatusBlocked, ref, "This revision was made after the run, and builds on its repairs.",
+			"Use `helm rollback`, or undo later runs first.")
 	}
 	for _, ref := range undone.Changed {
-		add(snag.StatusBlocked, ref, "It has changed since the run, and undo would overwrite that.", "Take that change back first.")
+		add(snag.StatusBlocked, ref, "It has changed since the run, and undo would overwrite that.",
+			"Take that change back first.")
 	}
 	for _, remainder := range undone.Remains {
 		add(snag.StatusWarning, remainder.Object, "It is not put back whole: "+remainder.Reason+".", "")

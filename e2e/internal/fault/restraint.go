@@ -10,6 +10,7 @@ var restraints = []Fault{
 	{Name: "failed-leftover-owns-a-claim", Stage: failedLeftoverOwnsAClaim, Only: helm3},
 	{Name: "failed-leftover-is-a-secret", Stage: failedLeftoverIsASecret, Only: helm4},
 	{Name: "failed-leftover-is-looked-up", Stage: failedLeftoverIsLookedUp, Only: helm3},
+	{Name: "resource-is-filled-in-behind-a-placeholder", Stage: resourceIsFilledInBehindAPlaceholder, Only: helm3},
 	{Name: "person-keeps-an-adopted-object", Stage: personKeepsAnAdoptedObject, Only: helm4},
 }
 
@@ -44,6 +45,15 @@ func failedLeftoverIsLookedUp(s *scene.Scene) Want {
 	s.DeployFailing(red, once)
 	s.Incoming(blue, once)
 	return leftAlone(s, "failed-leftovers", "ConfigMap/identity", "lookup")
+}
+
+// Helm 3 patches a custom resource only where the two charts differ.
+func resourceIsFilledInBehindAPlaceholder(s *scene.Scene) Want {
+	s.Create(doc.GadgetCRD(gears))
+	s.Deploy(doc.Gadget("{gears: 1, label: change-me}"))
+	s.Edit(doc.GadgetRef, "spec: {label: licence-4711}")
+	s.Incoming(doc.Gadget("{gears: 2, label: change-me}"))
+	return Want{Code: "drift", Mentions: []string{"placeholder"}, After: all(s.Keeps(doc.GadgetRef, ".spec.label"))}
 }
 
 // The marks are those of an adoption, and a person has since set the same keep annotation.

@@ -64,7 +64,7 @@ func TestTroubleIsNoVerdict(t *testing.T) {
 
 func TestAMissingRuleIsReadFromTheRefusal(t *testing.T) {
 	got := RefusalIn(failureBody(403, `User "a" cannot patch resource "deployments/scale" in API group "apps" in the namespace "shop"`, nil))
-	if !got.For(Forbidden) || fmt.Sprint(got.Rule) != "{shop apps deployments/scale [patch]}" {
+	if !got.For(Forbidden) || fmt.Sprint(got.Rule) != "patch deployments/scale.apps in namespace shop" {
 		t.Errorf("got %#v", got)
 	}
 }
@@ -104,7 +104,7 @@ func TestADeleteIsNeverRehearsed(t *testing.T) {
 
 func TestMergeRules(t *testing.T) {
 	got := MergeRules([]snag.Rule{Secrets.Rule("b", "list", "get"), Namespaces.Rule("b", "get"), Secrets.Rule("a"), Secrets.Rule("b", "get", "create")})
-	if fmt.Sprint(got) != "[{  namespaces [get]} {b  secrets [create get list]}]" {
+	if fmt.Sprint(got) != "[get namespaces cluster-wide create and get and list secrets in namespace b]" {
 		t.Errorf("got %v", got)
 	}
 }

@@ -24,7 +24,8 @@ func (f *future) collectedData(ctx context.Context) error {
 	for _, kind := range f.kindsAtRisk() {
 		items, err := f.World.Browse(ctx, kind, cluster.Query{MetadataOnly: true}, ownersQuestion)
 		if world.Unseen(err) && kind == snag.ClaimRef("", "") {
-			items, err = f.World.Browse(ctx, snag.ClaimRef(f.Release.Namespace, ""), cluster.Query{MetadataOnly: true}, ownersQuestion)
+			ownClaims := snag.ClaimRef(f.Release.Namespace, "")
+			items, err = f.World.Browse(ctx, ownClaims, cluster.Query{MetadataOnly: true}, ownersQuestion)
 		}
 		if err != nil && !world.Unseen(err) {
 			return err

@@ -53,7 +53,8 @@ func (f *future) instancesOf(ctx context.Context, crd fields.Object) (string, er
 		return "its resources, which cannot be counted while it serves no version", nil
 	}
 	// Metadata is alike in every version, and the stored one needs no conversion webhook.
-	stored := slices.IndexFunc(served, func(kind cluster.Resource) bool { return kind.Version == cluster.StorageVersion(crd) })
+	version := cluster.StorageVersion(crd)
+	stored := slices.IndexFunc(served, func(kind cluster.Resource) bool { return kind.Version == version })
 	kind := served[max(stored, 0)].Ref("", "")
 	instances, err := f.World.Browse(ctx, kind, cluster.Query{MetadataOnly: true}, "whether a CRD that goes has resources")
 	switch {

@@ -61,7 +61,8 @@ func prunes(ctx context.Context, p *diagnose.Pass) ([]*deletion, error) {
 			remedy: "Keep it in the chart, or " + remedy.Keep(p, fields.Stub(prune.Live)).Summary + ".",
 		}
 		if !alone {
-			deleted.how, deleted.subject = "After the repair, the upgrade would delete it", "After the repair, the upgrade would delete"
+			deleted.subject = "After the repair, the upgrade would delete"
+			deleted.how = deleted.subject + " it"
 		} else if p.Result.Hook(prune.Ref.Key()) != nil {
 			deleted.how, deleted.remedy = "It becomes a hook, so Helm deletes it", "Keep it an ordinary object of the chart."
 		}

@@ -101,7 +101,8 @@ func afterPlan(ctx context.Context, p *diagnose.Pass) (*future, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newFuture(ctx, p, p.Result, slices.Concat(removals(p), replacedByHooks(p), pruned, prunedByMistake(p), deletedByRepairs(p)))
+	deletions := slices.Concat(removals(p), replacedByHooks(p), pruned, prunedByMistake(p), deletedByRepairs(p))
+	return newFuture(ctx, p, p.Result, deletions)
 }
 
 // afterDeployerAlone returns what the deployer does without the repairs. Where it would fail, the chart's wish stands

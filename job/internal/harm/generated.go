@@ -19,7 +19,8 @@ var (
 	credentialName = regexp.MustCompile(`(?i)pass(word|wd|phrase)?($|[^a-z])|secret|token|credential|cookie|[a-z][-_.]?key$`)
 	// placeholder matches a value that only reserves its key.
 	placeholder = regexp.MustCompile(`(?i)^\s*(|\{\}|\[\]|""|null|nil|none|empty|unset|dummy|todo|tbd|x+|-+|<[^>]*>|` +
-		`.{0,20}(placeholder|change[-_ ]?(me|it|this)|replace[-_ ]?(me|this)|to[-_ ]?be[-_ ]?(filled|replaced|set|generated)).{0,20})\s*$`)
+		`.{0,20}(placeholder|change[-_ ]?(me|it|this)|replace[-_ ]?(me|this)|` +
+		`to[-_ ]?be[-_ ]?(filled|replaced|set|generated)).{0,20})\s*$`)
 
 	certificate = regexp.MustCompile(`-----BEGIN [A-Z0-9 ]*CERTIFICATE`)
 	pemBlock    = regexp.MustCompile(`(?s)-----BEGIN [A-Z0-9 ]+-----.*?-----END [A-Z0-9 ]+-----`)
@@ -31,7 +32,8 @@ var (
 // partOfCertificate reports whether a value is a certificate, or the key to one in the same object. Those can be
 // issued again.
 func partOfCertificate(value string, holder fields.Object) bool {
-	return pemBlock.MatchString(value) && slices.ContainsFunc(slices.Collect(maps.Values(dataOf(holder))), certificate.MatchString)
+	values := slices.Collect(maps.Values(dataOf(holder)))
+	return pemBlock.MatchString(value) && slices.ContainsFunc(values, certificate.MatchString)
 }
 
 // generated reports whether the chart renders a field differently each time.
@@ -67,8 +69,9 @@ func (f *future) regeneratedEntry(ctx context.Context, e entry) error {
 	if err != nil {
 		return err
 	}
-	pin := fmt.Sprintf("Pin it: pass the live value as one of the chart's values, or have the template read it with lookup. "+
-		"To see it: kubectl get %s %s --namespace %s --output yaml.", strings.ToLower(e.Ref.Kind), e.Ref.Name, e.Ref.Namespace)
+	pin := "Pin it: pass the live value as one of the chart's values, or have the template read it with lookup. " +
+		fmt.Sprintf("To see it: kubectl get %s %s --namespace %s --output yaml.",
+			strings.ToLower(e.Ref.Kind), e.Ref.Name, e.Ref.Namespace)
 	if f.Deployer.Render.Offline {
 		pin = "Pin it: give the chart an existing Secret or the live value. This deployer's lookup sees no cluster."
 	}
@@ -83,7 +86,8 @@ func (f *future) generatedInEnv(ctx context.Context, w write) error {
 	for _, container := range workload.Containers(w.Target) {
 		for _, variable := range container.Child("env").Units(w.Target) {
 			value := variable.Child("value")
-			if value.Text(w.now) == "" || value.Same(w.now, w.Target) || !credentialName.MatchString(variable.Child("name").Text(w.now)) {
+			overwritten := value.Text(w.now) != "" && !value.Same(w.now, w.Target)
+			if !overwritten || !credentialName.MatchString(variable.Child("name").Text(w.now)) {
 				continue
 			}
 			generated, err := f.generated(w, value)
@@ -99,7 +103,7 @@ func (f *future) generatedInEnv(ctx context.Context, w write) error {
 	return nil
 }
 
-// regenerated notes the loss of a generated value. It blocks if one of its users has data that the old value may unlock.
+// regenerated notes the loss of a generated value. It blocks if a user has data that the old value may unlock.
 func (f *future) regenerated(ctx context.Context, lost loss, users []user) error {
 	lost.message = fmt.Sprintf("The chart generates %s afresh, so the upgrade replaces it.", lost.field)
 	for _, u := range users {

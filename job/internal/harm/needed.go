@@ -66,7 +66,8 @@ func (f *future) neededObject(ctx context.Context, deleted *deletion) error {
 // neededDependents finds what an operator has made of a resource that goes, such as the Secret of a certificate.
 func (f *future) neededDependents(ctx context.Context, deleted *deletion) error {
 	// A new resource of the kind is taken for its successor, whose operator makes the same again.
-	succeeded := slices.ContainsFunc(f.writes, func(w write) bool { return w.now == nil && w.Ref.Is(deleted.ref.GVK().GroupKind()) })
+	kind := deleted.ref.GVK().GroupKind()
+	succeeded := slices.ContainsFunc(f.writes, func(w write) bool { return w.now == nil && w.Ref.Is(kind) })
 	users, err := f.usersIn(ctx, cmp.Or(deleted.ref.Namespace, f.Release.Namespace))
 	if err != nil {
 		return err

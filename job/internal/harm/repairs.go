@@ -6,11 +6,9 @@ import (
 	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
-	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
 // assessRepairs adds what a chart may take away and a repair may not.
@@ -30,10 +28,7 @@ func (f *future) assessRepairs(ctx context.Context, alone *future) error {
 		if at < 0 || w.now == nil || w.Hook != nil {
 			continue
 		}
-		if err := f.removedEntries(ctx, w, alone.writes[at]); err != nil {
-			return err
-		}
-		if err := f.maskedMalformation(ctx, w, alone.writes[at]); err != nil {
+		if err := f.repairedFields(ctx, w, alone.writes[at], installed); err != nil {
 			return err
 		}
 	}
@@ -87,8 +82,9 @@ func keptOnPurpose(stored fields.Object) bool {
 	if !record.Kept(stored) {
 		return false
 	}
-	setBy := fields.OwnersOf(stored).Holding(record.ResourcePolicy).Managers()
-	byOther := slices.ContainsFunc(setBy, func(manager string) bool { return manager != snag.FieldManager })
+	// The adoption wrote both annotations at once, so whoever holds only one has set it since.
+	setBy := fields.OwnersOf(stored).Holding(record.ResourcePolicy)
+	byOther := len(setBy.Holding(record.Origin)) < len(setBy)
 	return byOther || record.Origin.Text(stored) != record.Adopted
 }
 
@@ -133,64 +129,4 @@ func (f *future) missedOf(c *rehearsal.Change, installed *rehearsal.Result) stri
 		return ""
 	}
 	return "it"
-}
-
-// removedEntries finds the keys that only a repair removes. One that a chart has dropped, and that nothing reads, may go.
-func (f *future) removedEntries(ctx context.Context, w, alone write) error {
-	for _, e := range changedEntries(w) {
-		if e.value != "" || dataOf(alone.Outcome())[e.key] == "" {
-			continue
-		}
-		why, err := f.whyEntryStays(ctx, e)
-		if err != nil {
-			return err
-		}
-		if why != "" {
-			f.lose(loss{
-				object: e.Ref, field: e.path, byRepair: true,
-				message: fmt.Sprintf("After the repair, %s would be gone, although %s.", e.path, why),
-				remedy:  "Keep the key in the chart.",
-			})
-		}
-	}
-	return nil
-}
-
-func (f *future) whyEntryStays(ctx context.Context, e entry) (string, error) {
-	if f.World.LookedUp(e.Ref.Key()) {
-		return "the chart reads the object with lookup", nil
-	}
-	users, err := f.usersOf(ctx, e.Ref, func(need workload.Need) bool { return required(need) && slices.Contains(need.Keys, e.key) })
-	if err != nil || len(users) > 0 {
-		return "it is still needed by " + snag.Names(users), err
-	}
-	// Without records there is no telling, and the key's manager has shown that it was Helm's.
-	if !e.Ref.Is(snag.Secret) || !f.Deployer.KeepsRecords() {
-		return "", nil
-	}
-	charted, err := f.wasCharted(e)
-	if err != nil || charted {
-		return "", err
-	}
-	return "no stored revision holds its value", nil
-}
-
-// maskedMalformation finds a repair that gets a malformed object past the server by taking live fields away.
-func (f *future) maskedMalformation(ctx context.Context, w, alone write) error {
-	if alone.Refusal == nil || !w.Accepted() {
-		return nil
-	}
-	removed := pick.Where(fields.Absent(w.now, w.After), func(path fields.Path) bool { return !path.Under("metadata") })
-	if len(removed) == 0 {
-		return nil
-	}
-	objection, err := f.Rehearser.CanCreate(ctx, w.Change, w.Target)
-	if objection.Malformed() {
-		f.lose(loss{
-			object: w.Ref, field: removed[0], byRepair: true, unconsentable: true,
-			message: "The chart's object is malformed, and would pass only because the repair removes " + snag.Names(removed) + ".",
-			remedy:  "Correct the chart: " + w.HelmError(objection),
-		})
-	}
-	return err
 }

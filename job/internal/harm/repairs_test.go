@@ -24,6 +24,8 @@ func TestTidyingThatWouldLoseSomethingIsLeftOut(t *testing.T) {
 		replay.Helm3("failed-leftover-owns-a-claim", replay.Warning("failed-leftovers", "Service/db").Saying(files)),
 		replay.Helm4("failed-leftover-is-a-secret", replay.Warning("failed-leftovers", "Secret/login").Saying("only copy")),
 		replay.Helm3("failed-leftover-is-looked-up", replay.Warning("failed-leftovers", "ConfigMap/identity").Saying("lookup")),
+		replay.Helm3("resource-is-filled-in-behind-a-placeholder",
+			replay.Warning("drift", "Gadget/main").At("spec.label").Saying("placeholder")),
 		replay.Helm4("person-keeps-an-adopted-object", replay.Warning("adopted-keep", "Service/db").Saying("to be kept")),
 	)
 }

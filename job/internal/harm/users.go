@@ -41,9 +41,8 @@ func (u user) String() string { return snag.RefOf(u.obj).String() }
 // usersOf returns what remains and has a need of the object that passes the test.
 func (f *future) usersOf(ctx context.Context, ref snag.Ref, test func(workload.Need) bool) ([]user, error) {
 	users, err := f.usersIn(ctx, ref.Namespace)
-	return pick.Where(users, func(u user) bool {
-		return slices.ContainsFunc(u.needs, func(need workload.Need) bool { return need.Object.Key() == ref.Key() && test(need) })
-	}), err
+	counts := func(need workload.Need) bool { return need.Object.Key() == ref.Key() && test(need) }
+	return pick.Where(users, func(u user) bool { return slices.ContainsFunc(u.needs, counts) }), err
 }
 
 // usersIn returns all that remains in a namespace, of the chart and of others.

@@ -140,9 +140,8 @@ func (f *future) erasedEntry(e entry) {
 		return
 	}
 	// Kubernetes fills a token's Secret in again.
-	writers := pick.Where(owners.Strangers(e.now, f.Deployer.Manager).Holding(e.path).Managers(), func(manager string) bool {
-		return manager != "kube-controller-manager"
-	})
+	strangers := owners.Strangers(e.now, f.Deployer.Manager).Holding(e.path).Managers()
+	writers := pick.Where(strangers, func(manager string) bool { return manager != "kube-controller-manager" })
 	if _, charted := dataOf(first.Base)[e.key]; !charted && len(writers) > 0 {
 		f.lose(loss{
 			object: e.Ref, field: e.path,

@@ -137,8 +137,8 @@ func (p *planner) simulate(ctx context.Context, made *snag.Repair) error {
 func (p *planner) finish(ctx context.Context, failure error) (*Plan, error) {
 	failure = cmp.Or(failure, p.driver.ReportBlindSpots(ctx))
 	made := &Plan{
-		Findings: slices.Concat(p.lasting, p.current), Repairs: protectionsFirst(deletesLast(p.repairs)), Records: p.Store.Versions(),
-		Gated: p.gated, Upgrade: p.summary,
+		Findings: slices.Concat(p.lasting, p.current), Repairs: protectionsFirst(deletesLast(p.repairs)),
+		Records: p.Store.Versions(), Gated: p.gated, Upgrade: p.summary,
 	}
 	if p.Result != nil {
 		made.Chart = p.Result.Chart

@@ -26,6 +26,15 @@ func (r *Rehearser) play(ctx context.Context, result *Result, bases []fields.Obj
 	}
 	r.world.Prefetch(ctx, unread, r.sharedLabels())
 
+	if err := r.playAtOnce(ctx, result, bases, last); err != nil {
+		return err
+	}
+	result.FlagError = r.flagError(result)
+	return r.replayLateHooks(ctx, result)
+}
+
+// playAtOnce asks about all that does not depend on another answer.
+func (r *Rehearser) playAtOnce(ctx context.Context, result *Result, bases []fields.Object, last *record.Record) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(cluster.Parallel)
 	group.Go(func() (err error) {
@@ -55,8 +64,7 @@ func (r *Rehearser) play(ctx context.Context, result *Result, bases []fields.Obj
 	if unwritable != nil && result.Record.Refusal == nil {
 		result.Record.Refusal = unwritable
 	}
-	result.FlagError = r.flagError(result)
-	return r.replayLateHooks(ctx, result)
+	return nil
 }
 
 // replayLateHooks judges as new each hook that fires after Helm has pruned the object of its name.

@@ -18,7 +18,7 @@ func Ahead(target fields.Object) fields.Object {
 	return early
 }
 
-// Unwanted returns the live objects that an earlier run created for another chart, and that the deployer knows nothing of.
+// Unwanted returns the live objects that an earlier run created for another chart, and that no revision holds.
 var Unwanted = diagnose.Shared(func(ctx context.Context, p *diagnose.Pass) ([]fields.Object, error) {
 	refs, err := p.CreatedAhead()
 	if err != nil {

@@ -37,7 +37,8 @@ func takenAddress(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) er
 	}
 	if holder != nil {
 		finding.Message = fmt.Sprintf("It asks for the cluster IP of Service %s/%s.", holder.GetNamespace(), holder.GetName())
-		finding.HelmError, finding.Fields = "provided IP is already allocated", diagnose.Differences(c.Live, c.Target, clusterIP)
+		finding.HelmError = "provided IP is already allocated"
+		finding.Fields = diagnose.Differences(c.Live, c.Target, clusterIP)
 		p.Report(finding)
 	} else if rival, shared := rivalInChart(p, c); rival != nil {
 		finding.Message = fmt.Sprintf("It asks for the same address as %s.", rival.Ref)

@@ -91,7 +91,8 @@ func worthResending(ctx context.Context, p *diagnose.Pass, o outcome) ([]fields.
 	if err != nil {
 		return nil, err
 	}
-	wanted := fields.Wholes(pick.Where(o.unmet, func(path fields.Path) bool { return fresh == nil || !path.Same(fresh, o.After) }))
+	drifted := func(path fields.Path) bool { return fresh == nil || !path.Same(fresh, o.After) }
+	wanted := fields.Wholes(pick.Where(o.unmet, drifted))
 	if p.Granted(snag.Takeover, o.Ref) {
 		return wanted, nil
 	}
