@@ -1,7 +1,6 @@
 package harm
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -127,7 +126,10 @@ func (f *future) goesWith(ctx context.Context, obj fields.Object, visited ...typ
 				return nil, err
 			}
 		}
-		root = cmp.Or(root, deleted)
+		// Of several owners, the one that a repair deletes is to blame: it could stay.
+		if root == nil || deleted.byRepair {
+			root = deleted
+		}
 	}
 	return root, nil
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
+const becomesHook = "It becomes a hook, so Helm deletes it"
+
 func removals(p *diagnose.Pass) []*deletion {
 	var deletions []*deletion
 	for _, removal := range p.Removals {
@@ -35,9 +37,12 @@ func replacedByHooks(p *diagnose.Pass) []*deletion {
 			continue
 		}
 		if hook.Hook.Replaces() || hook.Hook.DeletedOnSuccess() {
+			how := "It is a hook that this upgrade runs, so Helm deletes it"
+			if p.Result.Prune(hook.Ref.Key()) != nil {
+				how = becomesHook
+			}
 			deletions = append(deletions, &deletion{
-				ref: hook.Ref, live: hook.Live,
-				how:     "It is a hook that this upgrade runs, so Helm deletes it",
+				ref: hook.Ref, live: hook.Live, how: how,
 				subject: "The upgrade replaces the hook", remedy: "Make it an ordinary object of the chart.",
 			})
 		}
@@ -64,7 +69,7 @@ func prunes(ctx context.Context, p *diagnose.Pass) ([]*deletion, error) {
 			deleted.subject = "After the repair, the upgrade would delete"
 			deleted.how = deleted.subject + " it"
 		} else if p.Result.Hook(prune.Ref.Key()) != nil {
-			deleted.how, deleted.remedy = "It becomes a hook, so Helm deletes it", "Keep it an ordinary object of the chart."
+			deleted.how, deleted.remedy = becomesHook, "Keep it an ordinary object of the chart."
 		}
 		deletions = append(deletions, deleted)
 	}

@@ -66,7 +66,7 @@ func planWith(t *testing.T, extra *diagnose.Check) func(context.Context, job.Con
 		must(err)
 		made, err := plan.Make(ctx, world.New(ctx, client.Reader), input)
 		must(err)
-		return &job.Report{Findings: made.Findings}
+		return &job.Report{Namespace: config.Namespace, Findings: made.Findings}
 	}
 }
 
