@@ -52,7 +52,8 @@ func (l *loop) show() {
 			findings = append(findings, old)
 		}
 	}
-	l.report.Findings = append(findings, l.last.Findings...)
+	findings = append(findings, l.last.Findings...)
+	l.report.Findings = findings
 	l.report.Chart, l.report.Upgrade = l.last.Chart, l.last.Upgrade
 }
 

@@ -50,7 +50,7 @@ func Scan(ctx context.Context, config Config, options ScanOptions) *Report {
 		}
 		var group errgroup.Group
 		group.SetLimit(releasesAtOnce)
-		err = fleet.Each(ctx, j.client, func(release snag.Release, records []fields.Object) {
+		err = fleet.Each(ctx, j.client.Reader, func(release snag.Release, records []fields.Object) {
 			group.Go(func() error { return s.scan(ctx, release, records) })
 		})
 		err = cmp.Or(err, group.Wait())

@@ -68,9 +68,8 @@ func (u user) drive(t *testing.T, checks ...*diagnose.Check) ([]snag.Finding, er
 	if err != nil {
 		t.Fatal(err)
 	}
-	facts := &diagnose.Facts{
-		Upgrade: &rehearsal.Upgrade{}, Result: &rehearsal.Result{Changes: []*rehearsal.Change{{Ref: db}, {Ref: web}}},
-	}
+	result := &rehearsal.Result{Rendering: &rehearsal.Rendering{}, Changes: []*rehearsal.Change{{Ref: db}, {Ref: web}}}
+	facts := &diagnose.Facts{Upgrade: &rehearsal.Upgrade{}, Result: result}
 	var planner notebook
 	driver, err := diagnose.NewDriver(checks, diagnose.Policy{Consent: consent, Skips: skips}, facts, &planner)
 	for phase := diagnose.Gate; err == nil && phase <= diagnose.Closing; phase++ {

@@ -20,7 +20,7 @@ type Fleet struct {
 }
 
 // Each passes every release to visit with the names and labels of its records. It holds one namespace at a time.
-func (f Fleet) Each(ctx context.Context, client *cluster.Client, visit func(snag.Release, []fields.Object)) error {
+func (f Fleet) Each(ctx context.Context, client *cluster.Reader, visit func(snag.Release, []fields.Object)) error {
 	if f.Shards <= 1 || f.Namespace != "" {
 		if f.Namespace != "" && !f.holds(f.Namespace) {
 			return nil
@@ -43,7 +43,7 @@ func (f Fleet) holds(namespace string) bool {
 }
 
 func (f Fleet) eachIn(
-	ctx context.Context, client *cluster.Client, namespace string, visit func(snag.Release, []fields.Object),
+	ctx context.Context, client *cluster.Reader, namespace string, visit func(snag.Release, []fields.Object),
 ) error {
 	current, releases := "", map[string][]fields.Object{}
 	flush := func() {
