@@ -75,3 +75,14 @@ func TestAValuePrunedByAStaleCRDComesBack(t *testing.T) {
 	s.Upgrade().Exits(0)
 	s.Expect(s.Has(doc.GadgetRef, ".spec.label", "pruned"))
 }
+
+// The server reports a conflict before it validates.
+func TestASkippedConflictHidesNoOtherFault(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	api := doc.Deployment("api")
+	s.Deploy(api)
+	s.Edit("Deployment/api", "[{op: replace, path: /spec/template/spec/containers/0/image, value: 'app:hotfix'}]")
+	s.Incoming(api.Container("image: app:2").Selecting("{app: shop}"))
+	s.Plan("--skip", "field-conflict").Exits(3).Finds("immutable-field", scene.Blocked)
+}

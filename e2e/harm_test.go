@@ -23,7 +23,9 @@ func grantOnly(s *scene.Scene, resources string) {
 
 func TestAClaimThatMayNotBeReadCountsOnlyWhereItIsAtStake(t *testing.T) {
 	t.Parallel()
-	for name, exit := range map[string]int{"scale-down-deletes-a-claim": 3, "one-of-two-owners-dropped": 0} {
+	for name, exit := range map[string]int{
+		"scale-down-deletes-a-claim": 3, "statefulset-renamed": 3, "one-of-two-owners-dropped": 0,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := scene.Single(t)

@@ -65,8 +65,8 @@ func (p *Pass) Granted(grant snag.Grant, ref snag.Ref) bool {
 	return p.driver.granted(Consent{Grant: grant}, ref)
 }
 
-// Withheld reports whether a finding of this round has dealt with the object. A check needs that only for an object
-// other than the one that it was called for.
+// Withheld reports whether a finding of this round has dealt with the object. The driver asks that before it calls a
+// check for one.
 func (p *Pass) Withheld(key snag.Key) bool { return p.driver.round.withheld[key] }
 
 // Unexplained reports whether the server has refused the write, and no finding has said why.

@@ -99,7 +99,9 @@ func (f *future) failedAttempts(ctx context.Context) (map[snag.Key]time.Time, er
 
 func (f *future) abandon(ctx context.Context, m move, claim snag.Ref, moves []move) error {
 	live, err := f.now(ctx, claim, claimsQuestion)
-	if err != nil || !workload.Bound(live) {
+	// Under a new name or namespace a StatefulSet makes new claims, so the two documents show what is at stake.
+	evident := world.Unseen(err) && m.after == nil && workload.MakesClaim(m.before, claim.Name) && hasHeirLike(m, moves)
+	if !evident && !workload.Bound(live) {
 		return err
 	}
 	fate, err := f.fateOf(ctx, m, moves)
@@ -117,6 +119,18 @@ func (f *future) abandon(ctx context.Context, m move, claim snag.Ref, moves []mo
 	}
 	f.lose(lost)
 	return nil
+}
+
+// hasHeirLike reports whether a new StatefulSet has a claim template of the same name as a dropped one's.
+func hasHeirLike(dropped move, moves []move) bool {
+	for _, heir := range pick.Where(moves, move.isNewcomer) {
+		for _, template := range workload.ClaimTemplates.Items(heir.after) {
+			if workload.MakesClaim(dropped.before, workload.ClaimName(template, dropped.before, 0)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // fateOf says how a workload goes on without its data, or returns "" if it does not. It goes on under its own name or,

@@ -11,14 +11,14 @@ import (
 // deployersMark matches the annotations that say whose an object is and what may become of it, whoever wrote them.
 var deployersMark = regexp.MustCompile(`^((meta\.)?helm\.sh|argocd\.argoproj\.io|kubectl\.kubernetes\.io|unsnag)/`)
 
-// WithoutNotes returns a copy of an object without the annotations that only controllers hold. Those may change many
-// times a second, and a controller writes them again.
+// WithoutNotes returns a copy of an object without the annotations that no person and no Helm holds. Those may change
+// many times a second, and a controller or a webhook writes them again. Without managed fields there is no telling.
 func WithoutNotes(obj fields.Object) fields.Object {
 	plain, all := obj.DeepCopy(), fields.OwnersOf(obj)
 	annotations := plain.GetAnnotations()
 	for key := range annotations {
 		holders := all.Holding(fields.At("metadata", "annotations", key))
-		if len(holders) > 0 && !slices.ContainsFunc(holders, isDeliberate) && !deployersMark.MatchString(key) {
+		if len(all) > 0 && !slices.ContainsFunc(holders, isDeliberate) && !deployersMark.MatchString(key) {
 			delete(annotations, key)
 		}
 	}

@@ -87,6 +87,22 @@ func (r *Redactor) LearnArguments(arguments []string) {
 	})
 }
 
+// LearnAssignment notes what the parser of a --set flag may make of a password: a key, if the password holds a comma,
+// or the name of a file.
+func (r *Redactor) LearnAssignment(item string) {
+	path, text, _ := strings.Cut(item, "=")
+	if roleOf(path[strings.LastIndex(path, ".")+1:]) != secretRole {
+		return
+	}
+	r.learn(func() {
+		for part := range strings.SplitSeq(text, ",") {
+			if part, _, _ = strings.Cut(part, "="); looksRandom(part) && !strings.ContainsAny(part, "./") {
+				r.secrets.note(part)
+			}
+		}
+	})
+}
+
 // LearnNames notes names that stay readable even if a password is the same.
 func (r *Redactor) LearnNames(names ...string) {
 	r.learn(func() {

@@ -82,8 +82,11 @@ func (r *Redactor) mask(text string, from origin) string {
 		defer r.mutex.Unlock()
 		text = hide(text, r.find(text, from, deepestEncoding))
 	}
-	if from >= foreign {
+	switch {
+	case from >= foreign:
 		text = hideShapes(text)
+	case from == own:
+		text = hideParameters(text)
 	}
 	return hideURLUsers(text)
 }

@@ -205,3 +205,26 @@ func FuzzText(f *testing.F) {
 		}
 	})
 }
+
+func TestAKeyAboveAPasswordDoesNotSwitchMaskingOff(t *testing.T) {
+	const token = "9f8e7d6c5b4a39281706f5e4"
+	r := withValues(t, `{modelSelector: {apiKey: `+password+`, tier: premium-eu}, pullSecret: `+token+`}`)
+	expectTexts(t, r, map[string]string{
+		"bad key " + password + " for premium-eu": "bad key *** for premium-eu",
+		"bad login " + token:                      "bad login ***",
+	})
+}
+
+func TestWhatTheSetParserMakesOfAPasswordIsHidden(t *testing.T) {
+	r := New()
+	r.LearnAssignment("db.password=ab," + password + "==,image.tag=v2")
+	r.LearnValues(map[string]any{password: "="})
+	expectTexts(t, r, map[string]string{"unknown key " + password + " beside image.tag": "unknown key *** beside image.tag"})
+}
+
+func TestAShownFieldHidesThePasswordOfAConnectionString(t *testing.T) {
+	got := New().mask(`"Server=db;Password=summer;Pool=5" "jdbc:x://db?password=summer&ssl=true"`, own)
+	if want := `"Server=db;Password=***;Pool=5" "jdbc:x://db?password=***&ssl=true"`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -12,6 +12,8 @@ var (
 	urlQuery   = regexp.MustCompile(`(\w://[^\s"?]+\?)[^\s"]*[^\s":,]`)
 	assignment = regexp.MustCompile(
 		`(?i)((?:passw(?:or)?d|token|api[_-]?key|(?:secret|access)[_-]?key)"?(?:=|: ?)"?|\bBearer )([^\s"',;]{8,})`)
+	// A connection string or a query names its password.
+	parameter = regexp.MustCompile(`(?i)((?:passw(?:or)?d|pwd|token|api[_-]?key|secret)=)[^\s"'&;\\]+`)
 	base64Run = regexp.MustCompile(`[A-Za-z0-9+/]+={0,2}`)
 )
 
@@ -24,6 +26,9 @@ func hideURLUsers(text string) string {
 	}
 	return urlUser.ReplaceAllString(text, "${1}"+Hidden+"@")
 }
+
+// hideParameters is for a field that is shown on purpose.
+func hideParameters(text string) string { return parameter.ReplaceAllString(text, "${1}"+Hidden) }
 
 // hideShapes is for foreign texts. In a field that is shown on purpose, a query may be the change that matters.
 func hideShapes(text string) string {

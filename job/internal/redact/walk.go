@@ -103,10 +103,11 @@ func (r *Redactor) enter(at place, key string) place {
 		}
 	}
 	switch {
+	// Among a user's values, a key such as modelSelector only looks as if it held labels.
+	case found == secretRole && (at.role != labelsRole || at.class != shown):
+		at.class = secret
 	case at.role == labelsRole:
 		return at
-	case found == secretRole:
-		at.class = secret
 	case at.opaque:
 		found = noRole
 	case found == noRole && at.role == imagesRole:
@@ -172,10 +173,14 @@ func (r *Redactor) noteScalar(text string, at place) {
 	}
 }
 
+const shortestToken = 16
+
 // plausibleSetting is false for what may be a login, a query, a file or a token, whatever its key says.
 func plausibleSetting(text string) bool {
 	if len(text) > longestName || strings.ContainsAny(text, "@?={\n") {
 		return false
 	}
-	return text == strings.ToLower(text) || !looksRandom(text)
+	// A name may end in a hash, but is no single long run of letters and digits.
+	couldBeName := text == strings.ToLower(text) && (len(text) < shortestToken || strings.ContainsAny(text, "-./_:"))
+	return couldBeName || !looksRandom(text)
 }

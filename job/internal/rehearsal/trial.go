@@ -21,6 +21,15 @@ func (r *Rehearser) Try(ctx context.Context, change *Change, base, live fields.O
 	return trial, r.apply(ctx, trial)
 }
 
+// LookPast gives a change the refusal, if any, that its present one hides. The live object is one without that fault.
+func (r *Rehearser) LookPast(ctx context.Context, change *Change, live fields.Object) error {
+	trial, err := r.Try(ctx, change, change.Base, live)
+	if err == nil && trial.Refusal != nil && trial.Refusal.Reason != change.Refusal.Reason {
+		change.Refusal = trial.Refusal
+	}
+	return err
+}
+
 // CanCreate returns the server's objection to creating obj in the place of the change's object, or nil if it has none.
 func (r *Rehearser) CanCreate(ctx context.Context, change *Change, obj fields.Object) (*cluster.Refusal, error) {
 	trial := &Change{Ref: change.Ref, Resource: change.Resource}

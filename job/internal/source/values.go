@@ -69,6 +69,7 @@ func mergeValues(ctx context.Context, f *fetcher, options ValueOptions) (map[str
 		{"--set-literal", "key=value", options.SetLiteral, strvals.ParseLiteralInto},
 	} {
 		for i, item := range set.items {
+			redact.From(ctx).LearnAssignment(item)
 			if err := set.parse(item, merged); readErr != nil {
 				return nil, readErr
 			} else if err != nil {

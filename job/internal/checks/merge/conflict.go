@@ -65,12 +65,17 @@ func fieldConflicts(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) 
 	}
 	if len(controllers) > 0 {
 		finding.Needs.Grant = snag.Takeover
-		finding.Repair.Risks = append(finding.Repair.Risks, "The upgrade then overwrites what "+snag.List(controllers)+" wrote.")
+		finding.Repair.Risks = append(finding.Repair.Risks,
+			"The upgrade then overwrites what "+snag.List(controllers)+" wrote.")
 		finding.Remedy = "Better, take the field out of the chart: " + snag.List(controllers) +
 			" will write it again, and every upgrade will meet this conflict."
 	}
 	p.Report(finding)
-	return nil
+	if p.Withheld(c.Ref.Key()) {
+		return nil // the next round shows what lies behind it
+	}
+	// The server validates only an apply without conflicts, and a skip must hide nothing from later checks.
+	return p.Rehearser.LookPast(ctx, c, released.Live)
 }
 
 // activeControllers returns the controllers of the fields, without a GitOps tool whose own object is proven gone.
