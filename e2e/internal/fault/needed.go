@@ -11,6 +11,8 @@ var needed = []Fault{
 	{Name: "claim-dropped-and-still-mounted", Stage: claimDroppedAndStillMounted},
 	{Name: "account-dropped-under-a-neighbour", Stage: accountDroppedUnderANeighbour, Only: helm3},
 	{Name: "configmap-dropped-under-old-pods", Stage: configMapDroppedUnderOldPods, Only: helm4},
+	{Name: "owner-of-a-secret-in-use-dropped", Stage: ownerOfASecretInUseDropped, Only: helm4},
+	{Name: "workload-that-owns-a-secret-in-use-dropped", Stage: workloadThatOwnsASecretInUseDropped, Only: helm3},
 	{Name: "namespace-dropped-around-the-charts-objects", Stage: namespaceDroppedAroundTheChartsObjects, Only: helm3},
 }
 
@@ -59,6 +61,23 @@ func configMapDroppedUnderOldPods(s *scene.Scene) Want {
 	s.Deploy(red, mountingConfigMap(db, "settings"))
 	s.Incoming(doc.ConfigMap("settings-2", "{}"), mountingConfigMap(db, "settings-2"))
 	return keeps(s, "ConfigMap/settings", "StatefulSet/db")
+}
+
+func ownerOfASecretInUseDropped(s *scene.Scene) Want {
+	s.Deploy(doc.Service("vault"), api.Container(readsLogin))
+	s.Create(dependentOf(s, login, "Service/vault"))
+	s.Incoming(api.Container(readsLogin))
+	return keeps(s, "Service/vault", "Secret/login")
+}
+
+func workloadThatOwnsASecretInUseDropped(s *scene.Scene) Want {
+	s.Deploy(doc.Deployment("issuer"), api.Container(readsLogin))
+	s.Create(dependentOf(s, login, "Deployment/issuer"))
+	s.Incoming(api.Container(readsLogin))
+	want := keeps(s, "Secret/login", "Deployment/api")
+	// The collector takes a moment, so the proof is that the Secret has no owner left to go with.
+	want.After = append(want.After, s.Gone("Deployment/issuer"), s.Has("Secret/login", ".metadata.ownerReferences", ""))
+	return want
 }
 
 func namespaceDroppedAroundTheChartsObjects(s *scene.Scene) Want {

@@ -1,6 +1,8 @@
 package fault
 
 import (
+	"strings"
+
 	"github.com/unsnag/unsnag/e2e/internal/doc"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
 )
@@ -8,12 +10,17 @@ import (
 // In these the upgrade overwrites a value that exists only in the cluster.
 var overwrites = []Fault{
 	{Name: "database-password-generated-again", Stage: databasePasswordGeneratedAgain},
+	{Name: "generated-password-moves-to-another-secret", Stage: generatedPasswordMovesToAnotherSecret, Only: helm3},
+	{Name: "password-generated-into-a-file", Stage: passwordGeneratedIntoAFile, Only: helm4},
+	{Name: "password-generated-into-an-argument", Stage: passwordGeneratedIntoAnArgument, Only: helm3},
+	{Name: "rotated-password-is-put-back", Stage: rotatedPasswordIsPutBack, Only: helm3},
 	{Name: "placeholder-returns", Stage: placeholderReturns, Only: helm3},
 	{Name: "values-to-reuse-are-under-the-other-driver", Stage: valuesToReuseAreUnderTheOtherDriver, Only: helm3},
 }
 
 var harmlessOverwrites = []Fault{
 	{Name: "stateless-password-generated-again", Stage: statelessPasswordGeneratedAgain, Only: helm4},
+	{Name: "fixed-password-moves-to-another-secret", Stage: fixedPasswordMovesToAnotherSecret, Only: helm3},
 	{Name: "injected-ca-blanked", Stage: injectedCABlanked, Only: helm3},
 	{Name: "certificate-and-hash-generated-again", Stage: certificateAndHashGeneratedAgain, Only: helm3},
 	{Name: "database-password-changed-on-purpose", Stage: databasePasswordChangedOnPurpose, Only: helm4},
@@ -24,18 +31,51 @@ var (
 	database    = doc.StatefulSet("db").Claiming("data", "1Gi").Container(readsLogin)
 )
 
-func deployDatabase(s *scene.Scene, secret doc.Doc) {
-	s.Create(doc.Storage("1Gi")...)
-	s.Deploy(secret, database)
-	awaitBound(s, "data-db-0")
-}
-
 func databasePasswordGeneratedAgain(s *scene.Scene) Want {
-	deployDatabase(s, randomLogin)
-	s.Incoming(randomLogin, database)
+	redeploy(s, randomLogin, database)
 	want := loses(s, "Secret/login", s.Keeps("Secret/login", ".data.password"))
 	want.Mentions = []string{"data.password", "StatefulSet/db", "lookup"}
 	return want
+}
+
+// renamed gives Secret/login another name, in itself and in its reader.
+func renamed(d doc.Doc) doc.Doc { return doc.Doc(strings.ReplaceAll(string(d), "login", "db-auth")) }
+
+func generatedPasswordMovesToAnotherSecret(s *scene.Scene) Want {
+	redeploy(s, randomLogin, database)
+	s.Incoming(renamed(randomLogin), renamed(database))
+	return loses(s, "Secret/login", s.Same("Secret/login"))
+}
+
+func fixedPasswordMovesToAnotherSecret(s *scene.Scene) Want {
+	redeploy(s, login, database)
+	s.Incoming(renamed(login), renamed(database))
+	return Want{After: all(s.Gone("Secret/login"))}
+}
+
+// redeploy stages a database of these documents, and the same chart again.
+func redeploy(s *scene.Scene, docs ...doc.Doc) {
+	s.Create(doc.Storage("1Gi")...)
+	s.Deploy(docs...)
+	awaitBound(s, "data-db-0")
+	s.Incoming(docs...)
+}
+
+func passwordGeneratedIntoAFile(s *scene.Scene) Want {
+	file := doc.ConfigMap("settings", "{app.ini: 'SECRET_KEY = {{ randAlphaNum 32 }}'}")
+	redeploy(s, file, login, mountingConfigMap(database, "settings"))
+	return loses(s, "ConfigMap/settings", s.Keeps("ConfigMap/settings", ".data"))
+}
+
+func passwordGeneratedIntoAnArgument(s *scene.Scene) Want {
+	redeploy(s, login, database.Container("args: ['--root-password={{ randAlphaNum 16 }}']"))
+	return loses(s, "StatefulSet/db", s.Keeps("StatefulSet/db", container+".args"))
+}
+
+func rotatedPasswordIsPutBack(s *scene.Scene) Want {
+	redeploy(s, login, database)
+	s.Edit("Secret/login", "stringData: {password: rotated-by-hand}")
+	return loses(s, "Secret/login", s.Keeps("Secret/login", ".data.password"))
 }
 
 func placeholderReturns(s *scene.Scene) Want {
@@ -75,13 +115,12 @@ stringData:
   password: {{ htpasswd "admin" "always-the-same" | quote }}
   tls.crt: {{ $ca.Cert | quote }}
   tls.key: {{ $ca.Key | quote }}`
-	deployDatabase(s, secret)
-	s.Incoming(secret, database)
+	redeploy(s, secret, database)
 	return Want{}
 }
 
 func databasePasswordChangedOnPurpose(s *scene.Scene) Want {
-	deployDatabase(s, login)
+	redeploy(s, login, database)
 	s.Incoming(doc.Secret("login", "{password: rotated-today}"), database)
 	return Want{After: all(s.Has("Secret/login", ".data.password", encoded("rotated-today")))}
 }

@@ -9,6 +9,7 @@ import (
 var restraints = []Fault{
 	{Name: "failed-leftover-owns-a-claim", Stage: failedLeftoverOwnsAClaim, Only: helm3},
 	{Name: "failed-leftover-is-a-secret", Stage: failedLeftoverIsASecret, Only: helm4},
+	{Name: "failed-leftover-owns-a-secret", Stage: failedLeftoverOwnsASecret, Only: helm3},
 	{Name: "failed-leftover-is-looked-up", Stage: failedLeftoverIsLookedUp, Only: helm3},
 	{Name: "resource-is-filled-in-behind-a-placeholder", Stage: resourceIsFilledInBehindAPlaceholder, Only: helm3},
 	{Name: "person-keeps-an-adopted-object", Stage: personKeepsAnAdoptedObject, Only: helm4},
@@ -36,6 +37,14 @@ func failedLeftoverIsASecret(s *scene.Scene) Want {
 	s.DeployFailing(red, login)
 	s.Incoming(blue)
 	return leftAlone(s, "failed-leftovers", "Secret/login", "only copy")
+}
+
+func failedLeftoverOwnsASecret(s *scene.Scene) Want {
+	s.Deploy(red)
+	s.DeployFailing(red, doc.Service("vault"))
+	s.Create(dependentOf(s, login, "Service/vault"))
+	s.Incoming(blue)
+	return leftAlone(s, "failed-leftovers", "Service/vault", "Secret/login")
 }
 
 func failedLeftoverIsLookedUp(s *scene.Scene) Want {

@@ -17,8 +17,8 @@ type Tracker interface {
 	Baseline(target, live fields.Object, serverSide bool) fields.Object
 	// WithBaseline returns a copy of obj that names doc as last applied, for a client-side apply.
 	WithBaseline(obj, doc fields.Object) fields.Object
-	// Dropped returns the live objects that the deployer tracks and that the chart lacks.
-	Dropped(ctx context.Context, view *world.World, namespace string, charted func(snag.Key) bool) ([]Dropped, error)
+	// Dropped returns the live objects that the deployer tracks and that the chart lacks, in those namespaces or in none.
+	Dropped(ctx context.Context, view *world.World, namespaces []string, charted func(snag.Key) bool) ([]Dropped, error)
 	// Keep changes an object so that the deployer does not prune it, and says how.
 	Keep(obj fields.Object) (how string)
 }

@@ -1,16 +1,21 @@
 package harm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/owners"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/world"
 )
@@ -50,7 +55,7 @@ func (f *future) kindsAtRisk() []snag.Ref {
 		}
 		// Only operators make objects with such finalizers.
 		if !fields.BuiltIn(deleted.ref.GVK()) {
-			inScope = append(inScope, f.cascadingKinds(scope)...)
+			inScope = append(inScope, owners.CascadingKinds(f.World, scope)...)
 		}
 		for _, kind := range inScope {
 			if !slices.Contains(kinds, kind) {
@@ -77,7 +82,7 @@ func (f *future) collect(ctx context.Context, item fields.Object) error {
 	}
 	f.lose(loss{
 		object: ref, cause: root.ref,
-		message: fmt.Sprintf("%s its owner %s, and Kubernetes then deletes it, with %s.", root.subject, root.ref, what),
+		message: fmt.Sprintf("%s, with %s.", root.takesAlong(), what),
 		remedy:  "Keep the owner in the chart, or remove the owner reference that leads to it.",
 	})
 	return nil
@@ -107,6 +112,9 @@ func (f *future) goesWith(ctx context.Context, obj fields.Object, visited ...typ
 	if deleted := f.byUID[obj.GetUID()]; deleted != nil || slices.Contains(visited, obj.GetUID()) {
 		return deleted, nil
 	}
+	if account := f.accountOf(obj); account != nil {
+		return account, nil
+	}
 	// The collector waits for the last owner, and passes over those that are gone already.
 	var root *deletion
 	for _, reference := range obj.GetOwnerReferences() {
@@ -132,4 +140,51 @@ func (f *future) goesWith(ctx context.Context, obj fields.Object, visited ...typ
 		}
 	}
 	return root, nil
+}
+
+// accountOf returns the deletion of the account whose token a Secret is, or nil. Kubernetes deletes such a Secret too.
+func (f *future) accountOf(obj fields.Object) *deletion {
+	name := fields.Annotations.Child(corev1.ServiceAccountNameKey).Text(obj)
+	if name == "" || !snag.RefOf(obj).Is(snag.Secret) {
+		return nil
+	}
+	key := snag.Key{GroupKind: snag.ServiceAccount, Namespace: obj.GetNamespace(), Name: name}
+	account := pick.First(f.deletions, func(deleted *deletion) bool { return deleted.ref.Key() == key })
+	if account == nil {
+		return nil
+	}
+	// Before 1.24, Kubernetes makes a token for every account and lists it there.
+	automatic := slices.ContainsFunc(fields.At("secrets").Items(account.live), func(listed fields.Object) bool {
+		return fields.At("name").Text(listed) == obj.GetName() && strings.HasPrefix(obj.GetName(), name+"-token-")
+	})
+	if automatic {
+		return nil
+	}
+	return account
+}
+
+// dependentsOf returns the objects of a kind that go with a deletion. Below a built-in kind, only its own dependents
+// are looked for, which spares reading the owners of all others.
+func (f *future) dependentsOf(ctx context.Context, deleted *deletion, kind schema.GroupKind) ([]snag.Ref, error) {
+	all := snag.Ref{APIVersion: "v1", Kind: kind.Kind, Namespace: cmp.Or(deleted.ref.Namespace, f.Release.Namespace)}
+	items, err := f.World.Browse(ctx, all, cluster.Query{MetadataOnly: true}, ownersQuestion)
+	if err != nil && !world.Unseen(err) {
+		return nil, err
+	}
+	isDeleted := func(owner metav1.OwnerReference) bool { return owner.UID == deleted.live.GetUID() }
+	var dependents []snag.Ref
+	for _, item := range items {
+		direct := slices.ContainsFunc(item.GetOwnerReferences(), isDeleted) || f.accountOf(item) == deleted
+		if !direct && fields.BuiltIn(deleted.ref.GVK()) {
+			continue
+		}
+		root, err := f.goesWith(ctx, item)
+		if err != nil {
+			return nil, err
+		}
+		if root == deleted && item.GetUID() != deleted.live.GetUID() {
+			dependents = append(dependents, snag.RefOf(item))
+		}
+	}
+	return dependents, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/owners"
 	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/workload"
@@ -41,8 +42,8 @@ func (f *future) dataIn(ctx context.Context, live fields.Object) (string, error)
 	case ref.Is(snag.CRD):
 		return f.instancesOf(ctx, live)
 	}
-	if known := cascadeOf(live); known != nil {
-		return fmt.Sprintf("%s, as its finalizer %s says", known.takes, known.finalizerOn(live)), nil
+	if known := owners.CascadeOf(live); known != nil {
+		return fmt.Sprintf("%s, as its finalizer %s says", known.Takes, known.FinalizerOn(live)), nil
 	}
 	return "", nil
 }

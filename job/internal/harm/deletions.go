@@ -9,6 +9,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/manifest"
+	"github.com/unsnag/unsnag/job/internal/owners"
 	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/remedy"
@@ -133,7 +134,7 @@ func deletedByRepairs(p *diagnose.Pass) []*deletion {
 		for _, step := range finding.Repair.Steps {
 			_, revision := record.ParseName(step.Object.Name)
 			// A finalizer runs even if the dependents are orphaned.
-			harmless := step.Orphan && cascadeOf(step.Before) == nil
+			harmless := step.Orphan && owners.CascadeOf(step.Before) == nil
 			if step.Op != snag.OpDelete || revision != 0 || harmless {
 				continue
 			}

@@ -3,6 +3,7 @@ package harm
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -43,6 +44,11 @@ type deletion struct {
 	reinstall bool
 }
 
+// takesAlong starts the sentence about a dependent.
+func (d *deletion) takesAlong() string {
+	return fmt.Sprintf("%s its owner %s, and Kubernetes then deletes it", d.subject, d.ref)
+}
+
 // write is an object that the deployer creates or changes.
 type write struct {
 	*rehearsal.Change
@@ -71,8 +77,14 @@ func (f *future) assess(ctx context.Context) error {
 }
 
 // returns reports whether the operation creates again what it deletes under that key.
-func (f *future) returns(key snag.Key) bool {
-	return slices.ContainsFunc(f.writes, func(w write) bool { return w.Ref.Key() == key })
+func (f *future) returns(key snag.Key) bool { return f.writeOf(key) != nil }
+
+// writeOf returns the operation's write of an object, or nil.
+func (f *future) writeOf(key snag.Key) *write {
+	if at := slices.IndexFunc(f.writes, func(w write) bool { return w.Ref.Key() == key }); at >= 0 {
+		return &f.writes[at]
+	}
+	return nil
 }
 
 func newFuture(ctx context.Context, p *diagnose.Pass, result *rehearsal.Result, deletions []*deletion) (*future, error) {

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,28 +11,6 @@ import (
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/workload"
 )
-
-var (
-	// credentialName matches what is called a credential, outside of a Secret.
-	credentialName = regexp.MustCompile(`(?i)pass(word|wd|phrase)?($|[^a-z])|secret|token|credential|cookie|[a-z][-_.]?key$`)
-	// placeholder matches a value that only reserves its key.
-	placeholder = regexp.MustCompile(`(?i)^\s*(|\{\}|\[\]|""|null|nil|none|empty|unset|dummy|todo|tbd|x+|-+|<[^>]*>|` +
-		`.{0,20}(placeholder|change[-_ ]?(me|it|this)|replace[-_ ]?(me|this)|` +
-		`to[-_ ]?be[-_ ]?(filled|replaced|set|generated)).{0,20})\s*$`)
-
-	certificate = regexp.MustCompile(`-----BEGIN [A-Z0-9 ]*CERTIFICATE`)
-	pemBlock    = regexp.MustCompile(`(?s)-----BEGIN [A-Z0-9 ]+-----.*?-----END [A-Z0-9 ]+-----`)
-	// incidental matches what differs between two renderings and means the same: a salted hash, or the time.
-	incidental = regexp.MustCompile(`\$(2[abxy]?|apr1|[156]|argon2i?d?)\$[./A-Za-z0-9$=,+]+|\b1\d{9}\b|` +
-		`\d{4}-?\d\d-?\d\d[T ]?\d\d:?\d\d:?\d\d[^\n"']*`)
-)
-
-// partOfCertificate reports whether a value is a certificate, or the key to one in the same object. Those can be
-// issued again.
-func partOfCertificate(value string, holder fields.Object) bool {
-	values := slices.Collect(maps.Values(dataOf(holder)))
-	return pemBlock.MatchString(value) && slices.ContainsFunc(values, certificate.MatchString)
-}
 
 // generated reports whether the chart renders a field differently each time.
 func (f *future) generated(w write, path fields.Path) (bool, error) {
@@ -47,65 +23,74 @@ func (f *future) generated(w write, path fields.Path) (bool, error) {
 		return false, nil
 	}
 	volatile, err := f.Rehearser.Volatile(last)
-	return slices.ContainsFunc(volatile, path.Within), err
+	overlaps := func(random fields.Path) bool { return path.Within(random) || random.Within(path) }
+	return slices.ContainsFunc(volatile, overlaps), err
 }
 
-// sameInEffect reports whether two renderings of a value differ only in certificates, salts and times.
-func sameInEffect(e entry) bool {
-	essence := func(text string) string {
-		if partOfCertificate(e.old, e.now) {
-			text = pemBlock.ReplaceAllString(text, "")
-		}
-		return incidental.ReplaceAllString(text, "")
-	}
-	return essence(e.old) == essence(e.value)
+func afresh(path fields.Path) string {
+	return fmt.Sprintf("The chart generates %s afresh, so the upgrade replaces it.", path)
 }
 
-func (f *future) regeneratedEntry(ctx context.Context, e entry) error {
-	if sameInEffect(e) || strings.Contains(strings.ToLower(e.key), "salt") {
-		return nil
-	}
-	users, err := f.usersOf(ctx, e.Ref, func(need workload.Need) bool { return need.Covers(e.key) })
-	if err != nil {
-		return err
-	}
-	pin := "Pin it: pass the live value as one of the chart's values, or have the template read it with lookup. " +
-		fmt.Sprintf("To see it: kubectl get %s %s --namespace %s --output yaml.",
-			strings.ToLower(e.Ref.Kind), e.Ref.Name, e.Ref.Namespace)
+// howToPin is the remedy for a generated value whose live one is in that Secret or ConfigMap.
+func (f *future) howToPin(holder snag.Ref) string {
 	if f.Deployer.Render.Offline {
-		pin = "Pin it: give the chart an existing Secret or the live value. This deployer's lookup sees no cluster."
+		return "Pin it: give the chart an existing Secret or the live value. This deployer's lookup sees no cluster."
 	}
-	return f.regenerated(ctx, loss{object: e.Ref, field: e.path, remedy: pin}, users)
+	return "Pin it: pass the live value as one of the chart's values, or have the template read it with lookup. " +
+		fmt.Sprintf("To see it: kubectl get %s %s --namespace %s --output yaml.",
+			strings.ToLower(holder.Kind), holder.Name, holder.Namespace)
 }
 
-// generatedInEnv finds a credential that the chart generates straight into a container's environment.
-func (f *future) generatedInEnv(ctx context.Context, w write) error {
+// generatedInContainers finds a credential that the chart generates straight into an environment or a command line.
+func (f *future) generatedInContainers(ctx context.Context, w write) error {
 	if w.now == nil || w.Hook != nil || len(workload.Storage(w.now)) == 0 {
 		return nil
 	}
-	for _, container := range workload.Containers(w.Target) {
-		for _, variable := range container.Child("env").Units(w.Target) {
-			value := variable.Child("value")
-			overwritten := value.Text(w.now) != "" && !value.Same(w.now, w.Target)
-			if !overwritten || !credentialName.MatchString(variable.Child("name").Text(w.now)) {
-				continue
+	for _, path := range f.changedCredentials(w) {
+		generated, err := f.generated(w, path)
+		if err == nil && generated {
+			lost := loss{
+				object: w.Ref, field: path, message: afresh(path),
+				remedy: "Pin it: pass the live value as one of the chart's values.",
 			}
-			generated, err := f.generated(w, value)
-			if err == nil && generated {
-				lost := loss{object: w.Ref, field: value, remedy: "Pin it: pass the live value as one of the chart's values."}
-				err = f.regenerated(ctx, lost, []user{{obj: w.Outcome()}})
-			}
-			if err != nil {
-				return err
-			}
+			err = f.loseValue(ctx, lost, []user{{obj: w.Outcome()}})
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// regenerated notes the loss of a generated value. It blocks if a user has data that the old value may unlock.
-func (f *future) regenerated(ctx context.Context, lost loss, users []user) error {
-	lost.message = fmt.Sprintf("The chart generates %s afresh, so the upgrade replaces it.", lost.field)
+// changedCredentials returns the fields of a workload's containers in which the chart has another credential.
+func (f *future) changedCredentials(w write) []fields.Path {
+	var paths []fields.Path
+	note := func(path fields.Path, name, old, text string) {
+		named := credentialName.MatchString(name) || changesCredential(old, text)
+		if old != "" && named && !f.sameInEffect(name, old, text) {
+			paths = append(paths, path)
+		}
+	}
+	for _, container := range workload.Containers(w.Target) {
+		for _, variable := range container.Child("env").Units(w.Target) {
+			value := variable.Child("value")
+			note(value, variable.Child("name").Text(w.Target), value.Text(w.now), value.Text(w.Target))
+		}
+		for _, words := range []fields.Path{container.Child("command"), container.Child("args")} {
+			note(words, "", commandLine(words, w.now), commandLine(words, w.Target))
+		}
+	}
+	return paths
+}
+
+func commandLine(path fields.Path, obj fields.Object) string {
+	found, _ := path.Get(obj)
+	words, _ := found.([]any)
+	return strings.TrimSpace(fmt.Sprintln(words...))
+}
+
+// loseValue notes the loss of a value. It blocks if a user has data that the old value may unlock, and else warns.
+func (f *future) loseValue(ctx context.Context, lost loss, users []user) error {
 	for _, u := range users {
 		claim, err := f.claimWithData(ctx, u)
 		if err != nil {

@@ -21,45 +21,6 @@ var Judge = &diagnose.Check{
 	Run:   judge,
 }
 
-// CodeDataLoss is for every loss that blocks.
-var CodeDataLoss = &snag.Explanation{
-	Code:  "data-loss",
-	Title: "The upgrade would delete data, or walk away from it",
-	Symptoms: []string{
-		"No error: a claim, a Namespace or a CRD's resources are gone, or a database starts empty.",
-		"No error: after the upgrade, a database refuses its own password.",
-	},
-	Cause: "A deletion reaches a bound claim or volume, a Namespace or a CRD that has instances, directly or through " +
-		"owners, a retention policy or a finalizer. A workload moves to a new, empty claim or to none. Or a value that " +
-		"exists only in the cluster is overwritten: a generated credential, a key behind a placeholder, or values that " +
-		"--reuse-values cannot reach.",
-	Repair: "None. Keep the object in the chart, annotate it with helm.sh/resource-policy=keep, pin the value, " +
-		"or let it go with --allow data-loss.",
-}
-
-var codeStillNeeded = &snag.Explanation{
-	Code:  "still-needed",
-	Title: "The upgrade would delete an object that is still needed",
-	Symptoms: []string{
-		"No error from Helm: new pods stay in CreateContainerConfigError or ContainerCreating.",
-		"No error: a claim stays Terminating, and goes with its pod.",
-	},
-	Cause: "The chart drops a Secret, ConfigMap, claim, account or Namespace, or the owner of one, and something that " +
-		"remains still refers to it. Or a repair of the records would show Helm a Secret that it alone would not prune.",
-	Repair: "Annotates the live object with helm.sh/resource-policy=keep, or for Argo CD with Prune=false. " +
-		"Pods that the upgrade replaces, and optional references, do not count.",
-	Risk: "No later upgrade deletes the object. Delete it yourself once nothing needs it.",
-}
-
-var codeOverwritten = &snag.Explanation{
-	Code:     "overwritten-value",
-	Title:    "The upgrade overwrites a value that no chart holds",
-	Symptoms: []string{"No error: a password changes with every upgrade.", "x509: certificate signed by unknown authority"},
-	Cause: "The chart generates a Secret's value afresh, puts its own back over an edited one, or blanks a certificate " +
-		"or CA that was injected. No workload with a bound claim depends on it, or it can be made again.",
-	Repair: "None: it is a warning. Pin the value, or leave the field out of the chart.",
-}
-
 // loss is one thing that an operation takes away.
 type loss struct {
 	object snag.Ref
@@ -71,6 +32,8 @@ type loss struct {
 
 	// keep is the dropped object that prevents the loss if it is kept, which needs no consent.
 	keep *rehearsal.Prune
+	// detach is the live object, if it can be saved by taking its owner references away.
+	detach fields.Object
 	// warning is the code for a loss that is easy to make good.
 	warning *snag.Explanation
 	// byRepair says that the deployer alone would not cause it.
@@ -92,6 +55,7 @@ var rules = []func(*future, context.Context) error{
 	(*future).abandonedClaims,
 	(*future).unreachableValues,
 	(*future).overwrittenValues,
+	(*future).movedCredentials,
 	(*future).blankedCAs,
 }
 
@@ -147,16 +111,24 @@ func vetoRepairs(p *diagnose.Pass, losses []loss) (vetoed bool) {
 	return vetoed
 }
 
+const staysForEver = "No later upgrade deletes it. Delete it yourself once nothing needs it."
+
 // keepObjects keeps from pruning what is still needed. It reports whether it has planned a repair.
 func keepObjects(p *diagnose.Pass, losses []loss) bool {
 	before := len(p.Planned)
 	for _, lost := range losses {
+		if lost.detach != nil {
+			orphan := snag.Patch(lost.detach, func(after fields.Object) { after.SetOwnerReferences(nil) })
+			made := snag.RepairBy("remove its owner references", orphan)
+			made.Protects, made.Risks = true, []string{staysForEver}
+			p.Report(diagnose.Finding{Code: codeStillNeeded, Object: lost.object, Message: lost.message, Repair: made})
+		}
 		if lost.keep == nil || p.Withheld(lost.keep.Ref.Key()) {
 			continue
 		}
 		made := remedy.Keep(p, lost.keep.Live)
 		made.Protects = true
-		made.Risks = []string{"No later upgrade deletes it. Delete it yourself once nothing needs it."}
+		made.Risks = []string{staysForEver}
 		message := lost.message
 		if lost.object != lost.keep.Ref {
 			message = lost.describe()

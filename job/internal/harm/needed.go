@@ -1,13 +1,15 @@
 package harm
 
 import (
-	"cmp"
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/workload"
 	"github.com/unsnag/unsnag/job/internal/world"
@@ -16,14 +18,17 @@ import (
 // stillNeeded finds the deleted objects that something which remains still refers to.
 func (f *future) stillNeeded(ctx context.Context) error {
 	for _, deleted := range f.deletions {
+		if deleted.live.GetDeletionTimestamp() != nil || f.returns(deleted.ref.Key()) {
+			continue
+		}
 		var err error
 		switch {
-		case deleted.live.GetDeletionTimestamp() != nil || f.returns(deleted.ref.Key()):
 		case deleted.ref.Is(snag.Namespace):
 			f.neededNamespace(deleted)
 		case deleted.ref.Is(snag.Secret, snag.ConfigMap, snag.Claim, snag.ServiceAccount):
 			err = f.neededObject(ctx, deleted)
-		case !fields.BuiltIn(deleted.ref.GVK()):
+		}
+		if err == nil {
 			err = f.neededDependents(ctx, deleted)
 		}
 		if err != nil {
@@ -63,47 +68,62 @@ func (f *future) neededObject(ctx context.Context, deleted *deletion) error {
 	return err
 }
 
-// neededDependents finds what an operator has made of a resource that goes, such as the Secret of a certificate.
+// neededDependents finds what Kubernetes deletes along with an object, such as the Secret of a certificate.
 func (f *future) neededDependents(ctx context.Context, deleted *deletion) error {
-	// A new resource of the kind is taken for its successor, whose operator makes the same again.
-	kind := deleted.ref.GVK().GroupKind()
-	succeeded := slices.ContainsFunc(f.writes, func(w write) bool { return w.now == nil && w.Ref.Is(kind) })
-	users, err := f.usersIn(ctx, cmp.Or(deleted.ref.Namespace, f.Release.Namespace))
-	if err != nil {
-		return err
+	kinds := []schema.GroupKind{snag.Secret, snag.ConfigMap}
+	if !fields.BuiltIn(deleted.ref.GVK()) {
+		kinds = append(kinds, snag.Claim, snag.ServiceAccount)
 	}
-	for _, u := range users {
-		for _, need := range pick.Where(u.needs, required) {
-			// A claim's data does not come back, and is judged as such.
-			if succeeded && !need.Object.Is(snag.Claim) {
-				continue
-			}
-			goes, err := f.goesWithOwner(ctx, need.Object, deleted)
-			if err != nil {
+	for _, kind := range kinds {
+		dependents, err := f.dependentsOf(ctx, deleted, kind)
+		if err != nil {
+			return err
+		}
+		for _, ref := range dependents {
+			if err := f.neededDependent(ctx, deleted, ref); err != nil {
 				return err
-			}
-			if goes {
-				f.lose(loss{
-					object: need.Object, cause: deleted.ref, keep: deleted.prune, remedy: "Keep the owner in the chart.",
-					message: fmt.Sprintf("%s its owner %s, and Kubernetes then deletes it, although it is still needed by %s.",
-						deleted.subject, deleted.ref, u),
-				})
 			}
 		}
 	}
 	return nil
 }
 
-func (f *future) goesWithOwner(ctx context.Context, ref snag.Ref, deleted *deletion) (bool, error) {
-	live, err := f.now(ctx, ref, ownersQuestion)
-	if world.Unseen(err) {
-		return false, nil
+func (f *future) neededDependent(ctx context.Context, owner *deletion, ref snag.Ref) error {
+	if f.madeAgain(ref, owner) {
+		return nil
 	}
-	if err != nil || live == nil {
-		return false, err
+	users, err := f.usersOf(ctx, ref, required)
+	if err != nil || len(users) == 0 {
+		return err
 	}
-	root, err := f.goesWith(ctx, live)
-	return root == deleted, err
+	lost := loss{
+		object: ref, cause: owner.ref, keep: owner.prune, remedy: "Keep the owner in the chart.",
+		message: fmt.Sprintf("%s, although it is still needed by %s.", owner.takesAlong(), snag.Names(users)),
+	}
+	// A workload that is kept would go on running, against the chart.
+	if workload.PodSpec(owner.ref) != nil && !owner.byRepair {
+		lost.keep = nil
+		if lost.detach, err = f.World.Peek(ctx, ref, ownersQuestion); err != nil && !world.Unseen(err) {
+			return err
+		}
+	}
+	f.lose(lost)
+	return nil
+}
+
+// madeAgain reports whether a new resource of the owner's kind names the dependent, so that their operator makes it
+// again. A claim's data does not come back.
+func (f *future) madeAgain(dependent snag.Ref, owner *deletion) bool {
+	if dependent.Is(snag.Claim) || fields.BuiltIn(owner.ref.GVK()) {
+		return false
+	}
+	return slices.ContainsFunc(f.writes, func(w write) bool {
+		if w.now != nil || !w.Ref.Is(owner.ref.GVK().GroupKind()) {
+			return false
+		}
+		text, _ := w.Target.MarshalJSON() // it was decoded from JSON
+		return bytes.Contains(text, []byte(strconv.Quote(dependent.Name)))
+	})
 }
 
 func required(need workload.Need) bool { return !need.Optional }

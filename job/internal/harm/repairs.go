@@ -24,11 +24,11 @@ func (f *future) assessRepairs(ctx context.Context, alone *future) error {
 	}
 	f.installOnly(installed)
 	for _, w := range f.writes {
-		at := slices.IndexFunc(alone.writes, func(own write) bool { return own.Ref.Key() == w.Ref.Key() })
-		if at < 0 || w.now == nil || w.Hook != nil {
+		own := alone.writeOf(w.Ref.Key())
+		if own == nil || w.now == nil || w.Hook != nil {
 			continue
 		}
-		if err := f.repairedFields(ctx, w, alone.writes[at], installed); err != nil {
+		if err := f.repairedFields(ctx, w, *own, installed); err != nil {
 			return err
 		}
 	}
@@ -60,7 +60,7 @@ func (f *future) addedPrune(ctx context.Context, deleted *deletion, installed *r
 	var why string
 	switch {
 	case deleted.ref.Is(snag.Secret):
-		why = "a Secret may hold the only copy of its values"
+		why = onlyCopy
 	case f.World.LookedUp(deleted.ref.Key()):
 		why = "the chart reads it with lookup"
 	case keptOnPurpose(stored):
@@ -68,13 +68,27 @@ func (f *future) addedPrune(ctx context.Context, deleted *deletion, installed *r
 	case installed.Change(deleted.ref.Key()) != nil:
 		why = "the chart has it on install"
 	default:
-		return nil
+		return f.addedSecrets(ctx, deleted)
 	}
 	f.lose(loss{
 		object: deleted.ref, keep: deleted.prune, byRepair: true, remedy: deleted.remedy,
 		message: fmt.Sprintf("%s, although %s.", deleted.how, why),
 	})
 	return nil
+}
+
+const onlyCopy = "a Secret may hold the only copy of its values"
+
+// addedSecrets finds the Secrets that would go with such an object.
+func (f *future) addedSecrets(ctx context.Context, deleted *deletion) error {
+	secrets, err := f.dependentsOf(ctx, deleted, snag.Secret)
+	for _, ref := range secrets {
+		f.lose(loss{
+			object: ref, cause: deleted.ref, keep: deleted.prune, byRepair: true, remedy: deleted.remedy,
+			message: fmt.Sprintf("%s, although %s.", deleted.takesAlong(), onlyCopy),
+		})
+	}
+	return err
 }
 
 // keptOnPurpose reports whether an object's keep annotation is any other than the one from its adoption.

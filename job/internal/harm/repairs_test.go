@@ -22,6 +22,7 @@ import (
 func TestTidyingThatWouldLoseSomethingIsLeftOut(t *testing.T) {
 	replay.Check(t,
 		replay.Helm3("failed-leftover-owns-a-claim", replay.Warning("failed-leftovers", "Service/db").Saying(files)),
+		replay.Helm3("failed-leftover-owns-a-secret", replay.Warning("failed-leftovers", "Service/vault").Saying("only copy")),
 		replay.Helm4("failed-leftover-is-a-secret", replay.Warning("failed-leftovers", "Secret/login").Saying("only copy")),
 		replay.Helm3("failed-leftover-is-looked-up", replay.Warning("failed-leftovers", "ConfigMap/identity").Saying("lookup")),
 		replay.Helm3("resource-is-filled-in-behind-a-placeholder",

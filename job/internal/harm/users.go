@@ -1,11 +1,13 @@
 package harm
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -23,6 +25,7 @@ var userKinds = []snag.Ref{
 	{APIVersion: "apps/v1", Kind: snag.Deployment.Kind},
 	{APIVersion: "apps/v1", Kind: snag.StatefulSet.Kind},
 	{APIVersion: "apps/v1", Kind: snag.DaemonSet.Kind},
+	{APIVersion: "apps/v1", Kind: snag.ReplicaSet.Kind},
 	{APIVersion: "batch/v1", Kind: snag.CronJob.Kind},
 	{APIVersion: "batch/v1", Kind: snag.Job.Kind},
 	{APIVersion: "v1", Kind: snag.Pod.Kind},
@@ -68,9 +71,14 @@ func (f *future) usersIn(ctx context.Context, namespace string) ([]user, error) 
 		if err != nil {
 			return nil, err
 		}
-		if root == nil {
-			users = append(users, user{live, f.lastingNeeds(live)})
+		if root != nil {
+			continue
 		}
+		needs, err := f.lastingNeeds(ctx, live)
+		if err != nil {
+			return nil, err
+		}
+		users = append(users, user{live, needs})
 	}
 	f.remaining[namespace] = users
 	return users, nil
@@ -78,8 +86,8 @@ func (f *future) usersIn(ctx context.Context, namespace string) ([]user, error) 
 
 // usersAfter returns what an object of the chart stands for once the deployer has pruned.
 func (f *future) usersAfter(w write) []user {
-	if w.Hook != nil && !w.Hook.FiresOn(record.PostInstall, record.PostUpgrade) {
-		return nil // it has run by then
+	if w.Hook != nil && !w.Hook.FiresOn(record.PreUpgrade, record.PostInstall, record.PostUpgrade) {
+		return nil // it has run by then, and no upgrade runs it again
 	}
 	if w.Hook == nil && workload.Finished(w.Live) {
 		return nil
@@ -113,20 +121,51 @@ func standsAlone(live fields.Object) bool {
 	if live.GetDeletionTimestamp() != nil || workload.Finished(live) || record.HookEvents.Has(live) {
 		return false
 	}
+	if snag.RefOf(live).Is(snag.ReplicaSet) && workload.Replicas.Int(live) == 0 {
+		return false // it is a rollout's history
+	}
 	controller := metav1.GetControllerOf(live)
 	return controller == nil || !slices.Contains([]string{"apps/v1", "batch/v1"}, controller.APIVersion)
 }
 
 // lastingNeeds leaves out what an operator's workload needs only because its resource in the chart said so until now.
-func (f *future) lastingNeeds(live fields.Object) []workload.Need {
+func (f *future) lastingNeeds(ctx context.Context, live fields.Object) ([]workload.Need, error) {
 	needs := workload.Needs(live)
 	for _, w := range f.writes {
-		if w.now == nil || !metav1.IsControlledBy(live, w.now) {
+		if w.now == nil || fields.BuiltIn(w.Ref.GVK()) {
 			continue
 		}
-		needs = pick.Where(needs, func(need workload.Need) bool {
-			return !workload.Refers(w.now, need.Object) || workload.Refers(w.Outcome(), need.Object)
-		})
+		ends := func(need workload.Need) bool {
+			return workload.Refers(w.now, need.Object) && !workload.Refers(w.Outcome(), need.Object)
+		}
+		if !slices.ContainsFunc(needs, ends) {
+			continue
+		}
+		follows, err := f.descendsFrom(ctx, live, w.now.GetUID(), deepestOperator)
+		if err != nil {
+			return nil, err
+		}
+		if follows {
+			needs = slices.DeleteFunc(needs, ends)
+		}
 	}
-	return needs
+	return needs, nil
+}
+
+// deepestOperator bounds the owners between a resource and its pods, which may form a circle.
+const deepestOperator = 5
+
+func (f *future) descendsFrom(ctx context.Context, obj fields.Object, ancestor types.UID, depth int) (bool, error) {
+	if obj == nil || depth == 0 || len(obj.GetOwnerReferences()) == 0 {
+		return false, nil
+	}
+	reference := cmp.Or(metav1.GetControllerOf(obj), &obj.GetOwnerReferences()[0])
+	if reference.UID == ancestor {
+		return true, nil
+	}
+	owner, err := f.World.Owner(ctx, obj, *reference, usersQuestion)
+	if err != nil && !world.Unseen(err) {
+		return false, err
+	}
+	return f.descendsFrom(ctx, owner, ancestor, depth-1)
 }

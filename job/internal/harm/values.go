@@ -12,6 +12,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/owners"
 	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
 // entry is one key of a Secret or ConfigMap whose value the operation changes or removes.
@@ -32,7 +33,7 @@ func (f *future) overwrittenValues(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := f.generatedInEnv(ctx, w); err != nil {
+		if err := f.generatedInContainers(ctx, w); err != nil {
 			return err
 		}
 	}
@@ -50,23 +51,38 @@ func changedEntries(w write) []entry {
 		// Only the server's own answer shows that a key goes: the chart's document lacks all that others wrote.
 		unknown := !stays && !w.Accepted()
 		if strings.TrimSpace(before[key]) != "" && value != before[key] && !unknown {
-			entries = append(entries, entry{w, key, fields.At("data", key), before[key], value, !stays})
+			entries = append(entries, entry{w, key, pathOf(w.now, key), before[key], value, !stays})
 		}
 	}
 	return entries
 }
 
-// dataOf returns the keys of a Secret or ConfigMap in plain text.
+var (
+	textData   = fields.At("data")
+	binaryData = fields.At("binaryData")
+)
+
+// dataOf returns the keys of a Secret or ConfigMap, decoded.
 func dataOf(obj fields.Object) map[string]string {
-	data := fields.At("data").Strings(fields.Content(obj))
-	if obj == nil || obj.GetKind() != snag.Secret.Kind {
-		return data
+	content, data := fields.Content(obj), map[string]string{}
+	encoded := binaryData
+	if obj != nil && obj.GetKind() == snag.Secret.Kind {
+		encoded = textData
+	} else {
+		maps.Copy(data, textData.Strings(content))
 	}
-	for key, encoded := range data {
-		plain, _ := base64.StdEncoding.DecodeString(encoded) // the server refuses any other
+	for key, text := range encoded.Strings(content) {
+		plain, _ := base64.StdEncoding.DecodeString(text) // the server refuses any other
 		data[key] = string(plain)
 	}
 	return data
+}
+
+func pathOf(obj fields.Object, key string) fields.Path {
+	if binaryData.Child(key).Has(obj) {
+		return binaryData.Child(key)
+	}
+	return textData.Child(key)
 }
 
 func (f *future) judgeEntry(ctx context.Context, e entry) error {
@@ -75,13 +91,16 @@ func (f *future) judgeEntry(ctx context.Context, e entry) error {
 		return nil
 	}
 	isSecret := e.Ref.Is(snag.Secret)
-	if isSecret || credentialName.MatchString(e.key) {
+	if isSecret || credentialName.MatchString(e.key) || changesCredential(e.old, e.value) {
 		generated, err := f.generated(e.write, e.path)
 		if err != nil {
 			return err
 		}
+		if generated && f.sameInEffect(e.key, e.old, e.value) {
+			return nil
+		}
 		if generated {
-			return f.regeneratedEntry(ctx, e)
+			return f.loseEntry(ctx, e, afresh(e.path), f.howToPin(e.Ref))
 		}
 	}
 	if e.Hook != nil {
@@ -96,13 +115,23 @@ func (f *future) judgeEntry(ctx context.Context, e entry) error {
 	case placeholder.MatchString(e.value):
 		f.blankedEntry(e)
 	case isSecret && wasSet && previous == e.value:
-		f.lose(loss{
-			object: e.Ref, field: e.path, warning: codeOverwritten,
-			message: fmt.Sprintf("%s was changed in the cluster, and the upgrade puts the chart's value back.", e.path),
-			remedy:  "If the live value is the right one, give it to the chart.",
-		})
+		message := fmt.Sprintf("%s was changed in the cluster, and the upgrade puts the chart's value back.", e.path)
+		return f.loseEntry(ctx, e, message, "If the live value is the right one, give it to the chart.")
 	}
 	return nil
+}
+
+// loseEntry notes the loss of a key's value, whose weight depends on who reads it.
+func (f *future) loseEntry(ctx context.Context, e entry, message, remedy string) error {
+	lost := loss{object: e.Ref, field: e.path, message: message, remedy: remedy}
+	if f.reissuable(e.key, e.old) && strings.HasPrefix(e.old, "-----") {
+		return f.loseValue(ctx, lost, nil) // no data depends on it
+	}
+	users, err := f.usersOf(ctx, e.Ref, func(need workload.Need) bool { return need.Covers(e.key) })
+	if err != nil {
+		return err
+	}
+	return f.loseValue(ctx, lost, users)
 }
 
 // wasCharted reports whether the live value is one that a chart has set.
@@ -126,7 +155,7 @@ func (f *future) blankedEntry(e entry) {
 		message: fmt.Sprintf("Something has filled in %s, and the upgrade would put the chart's placeholder back.", e.path),
 		remedy:  "Leave the key out of the chart, or have the chart read it with lookup.",
 	}
-	if partOfCertificate(e.old, e.now) {
+	if f.reissuable(e.key, e.old) {
 		lost.warning = codeOverwritten
 	}
 	f.lose(lost)
@@ -136,7 +165,7 @@ func (f *future) blankedEntry(e entry) {
 func (f *future) erasedEntry(e entry) {
 	first := f.First.Change(e.Ref.Key())
 	// On adoption, the ownership check asks for consent to this.
-	if !e.Ref.Is(snag.Secret) || first == nil || first.Base == nil || partOfCertificate(e.old, e.now) {
+	if !e.Ref.Is(snag.Secret) || first == nil || first.Base == nil || f.reissuable(e.key, e.old) {
 		return
 	}
 	// Kubernetes fills a token's Secret in again.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -17,6 +18,8 @@ type Need struct {
 	Object snag.Ref
 	// Keys are those that are read. Nil stands for all.
 	Keys []string
+	// Variable is the environment variable that gets the one key, if any.
+	Variable string
 	// Optional says that the referrer does without the object.
 	Optional bool
 }
@@ -41,6 +44,7 @@ func Needs(obj fields.Object) []Need {
 		n.addEach(snag.Secret, fields.At("imagePullSecrets").Items(obj), "name")
 	case ref.Is(snag.Ingress):
 		n.addEach(snag.Secret, fields.Spec.Child("tls").Items(obj), "secretName")
+		n.addAnnotated(obj)
 	case !fields.BuiltIn(ref.GVK()):
 		n.guess("", fields.Spec.Map(obj))
 	}
@@ -65,11 +69,22 @@ func (n *needs) addEach(kind schema.GroupKind, items []fields.Object, nameField 
 	}
 }
 
+// addAnnotated adds the Secrets that an Ingress names for its controller, as in auth-secret: NAMESPACE/NAME.
+func (n *needs) addAnnotated(ingress fields.Object) {
+	annotations := ingress.GetAnnotations()
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		name := strings.TrimPrefix(annotations[key], n.namespace+"/")
+		if strings.HasSuffix(key, "-secret") && !strings.Contains(name, "/") {
+			n.add(snag.Secret, name, Need{})
+		}
+	}
+}
+
 // addSource adds a selector, volume or projection, which all spell their keys and their optional in the same way.
 func (n *needs) addSource(kind schema.GroupKind, holder fields.Object, at fields.Path) {
 	need := Need{Optional: at.Child("optional").True(holder)}
 	if key := at.Child("key").Text(holder); key != "" {
-		need.Keys = []string{key}
+		need.Keys, need.Variable = []string{key}, fields.At("name").Text(holder)
 	}
 	for _, item := range at.Child("items").Items(holder) {
 		need.Keys = append(need.Keys, fields.At("key").Text(item))
@@ -88,6 +103,10 @@ func (n *needs) addPod(obj fields.Object, pod fields.Path) {
 	}
 	for _, volume := range pod.Child("volumes").Items(obj) {
 		n.addSource(snag.Secret, volume, fields.At("csi", "nodePublishSecretRef"))
+		n.addSource(snag.Secret, volume, fields.At("azureFile"))
+		for _, driver := range slices.Sorted(maps.Keys(volume.Object)) {
+			n.addSource(snag.Secret, volume, fields.At(driver, "secretRef"))
+		}
 		for _, source := range append(fields.At("projected", "sources").Items(volume), volume) {
 			n.addSource(snag.Secret, source, fields.At("secret"))
 			n.addSource(snag.ConfigMap, source, fields.At("configMap"))

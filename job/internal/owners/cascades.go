@@ -1,4 +1,4 @@
-package harm
+package owners
 
 import (
 	"regexp"
@@ -7,55 +7,55 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/owners"
 	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
-// cascade is a finalizer whose controller deletes other things before it lets its object go.
-type cascade struct {
+// Cascade is a finalizer whose controller deletes other things before it lets its object go.
+type Cascade struct {
 	finalizer *regexp.Regexp
 	// kind is where the finalizer is usually found. Dependents of that kind are looked for.
 	kind schema.GroupKind
-	// takes says what goes with the object.
-	takes string
+	// Takes says what goes with the object.
+	Takes string
 	// applies is set for a finalizer that cascades only in some objects.
 	applies func(live fields.Object) bool
 }
 
 var fluxFinalizer = regexp.MustCompile(`^finalizers\.fluxcd\.io$`)
 
-var cascades = []*cascade{
+var cascades = []*Cascade{
 	{
 		finalizer: regexp.MustCompile(`^resources-finalizer\.argocd\.argoproj\.io(/\w+)?$`),
 		kind:      schema.GroupKind{Group: "argoproj.io", Kind: "Application"},
-		takes:     "all that it has deployed",
+		Takes:     "all that it has deployed",
 		// On a project it only waits for the project's Applications.
 		applies: func(live fields.Object) bool { return live.GetKind() != "AppProject" },
 	},
 	{
-		finalizer: fluxFinalizer, kind: owners.HelmRelease.Kind, takes: "its Helm release",
+		finalizer: fluxFinalizer, kind: HelmRelease.Kind, Takes: "its Helm release",
 		applies: func(live fields.Object) bool { return live.GetKind() == "HelmRelease" && !suspended(live) },
 	},
 	{
 		finalizer: fluxFinalizer,
 		kind:      schema.GroupKind{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization"},
-		takes:     "all that it has deployed",
+		Takes:     "all that it has deployed",
 		applies:   func(live fields.Object) bool { return live.GetKind() == "Kustomization" && collects(live) },
 	},
 	{
 		finalizer: regexp.MustCompile(`^(percona\.com/)?delete-(\w+-)?pvc$`),
-		takes:     "its claims",
+		Takes:     "its claims",
 	},
 	{
 		finalizer: regexp.MustCompile(`^cluster\.cluster\.x-k8s\.io$`),
 		kind:      schema.GroupKind{Group: "cluster.x-k8s.io", Kind: "Cluster"},
-		takes:     "the cluster that it stands for",
+		Takes:     "the cluster that it stands for",
 	},
 	{
 		finalizer: regexp.MustCompile(`^strimzi\.io/topic-operator$`),
 		kind:      schema.GroupKind{Group: "kafka.strimzi.io", Kind: "KafkaTopic"},
-		takes:     "its Kafka topic",
+		Takes:     "its Kafka topic",
 		applies:   func(live fields.Object) bool { return live.GetAnnotations()["strimzi.io/managed"] != "false" },
 	},
 }
@@ -74,14 +74,15 @@ func collects(kustomization fields.Object) bool {
 	}
 }
 
-// cascadeOf returns what an object's finalizers are known to delete, or nil.
-func cascadeOf(live fields.Object) *cascade {
-	return pick.First(cascades, func(known *cascade) bool {
-		return live != nil && known.finalizerOn(live) != "" && (known.applies == nil || known.applies(live))
+// CascadeOf returns what an object's finalizers are known to delete, or nil.
+func CascadeOf(live fields.Object) *Cascade {
+	return pick.First(cascades, func(known *Cascade) bool {
+		return live != nil && known.FinalizerOn(live) != "" && (known.applies == nil || known.applies(live))
 	})
 }
 
-func (c *cascade) finalizerOn(live fields.Object) string {
+// FinalizerOn returns the finalizer as the object spells it, or "".
+func (c *Cascade) FinalizerOn(live fields.Object) string {
 	finalizers := live.GetFinalizers()
 	if at := slices.IndexFunc(finalizers, c.finalizer.MatchString); at >= 0 {
 		return finalizers[at]
@@ -89,11 +90,11 @@ func (c *cascade) finalizerOn(live fields.Object) string {
 	return ""
 }
 
-// cascadingKinds returns the kinds with such finalizers that the server serves.
-func (f *future) cascadingKinds(namespace string) []snag.Ref {
-	apis, err := f.World.APIs()
+// CascadingKinds returns the kinds with such finalizers that the server serves, as references to all of a namespace.
+func CascadingKinds(view *world.World, namespace string) []snag.Ref {
+	apis, err := view.APIs()
 	if err != nil {
-		return nil // the rehearsal has failed on that already
+		return nil // the rehearsal fails on that
 	}
 	var kinds []snag.Ref
 	for _, known := range cascades {
