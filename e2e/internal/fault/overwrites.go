@@ -14,6 +14,7 @@ var overwrites = []Fault{
 	{Name: "password-generated-into-a-file", Stage: passwordGeneratedIntoAFile, Only: helm4},
 	{Name: "password-generated-into-an-argument", Stage: passwordGeneratedIntoAnArgument, Only: helm3},
 	{Name: "rotated-password-is-put-back", Stage: rotatedPasswordIsPutBack, Only: helm3},
+	{Name: "takeover-replaces-a-database-password", Stage: takeoverReplacesADatabasePassword, Only: helm3, SinceHelm: "3.17"},
 	{Name: "placeholder-returns", Stage: placeholderReturns, Only: helm3},
 	{Name: "values-to-reuse-are-under-the-other-driver", Stage: valuesToReuseAreUnderTheOtherDriver, Only: helm3},
 }
@@ -75,6 +76,14 @@ func passwordGeneratedIntoAnArgument(s *scene.Scene) Want {
 func rotatedPasswordIsPutBack(s *scene.Scene) Want {
 	redeploy(s, login, database)
 	s.Edit("Secret/login", "stringData: {password: rotated-by-hand}")
+	return loses(s, "Secret/login", s.Keeps("Secret/login", ".data.password"))
+}
+
+func takeoverReplacesADatabasePassword(s *scene.Scene) Want {
+	s.Create(login)
+	redeploy(s, database)
+	s.HelmFlags = []string{"--take-ownership"}
+	s.Incoming(doc.Secret("login", "{password: the-charts-default}"), database)
 	return loses(s, "Secret/login", s.Keeps("Secret/login", ".data.password"))
 }
 

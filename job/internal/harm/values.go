@@ -11,6 +11,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/owners"
 	"github.com/unsnag/unsnag/job/internal/pick"
+	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/workload"
 )
@@ -117,8 +118,21 @@ func (f *future) judgeEntry(ctx context.Context, e entry) error {
 	case isSecret && wasSet && previous == e.value:
 		message := fmt.Sprintf("%s was changed in the cluster, and the upgrade puts the chart's value back.", e.path)
 		return f.loseEntry(ctx, e, message, "If the live value is the right one, give it to the chart.")
+	case isSecret && f.Deployer.KeepsRecords() && e.Base == nil && !record.Annotated(e.now, f.Release):
+		return f.adoptedEntry(ctx, e)
 	}
 	return nil
+}
+
+// adoptedEntry is for a value of a Secret that the release takes over. Consent to that is none to a loss of data.
+func (f *future) adoptedEntry(ctx context.Context, e entry) error {
+	before := len(f.losses)
+	message := fmt.Sprintf("The upgrade takes the Secret over, and replaces %s.", e.path)
+	err := f.loseEntry(ctx, e, message, "Give the live value to the chart.")
+	if len(f.losses) > before && f.losses[before].warning != nil {
+		f.losses = f.losses[:before] // the finding about its ownership says as much
+	}
+	return err
 }
 
 // loseEntry notes the loss of a key's value, whose weight depends on who reads it.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -43,7 +45,9 @@ func fieldConflicts(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) 
 	others := fields.OwnersOf(c.Live).Besides(p.Deployer.Manager)
 	var paths []fields.Path
 	var names []string
-	for _, cause := range c.Refusal.Causes {
+	// The server lists the managers in no fixed order.
+	byField := func(a, b metav1.StatusCause) int { return strings.Compare(a.Field, b.Field) }
+	for _, cause := range slices.SortedFunc(slices.Values(c.Refusal.Causes), byField) {
 		names = append(names, strings.TrimPrefix(cause.Field, "."))
 		if path, owned := others.Find(cause.Field); owned {
 			paths = append(paths, path)
