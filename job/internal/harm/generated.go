@@ -91,28 +91,27 @@ func commandLine(path fields.Path, obj fields.Object) string {
 
 // loseValue notes the loss of a value. It blocks if a user has data that the old value may unlock, and else warns.
 func (f *future) loseValue(ctx context.Context, lost loss, users []user) error {
-	for _, u := range users {
-		claim, err := f.claimWithData(ctx, u)
-		if err != nil {
-			return err
-		}
-		if claim != "" {
-			lost.message += fmt.Sprintf(" %s uses it, and the data in its claim %s may depend on the old value.", u, claim)
-			f.lose(lost)
-			return nil
-		}
+	stake, err := f.dataAtStake(ctx, users)
+	if stake == "" {
+		lost.warning = codeOverwritten
+	} else {
+		lost.message += " " + stake
 	}
-	lost.warning = codeOverwritten
 	f.lose(lost)
-	return nil
+	return err
 }
 
-// claimWithData names a bound claim of a workload, or returns "".
-func (f *future) claimWithData(ctx context.Context, u user) (string, error) {
-	for _, name := range workload.AllStorage(u.obj) {
-		holds, err := f.mayHoldData(ctx, snag.ClaimRef(u.obj.GetNamespace(), name))
-		if err != nil || holds {
-			return name, err
+// dataAtStake returns a sentence that names a user of a value with its bound claim, or "" if none has one.
+func (f *future) dataAtStake(ctx context.Context, users []user) (string, error) {
+	for _, u := range users {
+		for _, name := range workload.AllStorage(u.obj) {
+			holds, err := f.mayHoldData(ctx, snag.ClaimRef(u.obj.GetNamespace(), name))
+			if err != nil {
+				return "", err
+			}
+			if holds {
+				return fmt.Sprintf("%s uses it, and the data in its claim %s may depend on the old value.", u, name), nil
+			}
 		}
 	}
 	return "", nil

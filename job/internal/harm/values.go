@@ -126,26 +126,36 @@ func (f *future) judgeEntry(ctx context.Context, e entry) error {
 
 // adoptedEntry is for a value of a Secret that the release takes over. Consent to that is none to a loss of data.
 func (f *future) adoptedEntry(ctx context.Context, e entry) error {
-	before := len(f.losses)
-	message := fmt.Sprintf("The upgrade takes the Secret over, and replaces %s.", e.path)
-	err := f.loseEntry(ctx, e, message, "Give the live value to the chart.")
-	if len(f.losses) > before && f.losses[before].warning != nil {
-		f.losses = f.losses[:before] // the finding about its ownership says as much
+	users, err := f.readersOf(ctx, e)
+	if err != nil {
+		return err
+	}
+	stake, err := f.dataAtStake(ctx, users)
+	// Without data at stake, the finding about the Secret's ownership says enough.
+	if stake != "" {
+		f.lose(loss{
+			object: e.Ref, field: e.path, remedy: "Give the live value to the chart.",
+			message: fmt.Sprintf("The upgrade takes the Secret over, and replaces %s. %s", e.path, stake),
+		})
 	}
 	return err
 }
 
 // loseEntry notes the loss of a key's value, whose weight depends on who reads it.
 func (f *future) loseEntry(ctx context.Context, e entry, message, remedy string) error {
-	lost := loss{object: e.Ref, field: e.path, message: message, remedy: remedy}
-	if f.reissuable(e.key, e.old) && strings.HasPrefix(e.old, "-----") {
-		return f.loseValue(ctx, lost, nil) // no data depends on it
-	}
-	users, err := f.usersOf(ctx, e.Ref, func(need workload.Need) bool { return need.Covers(e.key) })
+	users, err := f.readersOf(ctx, e)
 	if err != nil {
 		return err
 	}
-	return f.loseValue(ctx, lost, users)
+	return f.loseValue(ctx, loss{object: e.Ref, field: e.path, message: message, remedy: remedy}, users)
+}
+
+// readersOf returns the users whose data may depend on a key's value. None does on a certificate.
+func (f *future) readersOf(ctx context.Context, e entry) ([]user, error) {
+	if strings.HasPrefix(e.old, "-----BEGIN") && f.reissuable(e.key, e.old) {
+		return nil, nil
+	}
+	return f.usersOf(ctx, e.Ref, func(need workload.Need) bool { return need.Covers(e.key) })
 }
 
 // wasCharted reports whether the live value is one that a chart has set.
