@@ -161,6 +161,10 @@ func TestFailedReadIsNotTakenForAbsence(t *testing.T) {
 		if request.String() == "GET secrets/login" {
 			return replay.NoVerdict()
 		}
+		// The failure cancels the new record's dry run at any point, so no recording is sure to have it.
+		if request.IsDryRun() {
+			return replay.Found(string(request.Body))
+		}
 		return nil
 	}
 
