@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -133,7 +135,7 @@ func (c *Reader) Read(ctx context.Context, path string, query url.Values) (Reply
 }
 
 // DryRun has the server judge a create, update or patch without storing it.
-// It sends no DELETE: one with an options body ignores the query and really deletes.
+// It sends no DELETE: one with an options body ignores the query and really deletes. TryDelete asks about those.
 func (c *Reader) DryRun(ctx context.Context, request Request) (Reply, error) {
 	if request.Method != http.MethodPost && request.Method != http.MethodPut && request.Method != http.MethodPatch {
 		return Reply{}, fmt.Errorf("refusing to rehearse %s %s", request.Method, request.Path)
@@ -145,6 +147,23 @@ func (c *Reader) DryRun(ctx context.Context, request Request) (Reply, error) {
 	query.Set("dryRun", "All")
 	request.Query = query
 	return c.send(ctx, request)
+}
+
+// TryDelete has the server judge a delete without making it. It builds the request itself, so that the options always
+// say dryRun, and it does not risk an object that holds data.
+func (c *Reader) TryDelete(ctx context.Context, resource Resource, ref snag.Ref) (Reply, error) {
+	if ref.HoldsData() || !Addressable(ref.Name) {
+		return Reply{}, fmt.Errorf("refusing to rehearse the deletion of %s", ref)
+	}
+	body, _ := json.Marshal(metav1.DeleteOptions{ // a plain struct always encodes
+		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+		DryRun:            []string{metav1.DryRunAll},
+	})
+	return c.send(ctx, Request{
+		Method: http.MethodDelete, Path: resource.Path(ref.Namespace, ref.Name),
+		Query: url.Values{"dryRun": {metav1.DryRunAll}}, Body: body,
+	})
 }
 
 // Write sends a real write. Only package repair calls it.

@@ -36,6 +36,7 @@ type Resource struct {
 var (
 	Secrets    = wellKnown("v1", "Secret", "secrets")
 	ConfigMaps = wellKnown("v1", "ConfigMap", "configmaps")
+	Pods       = wellKnown("v1", "Pod", "pods")
 	Events     = wellKnown("v1", "Event", "events")
 	Leases     = wellKnown("coordination.k8s.io/v1", "Lease", "leases")
 	Namespaces = Resource{
@@ -68,6 +69,15 @@ func (r Resource) Ref(namespace, name string) snag.Ref {
 // Rule returns the RBAC rule for verbs on this kind.
 func (r Resource) Rule(namespace string, verbs ...string) snag.Rule {
 	return snag.Rule{Namespace: r.Ref(namespace, "").Namespace, APIGroup: r.Group, Resource: r.Plural, Verbs: verbs}
+}
+
+// RuleOn returns the RBAC rule for verbs on one object of this kind.
+func (r Resource) RuleOn(ref snag.Ref, verbs ...string) snag.Rule {
+	rule := r.Rule(ref.Namespace, verbs...)
+	if ref.Name != "" {
+		rule.ResourceNames = []string{ref.Name}
+	}
+	return rule
 }
 
 func groupVersionPath(gv schema.GroupVersion) string {

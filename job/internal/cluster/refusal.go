@@ -4,10 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"regexp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -35,14 +35,35 @@ const (
 	Unpatchable // Helm cannot compute a patch, so the server is never asked
 )
 
+// Guard is a part of admission.
+type Guard int
+
+// The guards that can be told apart.
+const (
+	Unknown Guard = iota
+	Webhook
+	Policy // a ValidatingAdmissionPolicy or a MutatingAdmissionPolicy
+	ResourceQuota
+	LimitRange
+	PodSecurity
+	FixedSize       // a claim's storage class does not allow expansion
+	DefaultPriority // another PriorityClass is the default
+)
+
 // Refusal is the server's verdict against a request. Its texts may quote secrets: mask them before printing.
 type Refusal struct {
 	Reason  Reason
 	Code    int32
 	Message string
 	Causes  []metav1.StatusCause
-	// Subject is the webhook, quota or missing object that the refusal names.
+	// By is the part of admission that has objected, where the refusal shows that.
+	By Guard
+	// Subject is the webhook, policy, quota or missing object that the refusal names.
 	Subject string
+	// Binding is that of a policy.
+	Binding string
+	// Missing is the kind of the Subject, if the fault is that it does not exist.
+	Missing schema.GroupKind
 	// Rule is the permission that is missing, when the Reason is Forbidden.
 	Rule snag.Rule
 }
@@ -70,6 +91,9 @@ func Refused(err error, reasons ...Reason) bool { return RefusalOf(err).For(reas
 // For reports whether there is a refusal, and for one of the reasons.
 func (r *Refusal) For(reasons ...Reason) bool { return r != nil && slices.Contains(reasons, r.Reason) }
 
+// From reports whether there is a refusal, and from one of the guards.
+func (r *Refusal) From(guards ...Guard) bool { return r != nil && slices.Contains(guards, r.By) }
+
 // Malformed reports whether the server cannot decode the object or finds it invalid, whatever admission would say.
 func (r *Refusal) Malformed() bool {
 	undecodable := r.For(Denied) && r.Code == http.StatusBadRequest && r.Subject == ""
@@ -80,22 +104,6 @@ func (r *Refusal) Malformed() bool {
 func (r *Refusal) Names(field string) bool {
 	return slices.ContainsFunc(r.Causes, func(cause metav1.StatusCause) bool { return cause.Field == field })
 }
-
-// Webhooks, quotas and rules are named only in messages. No other code reads the server's wording to decide anything.
-var (
-	webhookDown = regexp.MustCompile(`failed calling (?:admission )?webhook "([^"]+)"|` +
-		`conversion webhook for (\S+, Kind=\S+) failed`)
-	webhookDenied  = regexp.MustCompile(`admission webhook "([^"]+)" denied`)
-	retiredVersion = regexp.MustCompile(`request to convert CR to an invalid group/version: ([\w./-]+)`)
-	noDryRun       = regexp.MustCompile(`admission webhook "([^"]+)" does not support dry run`)
-	quota          = regexp.MustCompile(`(?:exceeded|failed) quota: ([^\s,:]+)`)
-	schemaError    = regexp.MustCompile(`failed to create typed (?:patch|live) object|` +
-		`failed to convert (?:new|live) object|does not contain declared merge key|doesn't match \$setElementOrder|` +
-		`unrecognized type|cannot unmarshal|quantities must match|illegal base64|cannot restore`)
-	forbidden = regexp.MustCompile(`cannot (\w+) resource "([^"]+)" in API group "([^"]*)"` +
-		`(?: in the namespace "([^"]+)")?`)
-	escalation = regexp.MustCompile(`is attempting to grant RBAC permissions not currently held`)
-)
 
 func statusIn(body []byte) *metav1.Status {
 	var status metav1.Status
@@ -127,46 +135,9 @@ func RefusalIn(body []byte) *Refusal {
 	return refusal
 }
 
-// namingMessages are the messages that name the Subject of a refusal. The first that matches counts.
-var namingMessages = []struct {
-	pattern *regexp.Regexp
-	reason  Reason
-}{
-	{webhookDenied, Denied},
-	{webhookDown, WebhookDown},
-	{noDryRun, NoDryRun},
-	{retiredVersion, RetiredVersion},
-	{quota, Quota},
-}
-
-func (r *Refusal) readMessage() bool {
-	for _, named := range namingMessages {
-		if r.Code == http.StatusUnprocessableEntity && named.reason != Denied {
-			continue
-		}
-		if match := named.pattern.FindStringSubmatch(r.Message); match != nil {
-			// Only one of a pattern's groups is filled, and it sorts after the empty ones.
-			r.Reason, r.Subject = named.reason, slices.Max(match[1:])
-			return true
-		}
-	}
-	if r.Code == http.StatusInternalServerError && schemaError.MatchString(r.Message) {
-		r.Reason = Schema
-		return true
-	}
-	if r.Code != http.StatusForbidden {
-		return false
-	}
-	if match := forbidden.FindStringSubmatch(r.Message); match != nil {
-		r.Reason = Forbidden
-		r.Rule = snag.Rule{Verbs: []string{match[1]}, Resource: match[2], APIGroup: match[3], Namespace: match[4]}
-		return true
-	}
-	if escalation.MatchString(r.Message) {
-		r.Reason = Escalation
-		return true
-	}
-	return false
+// neededKinds are those, by their plural, whose absence makes the server answer 404 about another object.
+var neededKinds = map[string]schema.GroupKind{
+	"namespaces": snag.Namespace, "roles": snag.Role, "clusterroles": snag.ClusterRole,
 }
 
 func (r *Refusal) readStatus(status *metav1.Status) bool {
@@ -176,6 +147,9 @@ func (r *Refusal) readStatus(status *metav1.Status) bool {
 	switch r.Code {
 	case http.StatusNotFound:
 		r.Reason = NotFound
+		if status.Details != nil {
+			r.Missing = neededKinds[status.Details.Kind]
+		}
 		return r.Subject != "" // without a name, it is the API itself that is not served
 	case http.StatusGone:
 		r.Reason = Expired

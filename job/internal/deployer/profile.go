@@ -97,6 +97,8 @@ const (
 type Prune struct {
 	// SparesHooks says that an object which a hook has just created is not pruned for being in the old manifest.
 	SparesHooks bool
+	// IgnoresFailure says that the operation succeeds even if a dropped object cannot be deleted.
+	IgnoresFailure bool
 	// OnVersionChange is set if some versions of the deployer delete an object whose apiVersion changes. It is a
 	// function because finding out may take a run of the deployer.
 	OnVersionChange func() Answer

@@ -28,6 +28,8 @@ type Facts struct {
 	Result, First *rehearsal.Result
 	// Planned are the findings whose repairs lie over the world.
 	Planned []snag.Finding
+	// Repairs returns those repairs, and the ones that store their baseline edits.
+	Repairs func() []*snag.Repair
 	// Removals are the objects that the deployer deletes before it starts on the chart.
 	Removals []Removal
 	// Vetoes are what the judge of harm has ruled on earlier attempts at this plan.

@@ -241,6 +241,20 @@ func (owners Owners) index(like Owner) int {
 	})
 }
 
+// Attribute notes what the server does when a manager patches the paths: it alone owns them afterwards. The path of
+// each value around them is listed too, since the server takes some of those as one.
+func Attribute(obj Object, manager string, paths ...Path) {
+	var around []Path
+	for _, path := range paths {
+		for length := range path {
+			around = append(around, path[:length+1])
+		}
+	}
+	Release(obj, manager, paths...)
+	patcher := newOwner(obj, manager, metav1.ManagedFieldsOperationUpdate, setOf(around))
+	append(OwnersOf(obj), patcher).store(obj)
+}
+
 // Reown makes on obj the change of ownership that leads from before to after. Whatever else has happened to its
 // entries in the meantime, such as a controller's status update, is kept.
 func Reown(obj, before, after Object) {

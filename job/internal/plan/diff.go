@@ -1,8 +1,8 @@
 package plan
 
 import (
+	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -45,9 +45,5 @@ func (p *planner) diff(repair *snag.Repair) []snag.ObjectDiff {
 }
 
 func changes(before, after fields.Object) []snag.FieldChange {
-	var shown []snag.FieldChange
-	for _, path := range fields.Changed(before, after) {
-		shown = append(shown, snag.FieldChange{Path: path.String(), From: redact.Value(before, path), To: redact.Value(after, path)})
-	}
-	return shown
+	return diagnose.Differences(before, after, fields.Changed(before, after)...)
 }

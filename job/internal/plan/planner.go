@@ -40,6 +40,7 @@ func newPlanner(view *world.World, store *record.Store, input Input) (*planner, 
 		History: &record.History{}, Found: &record.History{},
 		StaleAfter: input.StaleAfter, KnownDead: input.KnownDead, CreatedAhead: input.CreatedAhead,
 	}}
+	p.Repairs = func() []*snag.Repair { return p.repairs }
 	var err error
 	p.driver, err = diagnose.NewDriver(input.Checks, input.Policy, p.Facts, p)
 	return p, err

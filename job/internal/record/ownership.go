@@ -14,6 +14,7 @@ var (
 	ReleaseNamespace = fields.At("metadata", "annotations", "meta.helm.sh/release-namespace")
 	ResourcePolicy   = fields.At("metadata", "annotations", "helm.sh/resource-policy")
 	HookEvents       = fields.At("metadata", "annotations", "helm.sh/hook")
+	HookWeight       = fields.At("metadata", "annotations", "helm.sh/hook-weight")
 )
 
 // The values of ManagedBy and ResourcePolicy that Helm acts on.

@@ -106,9 +106,13 @@ type dryRunReply struct {
 func (r *Rehearser) dryRun(ctx context.Context, request cluster.Request) (dryRunReply, error) {
 	question := fmt.Appendf(nil, "%s %s %s %s %s",
 		request.Method, request.Path, request.Query.Encode(), request.ContentType, request.Body)
+	return r.askOnce(question, func() (cluster.Reply, error) { return r.world.DryRun(ctx, request) })
+}
+
+func (r *Rehearser) askOnce(question []byte, send func() (cluster.Reply, error)) (dryRunReply, error) {
 	key := sha256.Sum256(question)
 	known, _ := r.replies.LoadOrStore(key, sync.OnceValues(func() (dryRunReply, error) {
-		reply, err := r.world.DryRun(ctx, request)
+		reply, err := send()
 		if err != nil {
 			return dryRunReply{}, err
 		}

@@ -6,78 +6,97 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
 // excuse withdraws the refusals that the real upgrade will not meet. A dry run meets them because the writes before it
 // were not stored.
 func (r *Rehearser) excuse(ctx context.Context, result *Result) error {
-	for _, change := range result.all() {
-		if change.Refusal == nil {
-			continue
-		}
-		reason := r.Excuse(result, change, change.Refusal)
-		if reason == "" {
-			continue
-		}
-		if changesRole(change) {
-			// The server looks for the role before it validates, so a missing role hides that roleRef is immutable.
-			change.Refusal = cluster.InvalidField(metav1.CauseTypeFieldValueInvalid, "roleRef", "cannot change roleRef")
-			continue
-		}
-		inNewNamespace := change.Refusal.For(cluster.NotFound) && change.Refusal.Subject == change.Ref.Namespace
-		change.Refusal, change.Unverified = nil, reason
-		if inNewNamespace && change != result.Record {
-			if err := r.validateElsewhere(ctx, change); err != nil {
+	writes := result.Timeline.Distinct()
+	reasons := make([]string, len(writes))
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(cluster.Parallel)
+	for at, write := range writes {
+		if write.Refusal != nil {
+			group.Go(func() (err error) {
+				reasons[at], err = r.Excuse(groupCtx, result, write, write.Refusal)
 				return err
-			}
+			})
 		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for at, write := range writes {
+		if reasons[at] == "" {
+			continue
+		}
+		if err := r.withdraw(ctx, write, reasons[at]); err != nil {
+			return err
+		}
+	}
+	if result.Record != nil && result.Record.Refusal != nil {
+		result.closing.Refusal = nil // Helm does not get that far
 	}
 	return nil
 }
 
+func (r *Rehearser) withdraw(ctx context.Context, write *Write, reason string) error {
+	if changesRole(write.Change) {
+		// The server looks for the role before it validates, so a missing role hides that roleRef is immutable.
+		write.Refusal = cluster.InvalidField(metav1.CauseTypeFieldValueInvalid, "roleRef", "cannot change roleRef")
+		return nil
+	}
+	inNewNamespace := write.Refusal.Missing == snag.Namespace
+	write.Refusal, write.Unverified = nil, reason
+	if !inNewNamespace {
+		return nil
+	}
+	if write.Stage == Setup {
+		write.Unverified = "" // every first install would have that finding
+	}
+	return r.validateElsewhere(ctx, write.Change)
+}
+
 // changesRole reports whether the change points an existing binding to another role.
 func changesRole(change *Change) bool {
-	if !change.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) || change.Live == nil {
+	if !change.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) || change.Hook != nil {
 		return false
 	}
-	return RoleOf(change.Live) != RoleOf(change.Target)
+	return change.Live != nil && change.Target != nil && RoleOf(change.Live) != RoleOf(change.Target)
 }
 
-// Excuse says why a refusal will not recur in the real upgrade, or returns "".
-func (r *Rehearser) Excuse(result *Result, change *Change, refusal *cluster.Refusal) string {
+// Excuse says why a refusal of a write will not recur in the real upgrade, or returns "".
+func (r *Rehearser) Excuse(ctx context.Context, result *Result, write *Write, refusal *cluster.Refusal) (string, error) {
 	switch {
 	case refusal.For(cluster.NoDryRun):
-		return fmt.Sprintf("the webhook %s takes no dry runs", refusal.Subject)
-	case refusal.For(cluster.WebhookDown) && isLateHook(change):
-		return fmt.Sprintf("the webhook %s is down, which the upgrade may mend before this hook runs", refusal.Subject)
-	case refusal.For(cluster.Invalid) && change.Ref.Is(snag.Service) && portIsFreedFirst(result, change, refusal):
-		return "it takes a node port that the upgrade frees first"
-	case refusal.For(cluster.Invalid, cluster.Schema, cluster.Denied) && r.SchemaChanges(result, change):
-		return "its CRD changes first"
-	case refusal.For(cluster.RetiredVersion) && !hasOwnerInVersion(change.Live, refusal.Subject):
-		return "its managed fields move to a served version first"
-	case refusal.For(cluster.Invalid) && change.Ref.Is(snag.CRD) && r.world.Redefines(change.Ref.Key()):
-		return "its stored versions are migrated first"
-	}
-	if refusal.For(cluster.NotFound, cluster.Denied, cluster.Escalation) {
-		for _, needed := range references(change) {
-			if strings.Contains(refusal.Message, needed.Name) && r.creates(result, needed, change) {
-				return fmt.Sprintf("%s/%s is yet to be created", needed.Kind, needed.Name)
-			}
+		return fmt.Sprintf("the webhook %s takes no dry runs", refusal.Subject), nil
+	case !refusal.Missing.Empty():
+		if r.comesFirst(result, write, refusal) {
+			return fmt.Sprintf("%s/%s is yet to be created", refusal.Missing.Kind, refusal.Subject), nil
 		}
+		return "", nil
+	case refusal.For(cluster.Invalid) && write.Ref.Is(snag.Service) && portIsFreedFirst(result.Timeline, write, refusal):
+		return "it takes a node port that the upgrade frees first", nil
+	case refusal.For(cluster.RetiredVersion) && !hasOwnerInVersion(write.Live, refusal.Subject):
+		return "its managed fields move to a served version first", nil
+	case refusal.For(cluster.Invalid) && write.Ref.Is(snag.CRD) && r.world.Redefines(write.Ref.Key()):
+		return "its stored versions are migrated first", nil
 	}
-	return ""
-}
-
-// isLateHook reports whether the change is a hook that runs before neither an install nor an upgrade.
-func isLateHook(change *Change) bool {
-	return change.Hook != nil && !change.Hook.FiresOn(record.PreInstall, record.PreUpgrade)
+	aboutSchema := refusal.For(cluster.Invalid, cluster.Schema, cluster.Denied) && !write.Deletes
+	if aboutSchema && r.SchemaChanges(result, write.Change) {
+		return "its CRD changes first", nil
+	}
+	reliefs, err := r.Reliefs(ctx, r.Before(result, write), write, refusal)
+	if err != nil || len(reliefs) == 0 {
+		return "", err
+	}
+	return reliefs[0].String(), nil
 }
 
 // hasOwnerInVersion reports whether an entry of the object's managedFields is in that API version.
@@ -85,24 +104,6 @@ func hasOwnerInVersion(obj fields.Object, apiVersion string) bool {
 	return slices.ContainsFunc(fields.OwnersOf(obj), func(owner fields.Owner) bool {
 		return owner.APIVersion == apiVersion
 	})
-}
-
-// references returns the objects that must exist before the server admits this one.
-func references(change *Change) []snag.Key {
-	namespace, spec := change.Ref.Namespace, fields.At("spec")
-	keys := []snag.Key{{GroupKind: snag.Namespace, Name: namespace}}
-	if change.Ref.Is(snag.Pod) {
-		named := func(field string) string { return spec.Child(field).Text(change.Target) }
-		keys = append(keys,
-			snag.Key{GroupKind: snag.ServiceAccount, Namespace: namespace, Name: named("serviceAccountName")},
-			snag.Key{GroupKind: snag.ServiceAccount, Namespace: namespace, Name: named("serviceAccount")},
-			snag.Key{GroupKind: snag.PriorityClass, Name: named("priorityClassName")},
-			snag.Key{GroupKind: snag.RuntimeClass, Name: named("runtimeClassName")})
-	}
-	if change.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) {
-		keys = append(keys, RoleOf(change.Target))
-	}
-	return slices.DeleteFunc(keys, func(key snag.Key) bool { return key.Name == "" })
 }
 
 // RoleOf returns the role that a binding refers to.
@@ -114,21 +115,40 @@ func RoleOf(binding fields.Object) snag.Key {
 	return snag.Key{GroupKind: snag.ClusterRole, Name: name}
 }
 
-// creates reports whether the repairs, the upgrade or one of its hooks creates the object in time for its user.
-func (r *Rehearser) creates(result *Result, key snag.Key, user *Change) bool {
-	if planned, _ := r.world.Planned(key); planned != nil && planned.GetUID() == "" {
+// Lacked returns the object for want of which the server refuses a write in that namespace, or an empty key.
+func Lacked(refusal *cluster.Refusal, namespace string) snag.Key {
+	if refusal == nil || refusal.Missing.Empty() {
+		return snag.Key{}
+	}
+	if refusal.Missing != snag.ServiceAccount && refusal.Missing != snag.Role {
+		namespace = ""
+	}
+	return snag.Key{GroupKind: refusal.Missing, Namespace: namespace, Name: refusal.Subject}
+}
+
+// ComesFirst reports whether the server misses an object that the repairs or the deployer create in time for a change.
+func (r *Rehearser) ComesFirst(result *Result, change *Change, refusal *cluster.Refusal) bool {
+	write := result.Timeline.Of(change)
+	return write != nil && r.comesFirst(result, write, refusal)
+}
+
+func (r *Rehearser) comesFirst(result *Result, write *Write, refusal *cluster.Refusal) bool {
+	key := Lacked(refusal, write.Ref.Namespace)
+	if last := result.Timeline.Last(key, write); last != nil {
+		return !last.Deletes
+	}
+	if planned, _ := r.world.Planned(key); planned != nil {
 		return true
 	}
-	if key.GroupKind == snag.Namespace && key.Name == r.Release.Namespace {
-		// Helm's install creates it first of all, and so does a repair whose baseline makes an upgrade of that install.
-		byFlag := r.Flags.CreateNamespace && (result.Install || key.Name == r.Release.StorageNamespace)
-		return byFlag || r.Deployer.Apply.CreatesNamespace
+	switch {
+	case key.GroupKind == snag.ServiceAccount:
+		return key.Name == "default" // Kubernetes gives every new namespace one
+	case key.GroupKind != snag.Namespace || key.Name != r.Release.Namespace:
+		return false
+	default:
+		// A repair whose baseline makes an upgrade of an install creates it as the flag would have.
+		return r.Flags.CreateNamespace && key.Name == r.Release.StorageNamespace || r.Deployer.Apply.CreatesNamespace
 	}
-	if change := result.Change(key); change != nil {
-		early := r.Deployer.RunsHelmHooks() && result.FiresEarly(user)
-		return change.Live == nil && !early
-	}
-	return slices.ContainsFunc(result.Hooks, func(hook *Change) bool { return hook.Fires && hook.Ref.Key() == key })
 }
 
 // SchemaChanges reports whether the CRD of a custom resource will be another by the time that the resource is applied.
@@ -137,28 +157,28 @@ func (r *Rehearser) SchemaChanges(result *Result, change *Change) bool {
 	if r.world.Redefines(key) {
 		return true
 	}
-	crd := result.Change(key)
-	if crd == nil || crd.Live == nil {
+	crd := result.Timeline.Last(key, result.Timeline.Of(change))
+	if crd == nil || crd.Live == nil || crd.Deletes {
 		return false
 	}
-	return crd.After == nil || !fields.At("spec").Same(crd.Live, crd.After)
+	return crd.After == nil || !fields.Spec.Same(crd.Live, crd.After)
 }
 
-// portIsFreedFirst reports whether the refusal is only about node ports, and an earlier Service of the chart gives up
-// an address that this one asks for.
-func portIsFreedFirst(result *Result, change *Change, refusal *cluster.Refusal) bool {
+// portIsFreedFirst reports whether the refusal is only about node ports, and an earlier write gives up an address that
+// this one asks for.
+func portIsFreedFirst(timeline *Timeline, write *Write, refusal *cluster.Refusal) bool {
 	for _, cause := range refusal.Causes {
 		if !strings.HasSuffix(cause.Field, "odePort") { // nodePort or healthCheckNodePort
 			return false
 		}
 	}
-	position := max(slices.Index(result.Changes, change), 0)
-	return slices.ContainsFunc(result.Changes[:position], func(earlier *Change) bool {
-		if !earlier.Ref.Is(snag.Service) || earlier.After == nil {
+	return slices.ContainsFunc(timeline.Writes, func(earlier *Write) bool {
+		// Under an order of the deployer's own, only the chart's order is taken for granted here.
+		if !earlier.Ref.Is(snag.Service) || earlier.at >= write.at {
 			return false
 		}
-		holdsAddress := len(SharedAddresses(change.Target, earlier.Live)) > 0
-		return holdsAddress && len(SharedAddresses(change.Target, earlier.After)) == 0
+		holds := func(service fields.Object) bool { return len(SharedAddresses(write.Target, service)) > 0 }
+		return holds(earlier.Live) && !holds(earlier.Leaves())
 	})
 }
 

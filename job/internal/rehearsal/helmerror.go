@@ -26,6 +26,8 @@ func (c *Change) HelmError(refusal *cluster.Refusal) string {
 	text = subject + redact.About(text, c.Target, c.Live, c.Base)
 	object := fmt.Sprintf("%s/%s %s", c.Ref.Namespace, c.Ref.Name, c.Ref.GVK())
 	switch {
+	case c.Deletes:
+		return fmt.Sprintf("failed to delete %s: %s", object, text)
 	case refusal.For(cluster.Unpatchable) || c.Source == "":
 		return text
 	case c.Hook != nil:

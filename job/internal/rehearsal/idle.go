@@ -38,7 +38,7 @@ func policyRules(policy fields.Object) []fields.Object {
 // object, and most repeat the last one.
 type idleApplies struct {
 	// A webhook or policy is asked even when nothing changes.
-	watched Watched
+	watched watched
 	// sampled holds each kind and namespace of which one object is sent all the same, to try the right to patch.
 	sampled sync.Map
 }
@@ -55,7 +55,7 @@ func (r *Rehearser) findIdleApplies(ctx context.Context, history *record.History
 	if err != nil {
 		return nil
 	}
-	idle := &idleApplies{watched: Watched{}}
+	idle := &idleApplies{watched: watched{}}
 	var mutex sync.Mutex
 	var group errgroup.Group
 	for kind, rulesOf := range admissionRules {
@@ -68,7 +68,7 @@ func (r *Rehearser) findIdleApplies(ctx context.Context, history *record.History
 			mutex.Lock()
 			defer mutex.Unlock()
 			for _, configuration := range configurations {
-				idle.watched.Add(rulesOf(configuration))
+				idle.watched.add(rulesOf(configuration))
 			}
 			return err
 		})
@@ -90,7 +90,7 @@ func (r *Rehearser) isIdle(change *Change) bool {
 	if change.Base == nil || change.Live == nil {
 		return false
 	}
-	if !fields.BuiltIn(change.Resource.GroupVersionKind) || r.idle.watched.Covers(change.Resource) {
+	if !fields.BuiltIn(change.Resource.GroupVersionKind) || r.idle.watched.covers(change.Resource) {
 		return false
 	}
 	repeats := reflect.DeepEqual(r.stamped(change.Base).Object, change.Target.Object)

@@ -8,45 +8,77 @@ import (
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// requirePermissions returns an error that lists every right which the upgrade needs and the job lacks. Deletes are
-// not rehearsed, so the right to delete is always asked about.
+// requirePermissions returns an error that lists every right which the upgrade needs and the job lacks.
 func (r *Rehearser) requirePermissions(ctx context.Context, result *Result) error {
-	var rules []snag.Rule
-	for _, prune := range result.Prunes {
-		if !prune.Kept {
-			rules = append(rules, prune.Resource.Rule(prune.Ref.Namespace, "get", "delete"))
+	var rules, refused []snag.Rule
+	for _, write := range result.Timeline.Writes {
+		rules = append(rules, r.untried(write)...)
+		if write.Refusal.For(cluster.Forbidden) {
+			refused = append(refused, write.Refusal.Rule)
 		}
 	}
-	var refused []snag.Rule
-	for _, change := range result.all() {
-		if change.Refusal.For(cluster.Forbidden) {
-			refused = append(refused, change.Refusal.Rule)
-		}
-	}
+	// One missing right hides the next, and the user should get them all in one run.
 	if len(refused) > 0 {
-		for _, change := range result.all() {
-			rules = append(rules, change.Resource.Rule(change.Ref.Namespace, change.verbs(change == result.Record)...))
+		for _, write := range result.Timeline.Writes {
+			rules = append(rules, write.rules(write.Change == result.Record)...)
 		}
 	}
-	if err := r.world.Require(ctx, slices.Concat(rules, refused)); err != nil || len(refused) == 0 {
+	if err := r.world.Require(ctx, rules); err != nil || len(refused) == 0 {
 		return err
 	}
 	return &snag.PermissionError{Rules: cluster.MergeRules(refused)}
 }
 
-func (c *Change) verbs(isRecord bool) []string {
+// untried returns the rights for a write that no dry run has put to the test.
+func (r *Rehearser) untried(write *Write) []snag.Rule {
+	on := func(verbs ...string) []snag.Rule { return []snag.Rule{write.Resource.RuleOn(write.Ref, verbs...)} }
 	switch {
-	case isRecord:
-		return []string{"get", "list", "create", "update", "delete"}
-	case c.Hook != nil && c.ServerSide:
-		return []string{"get", "create", "patch", "delete"}
-	case c.Hook != nil:
-		return []string{"get", "create", "delete"}
-	case c.Replace:
-		return []string{"get", "create", "update"}
-	case c.Live != nil:
-		return []string{"get", "patch"}
-	default:
-		return []string{"get", "create", "patch"}
+	case write.Stage == Closing:
+		return on("update")
+	case write.Stage == Pruning:
+		return on("get", "delete")
+	case write.Deletes:
+		return on("delete") // Helm sends it even for a hook that is not there
+	case write.Resource.Coming:
+		return []snag.Rule{write.Resource.Rule(write.Ref.Namespace, "create")}
+	case write.Hook == nil || !r.Deployer.RunsHelmHooks():
+		return nil
 	}
+	var verbs []string
+	if write.Runs() {
+		verbs = append(verbs, "list") // which is how Helm learns that it has ended
+	}
+	if write.ServerSide && write.Live != nil {
+		verbs = append(verbs, "patch") // it was tried as a create
+	}
+	return on(verbs...)
+}
+
+// rules returns all the rights that a write takes, apart from the untried ones.
+func (w *Write) rules(isRecord bool) []snag.Rule {
+	var verbs []string
+	switch {
+	case w.Deletes || w.Stage == Closing:
+		return nil
+	case isRecord:
+		return []snag.Rule{w.Resource.Rule(w.Ref.Namespace, "get", "list", "create", "update", "delete")}
+	case w.Stage == Setup && w.unsent:
+		return nil
+	case w.ServerSide:
+		verbs = []string{"patch"}
+	case w.Hook != nil || w.Stage == Setup:
+	case w.Replace:
+		verbs = []string{"update"}
+	default:
+		verbs = []string{"patch"} // a new object needs that from the next upgrade on
+	}
+	if w.Stage != Setup {
+		verbs = append(verbs, "get")
+	}
+	rules := []snag.Rule{w.Resource.RuleOn(w.Ref, verbs...)}
+	posts := w.Hook != nil || w.Stage == Setup && !w.ServerSide
+	if w.Live == nil || posts {
+		return slices.Insert(rules, 0, w.Resource.Rule(w.Ref.Namespace, "create"))
+	}
+	return rules
 }

@@ -1,23 +1,21 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
 // play rehearses every object, and finds what the deployer will prune.
-func (r *Rehearser) play(ctx context.Context, result *Result, bases []fields.Object, last *record.Record) error {
+func (r *Rehearser) play(ctx context.Context, result *Result, bases []fields.Object) error {
 	var unread []fields.Object
 	for _, change := range result.Changes {
 		if change.Base == nil {
@@ -26,44 +24,46 @@ func (r *Rehearser) play(ctx context.Context, result *Result, bases []fields.Obj
 	}
 	r.world.Prefetch(ctx, unread, r.sharedLabels())
 
-	if err := r.playAtOnce(ctx, result, bases, last); err != nil {
+	if err := r.playAtOnce(ctx, result, bases); err != nil {
 		return err
 	}
 	result.FlagError = r.flagError(result)
-	return r.replayLateHooks(ctx, result)
+	if err := r.replayLateHooks(ctx, result); err != nil {
+		return err
+	}
+	result.Timeline = r.arrange(result)
+	return r.playDeletes(ctx, result.Timeline)
 }
 
 // playAtOnce asks about all that does not depend on another answer.
-func (r *Rehearser) playAtOnce(ctx context.Context, result *Result, bases []fields.Object, last *record.Record) error {
+func (r *Rehearser) playAtOnce(ctx context.Context, result *Result, bases []fields.Object) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(cluster.Parallel)
 	group.Go(func() (err error) {
 		result.Prunes, err = r.prunes(ctx, result, bases)
 		return err
 	})
-	var unwritable *cluster.Refusal
-	group.Go(func() (err error) {
-		unwritable, err = r.objectionToUpdating(ctx, last, result.Record)
-		return err
-	})
+	if result.closing != nil {
+		group.Go(func() error { return r.playClosing(ctx, result.closing) })
+	}
+	for _, change := range result.setup {
+		if !change.Deletes {
+			group.Go(func() error { return change.note(r.playSetup(ctx, change)) })
+		}
+	}
 	for _, change := range result.all() {
-		group.Go(func() error {
-			err := r.playOne(ctx, change, change == result.Record)
-			if change.Refusal == nil {
-				change.Refusal = cluster.RefusalOf(err)
-			}
-			if err != nil && cluster.RefusalOf(err) == nil {
-				return fmt.Errorf("%s: %w", change.Ref, err)
-			}
-			return nil
-		})
+		group.Go(func() error { return change.note(r.playOne(ctx, change, change == result.Record)) })
 	}
-	if err := group.Wait(); err != nil {
-		return err
+	return group.Wait()
+}
+
+// note takes a refused read for the write's verdict, and returns any other error.
+func (c *Change) note(err error) error {
+	refusal := cluster.RefusalOf(err)
+	if err != nil && refusal == nil {
+		return fmt.Errorf("%s: %w", c.Ref, err)
 	}
-	if unwritable != nil && result.Record.Refusal == nil {
-		result.Record.Refusal = unwritable
-	}
+	c.Refusal = cmp.Or(c.Refusal, refusal)
 	return nil
 }
 
@@ -83,29 +83,6 @@ func (r *Rehearser) replayLateHooks(ctx context.Context, result *Result) error {
 		}
 	}
 	return nil
-}
-
-// objectionToUpdating asks whether admission lets a record be updated. If only its creation passes, Helm applies the
-// chart and leaves the release pending.
-func (r *Rehearser) objectionToUpdating(
-	ctx context.Context, last *record.Record, next *Change,
-) (*cluster.Refusal, error) {
-	if last == nil || next == nil || last.Object.GetUID() == "" {
-		return nil, nil //nolint:nilnil // there is no record to ask about
-	}
-	_, err := r.world.DryRun(ctx, cluster.Request{
-		Method: http.MethodPatch, Path: next.Resource.Path(next.Ref.Namespace, last.Object.GetName()),
-		Query:  cluster.ManagedBy(r.Deployer.Manager),
-		Accept: cluster.OnlyMetadata, ContentType: string(types.MergePatchType), Body: []byte("{}"),
-	})
-	switch refusal := cluster.RefusalOf(err); {
-	case refusal.For(cluster.WebhookDown, cluster.Denied):
-		return refusal, nil
-	case refusal != nil:
-		return nil, nil //nolint:nilnil // such as a missing right to patch, which Helm does not need
-	default:
-		return nil, err
-	}
 }
 
 func (r *Rehearser) playOne(ctx context.Context, change *Change, isRecord bool) (err error) {

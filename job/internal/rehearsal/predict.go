@@ -61,7 +61,7 @@ func (r *Rehearser) judgeUnsent(ctx context.Context, change *Change, stored fiel
 		err = r.judgeUpdate(ctx, change, stored, change.Live)
 	}
 	if change.Refusal == nil {
-		change.After = change.Live
+		change.After, change.unsent = change.Live, true
 	}
 	return err
 }

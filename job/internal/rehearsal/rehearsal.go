@@ -4,6 +4,9 @@
 // transport that has no connection: it answers reads from the world, and answers writes at once and records them.
 // Only then are the recorded writes sent as dry runs, many at a time. So no patch logic is repeated here, no write can
 // escape, and one object's failure hides no other's.
+//
+// A dry run meets the cluster as it is stored. So the writes are then put into their order, and a refusal is withdrawn
+// if an earlier write takes its cause away.
 package rehearsal
 
 import (
@@ -88,11 +91,13 @@ func (r *Rehearser) Rehearse(ctx context.Context, store *record.Store, history *
 		return result, err
 	}
 	r.attachBases(result, bases)
-	if r.Deployer.KeepsRecords() {
-		shell := store.Shell(history.NextRevision(), "pending-upgrade", history.Last())
-		result.Record = &Change{Ref: snag.RefOf(shell), Resource: store.Resource, Target: shell}
+	if err := r.addSetup(ctx, result); err != nil {
+		return nil, err
 	}
-	if err := r.play(ctx, result, bases, history.Last()); err != nil {
+	if r.Deployer.KeepsRecords() {
+		r.addRecords(result, store, history)
+	}
+	if err := r.play(ctx, result, bases); err != nil {
 		return nil, err
 	}
 	if err := r.excuse(ctx, result); err != nil {

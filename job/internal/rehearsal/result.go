@@ -27,10 +27,20 @@ type Result struct {
 	Unserved []*Change
 	// Record is the creation of the new release record. It is rehearsed without a payload, so its size is not tested.
 	Record *Change
+	// Timeline has all of these writes in their order, with those that are no object of the chart.
+	Timeline *Timeline
 	// FlagError is Helm's refusal of its own flags in this apply mode.
 	FlagError string
 
 	byKey map[snag.Key]*Change
+	// setup are the writes that come before the record, and closing is the record's last update.
+	setup   []*Change
+	closing *Change
+}
+
+// Mentions reports whether the chart has the object, as an ordinary one or as a hook, or drops it.
+func (r *Result) Mentions(key snag.Key) bool {
+	return r.Change(key) != nil || r.Prune(key) != nil || r.Hook(key) != nil
 }
 
 // Change returns the last of the chart's objects with that key, or nil.
@@ -82,6 +92,8 @@ type Change struct {
 	ServerSide bool
 	// Replace says that the object is overwritten whole, as with --force.
 	Replace bool
+	// Deletes says that the write removes the object, so that there is neither a Target nor an After.
+	Deletes bool
 	// Copies are the earlier documents that name the same object.
 	Copies []*Change
 	// Hook is set for a hook object, and Fires if this operation runs it.
@@ -96,6 +108,9 @@ type Change struct {
 	// Unverified says why the server's verdict is missing or means nothing.
 	Unverified string
 	Warnings   []string
+
+	// unsent says that the deployer finds nothing to patch.
+	unsent bool
 }
 
 // Accepted reports whether the server has accepted the write.
@@ -190,6 +205,14 @@ func (r *Result) Summary() *snag.Upgrade {
 	return summary
 }
 
+// Alters reports whether the write leaves anything else than it finds.
+func (c *Change) Alters() bool {
+	if c.Live == nil || c.Deletes {
+		return c.Live != nil || !c.Deletes
+	}
+	return c.changes()
+}
+
 func (c *Change) changes() bool {
 	if c.After == c.Live {
 		return false
@@ -200,7 +223,7 @@ func (c *Change) changes() bool {
 	return len(fields.Differing(fields.Content(c.Live), fields.Content(c.After))) > 0
 }
 
-// all returns everything that is rehearsed.
+// all returns the documents of the chart that are rehearsed, and the record.
 func (r *Result) all() []*Change {
 	var all []*Change
 	for _, change := range r.Changes {

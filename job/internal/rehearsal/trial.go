@@ -48,17 +48,39 @@ func (r *Rehearser) CanWrite(ctx context.Context, step snag.Step) (*cluster.Refu
 	case snag.OpPatch:
 		err = r.judgeUpdate(ctx, trial, step.Before, step.After)
 	case snag.OpApply:
-		body, _ := json.Marshal(step.After.Object) // it was decoded from JSON
 		query := cluster.ManagedBy(step.Manager)
 		query.Set("force", "true")
-		err = r.judge(ctx, trial, cluster.Request{
-			Method: http.MethodPatch, Path: served.Path(step.Object.Namespace, step.Object.Name),
-			Query: query, ContentType: string(types.ApplyPatchType), Body: body,
-		})
+		err = r.judge(ctx, trial, applyRequest(trial, step.After, query))
+	case snag.OpOwn, snag.OpRewrite:
+		err = r.judgeUpdate(ctx, trial, step.Before, step.Before) // admission does not look at managed fields
+	case snag.OpDelete:
+		trial.Live, trial.Deletes = step.Before, true
+		err = trial.note(r.judgeDelete(ctx, trial))
 	default:
 		err = r.judgeCreate(ctx, trial, step.After)
 	}
 	return trial.Refusal, err
+}
+
+// Admits returns what admission has against a repair's step, or nil. Any other refusal follows from the steps before
+// it, or is a missing right, which is asked about apart.
+func (r *Rehearser) Admits(ctx context.Context, step snag.Step) (*cluster.Refusal, error) {
+	served, err := r.world.ResourceOf(ctx, step.Object)
+	if err != nil || served.Coming {
+		return nil, err
+	}
+	refusal, err := r.CanWrite(ctx, step)
+	if err != nil || !refusal.From(cluster.Webhook, cluster.Policy) {
+		return nil, err
+	}
+	// The other repairs come before the deployer's first write, and one of them may take the cause away.
+	write := &Write{Change: &Change{
+		Ref: step.Object, Resource: served, Live: step.Before, Target: step.After, Deletes: step.Op == snag.OpDelete,
+	}}
+	if reliefs, err := r.Reliefs(ctx, Moment{r.world, &Timeline{}, write}, write, refusal); err != nil || reliefs != nil {
+		return nil, err
+	}
+	return refusal, nil
 }
 
 // judgeUpdate asks whether the stored object may become another. A merge patch needs no more rights than Helm has.

@@ -7,17 +7,17 @@ import (
 	"github.com/unsnag/unsnag/job/internal/fields"
 )
 
-// Watched holds the resources that admission rules name. It ignores their selectors and operations, so it may cover
+// watched holds the resources that admission rules name. It ignores their selectors and operations, so it may cover
 // more than the rules do.
-type Watched map[string]bool
+type watched map[string]bool
 
-// Covers reports whether a rule names the resource.
-func (w Watched) Covers(resource cluster.Resource) bool {
+// covers reports whether a rule names the resource.
+func (w watched) covers(resource cluster.Resource) bool {
 	return w[resource.Plural] || w[resource.Group+"/*"] || w["*/*"]
 }
 
-// Add notes the rules of a webhook or a policy.
-func (w Watched) Add(rules []fields.Object) {
+// add notes the rules of a webhook or a policy.
+func (w watched) add(rules []fields.Object) {
 	for _, rule := range rules {
 		resources, _ := rule.Object["resources"].([]any)
 		groups, _ := rule.Object["apiGroups"].([]any)

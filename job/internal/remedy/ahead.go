@@ -26,8 +26,7 @@ var Unwanted = diagnose.Shared(func(ctx context.Context, p *diagnose.Pass) ([]fi
 	}
 	var unwanted []fields.Object
 	for _, ref := range refs {
-		key := ref.Key()
-		if p.Result.Change(key) != nil || p.Result.Prune(key) != nil || p.Result.Hook(key) != nil {
+		if p.Result.Mentions(ref.Key()) {
 			continue
 		}
 		live, err := p.World.Peek(ctx, ref, "whether an object that unsnag created for another chart is still there")

@@ -26,7 +26,7 @@ func ObjectionTo(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, obj
 	if objection.For(cluster.Forbidden) {
 		return nil, &snag.PermissionError{Rules: []snag.Rule{c.Resource.Rule(c.Ref.Namespace, "create", "delete")}}
 	}
-	if objection.For(cluster.NotFound) && p.Rehearser.Excuse(p.Result, c, objection) != "" {
+	if objection.For(cluster.NotFound) && p.Rehearser.ComesFirst(p.Result, c, objection) {
 		return nil, err // the role that a binding needs is created first
 	}
 	return objection, err

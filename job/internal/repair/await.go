@@ -78,7 +78,7 @@ func (w *Writer) awaitServed(ctx context.Context, crd fields.Object) error {
 		return !slices.ContainsFunc(cluster.ServedBy(crd), unserved), nil
 	})
 	if err == nil && !served {
-		return &refusedError{snag.RefOf(crd).String() + " is not served: its status says why"}
+		return &refusedError{text: snag.RefOf(crd).String() + " is not served: its status says why"}
 	}
 	return err
 }

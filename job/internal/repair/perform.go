@@ -1,10 +1,26 @@
 package repair
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"time"
 
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/guards"
+	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+const (
+	// admissionLag is how long the API server may go by an old configuration. It loads its policies once a second, and
+	// has no way to ask which it has.
+	admissionLag = 1500 * time.Millisecond
+	// webhookLag is how long a webhook's server is given to notice a write.
+	webhookLag = 5 * time.Second
 )
 
 // finish makes the steps of one repair. Once it is begun, a step that cannot be made is passed over: a later one may
@@ -16,6 +32,9 @@ func (w *Writer) finish(ctx context.Context, steps []snag.Step, begun bool) erro
 			continue // a dependent that still has its old labels will not be adopted
 		}
 		err := w.perform(ctx, step)
+		if begun {
+			err = w.outlastCache(ctx, step, err)
+		}
 		mayPass := begun && step.Op != snag.OpDelete
 		switch {
 		case err == nil:
@@ -27,6 +46,22 @@ func (w *Writer) finish(ctx context.Context, steps []snag.Step, begun bool) erro
 		begun = true
 	}
 	return passedOver
+}
+
+// outlastCache repeats a step that a webhook has denied, since that may not have seen the step before it yet.
+func (w *Writer) outlastCache(ctx context.Context, step snag.Step, failure error) error {
+	denied := func() bool {
+		refused, _ := errors.AsType[*refusedError](failure)
+		return refused != nil && refused.byWebhook
+	}
+	if !denied() {
+		return failure
+	}
+	_, err := Await(ctx, webhookLag, "the webhook admits "+step.Object.String(), func() (bool, error) {
+		failure = w.perform(ctx, step)
+		return !denied(), nil
+	})
+	return cmp.Or(err, failure)
 }
 
 func (w *Writer) perform(ctx context.Context, step snag.Step) error {
@@ -46,8 +81,26 @@ func (w *Writer) perform(ctx context.Context, step snag.Step) error {
 	case step.Object.Is(snag.CRD) && live != nil && createsOrApplies:
 		err = w.awaitServed(ctx, live)
 	}
+	if err == nil && readByAdmission(step) {
+		err = cluster.Sleep(ctx, admissionLag)
+	}
 	if !step.Dependent {
 		w.noteLeft(step.Object, live)
 	}
 	return err
+}
+
+// readByAdmission reports whether a step changes what the API server judges other writes by.
+func readByAdmission(step snag.Step) bool {
+	if step.Op == snag.OpDelete {
+		return guards.Configures(step.Object)
+	}
+	if step.Op != snag.OpPatch || !guards.Consults(step.Object) {
+		return false
+	}
+	// Adoption only marks an object.
+	return slices.ContainsFunc(fields.Differing(step.Before, step.After), func(path fields.Path) bool {
+		namespaceLabel := step.Object.Is(snag.Namespace) && path.Under("metadata", "labels")
+		return !path.Under("metadata") || namespaceLabel && path.Last() != record.ManagedBy.Last()
+	})
 }

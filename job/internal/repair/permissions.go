@@ -27,14 +27,14 @@ func (t Target) Require(ctx context.Context, apis *world.World, repairs []*snag.
 }
 
 func rulesFor(step snag.Step, resource cluster.Resource) []snag.Rule {
-	read, write := resource.Rule(step.Object.Namespace, "get"), resource.Rule(step.Object.Namespace, "patch")
+	read, write := resource.RuleOn(step.Object, "get"), resource.RuleOn(step.Object, "patch")
 	switch {
 	case step.Op == snag.OpAwaitOwner:
-		write.Verbs = []string{"list"}
+		write = resource.Rule(step.Object.Namespace, "list")
 	case step.Op == snag.OpDelete:
 		write.Verbs = []string{"delete"}
 	case step.Op == snag.OpCreate:
-		write.Verbs = []string{"create"}
+		write = resource.Rule(step.Object.Namespace, "create") // a POST has no name in its path
 	case creates(step):
 		write.Verbs = []string{"create", "patch"}
 	case step.Subresource != "":

@@ -26,7 +26,8 @@ const (
 
 // refusedError is the server's verdict against a step, without the secrets that it may quote.
 type refusedError struct {
-	text string
+	text      string
+	byWebhook bool
 }
 
 func (e *refusedError) Error() string { return e.text }
@@ -91,7 +92,10 @@ func (w *Writer) attempt(
 		return nil, errLostRace
 	case refusal != nil:
 		reason := redact.Refusal(refusal.Message, step.Before, step.After)
-		return nil, &refusedError{fmt.Sprintf("%s: the server refused to %s it: %s", step.Object, step.Op, reason)}
+		return nil, &refusedError{
+			text:      fmt.Sprintf("%s: the server refused to %s it: %s", step.Object, step.Op, reason),
+			byWebhook: refusal.For(cluster.Denied) && refusal.From(cluster.Webhook),
+		}
 	case err != nil && isContested(context.Cause(ctx)):
 		return nil, context.Cause(ctx)
 	case err != nil:

@@ -29,14 +29,18 @@ var (
 
 // Persists reports whether the request would store or remove anything at all.
 func (r Request) Persists() bool {
-	if r.Method == http.MethodDelete {
-		return true // the server ignores ?dryRun on a DELETE with a body
-	}
 	return r.Method != http.MethodGet && !reviewPath.MatchString(r.Path) && !r.IsDryRun()
 }
 
 // IsDryRun reports whether the request asks the server only to judge a write.
-func (r Request) IsDryRun() bool { return r.Query.Has("dryRun") }
+func (r Request) IsDryRun() bool {
+	if r.Method != http.MethodDelete {
+		return r.Query.Has("dryRun")
+	}
+	// The server ignores the query of a DELETE with a body.
+	var options metav1.DeleteOptions
+	return json.Unmarshal(r.Body, &options) == nil && len(options.DryRun) > 0
+}
 
 // IsWrite reports whether the request would change anything but a Lease or an Event.
 func (r Request) IsWrite() bool { return r.Persists() && !r.IsLease() && r.resource() != "events" }

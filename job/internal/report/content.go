@@ -238,6 +238,9 @@ func ruleLines(rules []snag.Rule) []string {
 		}
 		lines = append(lines, "- apiGroups: "+list(rule.APIGroup))
 		lines = append(lines, "  resources: "+list(rule.Resource))
+		if len(rule.ResourceNames) > 0 {
+			lines = append(lines, "  resourceNames: "+list(rule.ResourceNames...))
+		}
 		lines = append(lines, "  verbs: "+list(rule.Verbs...))
 	}
 	return lines

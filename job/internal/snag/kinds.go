@@ -18,6 +18,9 @@ var (
 	Ingress            = schema.GroupKind{Group: "networking.k8s.io", Kind: "Ingress"}
 	PriorityClass      = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
 	RuntimeClass       = schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}
+	StorageClass       = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
+	LimitRange         = schema.GroupKind{Kind: "LimitRange"}
+	ResourceQuota      = schema.GroupKind{Kind: "ResourceQuota"}
 	Claim              = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	ConfigMap          = schema.GroupKind{Kind: "ConfigMap"}
 	Namespace          = schema.GroupKind{Kind: "Namespace"}

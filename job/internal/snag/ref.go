@@ -31,6 +31,12 @@ func (k Key) Compare(other Key) int {
 	)
 }
 
+// V1 returns the reference in version v1, which every kind has that a pod or a binding can name.
+func (k Key) V1() Ref {
+	apiVersion, kind := k.WithVersion("v1").ToAPIVersionAndKind()
+	return Ref{APIVersion: apiVersion, Kind: kind, Namespace: k.Namespace, Name: k.Name}
+}
+
 // RefOf returns the reference to an object.
 func RefOf(obj *unstructured.Unstructured) Ref {
 	return Ref{APIVersion: obj.GetAPIVersion(), Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName()}

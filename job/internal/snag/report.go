@@ -91,6 +91,8 @@ type Rule struct {
 	APIGroup  string   `json:"apiGroup"`
 	Resource  string   `json:"resource"`
 	Verbs     []string `json:"verbs"`
+	// ResourceNames are the objects that lack the right, if others have been given it by name.
+	ResourceNames []string `json:"resourceNames,omitempty"`
 }
 
 // String gives the rule as it follows "the right to": list secrets in namespace shop.
@@ -100,6 +102,9 @@ func (r Rule) target() string {
 	resource := r.Resource
 	if r.APIGroup != "" {
 		resource += "." + r.APIGroup
+	}
+	if len(r.ResourceNames) > 0 {
+		resource += " " + List(r.ResourceNames)
 	}
 	if r.Namespace == "" {
 		return resource + " cluster-wide"

@@ -15,9 +15,13 @@ import (
 // The fields of a claim, and of a StatefulSet's claims.
 var (
 	RequestedSize  = fields.Spec.Child("resources", "requests", "storage")
+	StorageClass   = fields.Spec.Child("storageClassName")
 	ClaimTemplates = fields.Spec.Child("volumeClaimTemplates")
 	FirstOrdinal   = fields.Spec.Child("ordinals", "start")
 )
+
+// Expandable is the field of a StorageClass that lets its claims grow.
+var Expandable = fields.At("allowVolumeExpansion")
 
 // The two occasions that a StatefulSet's retention policy speaks of.
 const (

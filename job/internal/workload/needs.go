@@ -22,6 +22,8 @@ type Need struct {
 	Variable string
 	// Optional says that the referrer does without the object.
 	Optional bool
+	// Pulls says that the Secret is for a registry. A pod starts without it if its images need none.
+	Pulls bool
 }
 
 // Covers reports whether the key is among those that are read.
@@ -97,7 +99,9 @@ func (n *needs) addPod(obj fields.Object, pod fields.Path) {
 	if account != "default" { // Kubernetes makes that one again
 		n.add(snag.ServiceAccount, account, Need{})
 	}
-	n.addEach(snag.Secret, pod.Child("imagePullSecrets").Items(obj), "name")
+	for _, secret := range pod.Child("imagePullSecrets").Items(obj) {
+		n.add(snag.Secret, fields.At("name").Text(secret), Need{Pulls: true})
+	}
 	for _, name := range AllStorage(obj) {
 		n.add(snag.Claim, name, Need{})
 	}

@@ -27,7 +27,7 @@ func (w *World) Simulate(ctx context.Context, step snag.Step) error {
 	}
 	next := Advance(current, step)
 	w.mutex.Lock()
-	w.planned[step.Object.Key()] = next
+	w.planned[step.Object.Key()], w.plannedAs[step.Object.Key()] = next, step.Object
 	w.edits++
 	w.mutex.Unlock()
 	if step.Object.Is(snag.CRD) && next != nil && !fields.At("spec").Same(current, next) {
@@ -65,6 +65,13 @@ func (w *World) Planned(key snag.Key) (fields.Object, bool) {
 	defer w.mutex.Unlock()
 	obj, planned := w.planned[key]
 	return obj, planned
+}
+
+// PlannedRef returns the reference by which the plan touches an object, which tells the version of a deleted one too.
+func (w *World) PlannedRef(key snag.Key) snag.Ref {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return w.plannedAs[key]
 }
 
 // Touched returns the keys of the objects that the plan changes, sorted.

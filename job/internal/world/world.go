@@ -27,6 +27,7 @@ type World struct {
 	apis      *cluster.APIs
 	unserved  map[schema.GroupVersionKind]bool
 	planned   map[snag.Key]fields.Object // nil for a deleted object
+	plannedAs map[snag.Key]snag.Ref
 	redefined map[snag.Key]bool
 	edits     int
 	blind     []BlindSpot
@@ -52,6 +53,7 @@ func newWorld(reader *cluster.Reader, discover func() (*cluster.APIs, error), fo
 		reader: reader, discover: discover, found: found,
 		unserved:  map[schema.GroupVersionKind]bool{},
 		planned:   map[snag.Key]fields.Object{},
+		plannedAs: map[snag.Key]snag.Ref{},
 		redefined: map[snag.Key]bool{},
 		lookedUp:  map[snag.Key]bool{},
 	}
@@ -63,6 +65,11 @@ func (w *World) Now() time.Time { return w.reader.Now() }
 // DryRun has the server judge a write without storing it. The server judges against the stored object, not the plan.
 func (w *World) DryRun(ctx context.Context, request cluster.Request) (cluster.Reply, error) {
 	return w.reader.DryRun(ctx, request)
+}
+
+// TryDelete has the server judge a delete without making it.
+func (w *World) TryDelete(ctx context.Context, resource cluster.Resource, ref snag.Ref) (cluster.Reply, error) {
+	return w.reader.TryDelete(ctx, resource, ref)
 }
 
 // Review asks whether the job may use a rule's first verb.

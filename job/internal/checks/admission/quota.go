@@ -1,24 +1,24 @@
 package admission
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	apiresource "k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
+	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
-	"github.com/unsnag/unsnag/job/internal/workload"
 	"github.com/unsnag/unsnag/job/internal/world"
 )
 
-// QuotaSums adds up the new objects, since each dry run sees the quota as if it were the only one.
+// QuotaSums adds up the writes in their order, since each dry run sees the quota as it is stored, and as if no other
+// write took from it.
 var QuotaSums = &diagnose.Check{
 	Name:  "quota-sums",
 	Codes: []*snag.Explanation{codeQuota},
@@ -33,52 +33,71 @@ var codeQuota = &snag.Explanation{
 	Cause: "A new object, or all of them together, go beyond a ResourceQuota. Helm creates before it deletes, and " +
 		"its release record counts too. So do the journal of any repair, which is a Secret, and a revision " +
 		"that a repair appends.",
-	Repair: "None: raise the quota, or free some of it. Quotas on pods, CPU and memory are met only by the pods, " +
-		"after the upgrade, and are not checked.",
+	Repair: "None: raise the quota, or free some of it. A quota that the chart changes counts as changed from " +
+		"then on. For CPU and memory, see pod-refused.",
 }
 
 const raiseTheQuota = "Raise the quota, or free some of it."
 
-// growth is an object that the repairs or the upgrade create or change. A nil side stands for no object.
-type growth struct {
+// entry is a write that may take from a quota or give back to it. A nil side stands for no object.
+type entry struct {
 	resource      cluster.Resource
 	before, after fields.Object
+	// write is nil for a repair's.
+	write *rehearsal.Write
 }
 
 func quotaSums(ctx context.Context, p *diagnose.Pass) error {
-	growths, err := growthByRepairs(ctx, p)
+	entries, err := entriesOfRepairs(ctx, p)
 	if err != nil {
 		return err
 	}
-	for _, c := range append(slices.Clone(p.Result.Changes), p.Result.Record) {
-		if c != nil && c.Live == nil && c.Accepted() {
-			growths[c.Ref.Namespace] = append(growths[c.Ref.Namespace], growth{resource: c.Resource, after: c.Target})
+	present := map[snag.Key]fields.Object{}
+	for _, write := range p.Result.Timeline.Writes {
+		before, written := present[write.Ref.Key()]
+		if !written {
+			before = write.Live
 		}
-	}
-	for _, namespace := range slices.Sorted(maps.Keys(growths)) {
-		if namespace == "" || len(growths[namespace]) < 2 {
+		// A refusal has a finding of its own, and the room of a dropped object is free too late.
+		if write.Refusal != nil || write.Stage == rehearsal.Closing || !takesRoom(write, before) {
 			continue
 		}
-		kind := snag.Ref{APIVersion: "v1", Kind: "ResourceQuota", Namespace: namespace}
-		quotas, err := p.World.Browse(ctx, kind, cluster.Query{}, "whether a quota admits all new objects together")
-		if err != nil && !world.Unseen(err) {
-			return err
+		present[write.Ref.Key()] = write.Leaves()
+		entries[write.Ref.Namespace] = append(entries[write.Ref.Namespace], entry{write.Resource, before, write.Leaves(), write})
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(entries)) {
+		if namespace == "" || !worthSumming(entries[namespace]) {
+			continue
 		}
-		for _, quota := range quotas {
-			sumAgainst(p, quota, growths[namespace])
+		if err := sumInNamespace(ctx, p, namespace, entries[namespace]); err != nil && !world.Unseen(err) {
+			return err
 		}
 	}
 	return nil
 }
 
-// growthByRepairs returns, by namespace, the journal and what the planned repairs leave.
-func growthByRepairs(ctx context.Context, p *diagnose.Pass) (map[string][]growth, error) {
-	growths := map[string][]growth{}
-	if len(p.Planned) == 0 {
-		return growths, nil
+// takesRoom reports whether a write may change how much of a quota is used or allowed.
+func takesRoom(write *rehearsal.Write, before fields.Object) bool {
+	if before == nil || write.Deletes {
+		return true
 	}
-	journal := growth{resource: cluster.Secrets, after: &unstructured.Unstructured{}}
-	growths[p.Release.StorageNamespace] = []growth{journal}
+	return write.Ref.Is(snag.Service, snag.Claim, snag.ResourceQuota) && !fields.Spec.Same(before, write.Leaves())
+}
+
+// worthSumming reports whether the dry runs leave anything open. One that is alone has had its answer.
+func worthSumming(entries []entry) bool {
+	taking := pick.Where(entries, func(e entry) bool { return e.after != nil })
+	return len(taking) > 1 || slices.ContainsFunc(taking, func(e entry) bool { return e.write != nil && e.write.Unverified != "" })
+}
+
+// entriesOfRepairs returns, by namespace, the journal and what the planned repairs leave.
+func entriesOfRepairs(ctx context.Context, p *diagnose.Pass) (map[string][]entry, error) {
+	entries := map[string][]entry{}
+	if len(p.Planned) == 0 {
+		return entries, nil
+	}
+	journal := entry{resource: cluster.Secrets, after: &unstructured.Unstructured{}}
+	entries[p.Release.StorageNamespace] = []entry{journal}
 	for _, key := range p.World.Touched() {
 		planned, _ := p.World.Planned(key)
 		if planned == nil {
@@ -92,85 +111,37 @@ func growthByRepairs(ctx context.Context, p *diagnose.Pass) (map[string][]growth
 		if err != nil {
 			return nil, err
 		}
-		growths[key.Namespace] = append(growths[key.Namespace], growth{served, stored, planned})
+		entries[key.Namespace] = append(entries[key.Namespace], entry{resource: served, before: stored, after: planned})
 	}
-	return growths, nil
+	return entries, nil
 }
 
-func sumAgainst(p *diagnose.Pass, quota fields.Object, growths []growth) {
-	if fields.Spec.Child("scopes").Has(quota) || fields.Spec.Child("scopeSelector").Has(quota) {
-		return
+const quotaQuestion = "whether a quota admits all new objects together"
+
+func sumInNamespace(ctx context.Context, p *diagnose.Pass, namespace string, entries []entry) error {
+	all := snag.Key{GroupKind: snag.ResourceQuota, Namespace: namespace}.V1()
+	quotas, err := p.World.Browse(ctx, all, cluster.Query{}, quotaQuestion)
+	if err != nil {
+		return err
 	}
-	who := "The upgrade's new objects"
-	if len(p.Planned) > 0 {
-		who = "The repairs, their journal and the upgrade's new objects"
+	ledgers := map[string]*ledger{}
+	for _, quota := range quotas {
+		ledgers[quota.GetName()] = newLedger(quota)
 	}
-	hard, used := fields.At("status", "hard").Strings(quota), fields.At("status", "used").Strings(quota)
-	for _, name := range slices.Sorted(maps.Keys(hard)) {
-		var needed apiresource.Quantity
-		for _, grown := range growths {
-			needed.Add(usage(grown.resource, grown.after, name))
-			needed.Sub(usage(grown.resource, grown.before, name))
+	for _, made := range entries {
+		if made.write != nil && made.write.Ref.Is(snag.ResourceQuota) {
+			name := made.write.Ref.Name
+			ledgers[name] = cmp.Or(ledgers[name], newLedger(made.write.Leaves())).changedBy(made.write)
+			continue
 		}
-		if exceeds(needed, used[name], hard[name]) {
-			p.Report(diagnose.Finding{
-				Code: codeQuota, Object: snag.RefOf(quota), Remedy: raiseTheQuota,
-				HelmError: "exceeded quota: " + quota.GetName(),
-				Message: fmt.Sprintf("%s together need %s more of %s, where %s of %s is used.",
-					who, needed.String(), name, used[name], hard[name]),
-			})
-			return
+		for _, book := range ledgers {
+			book.enter(made)
 		}
 	}
-}
-
-// exceeds is false for a quota whose controller has yet to fill in its status.
-func exceeds(needed apiresource.Quantity, used, hard string) bool {
-	limit, limitErr := apiresource.ParseQuantity(hard)
-	total, totalErr := apiresource.ParseQuantity(used)
-	if limitErr != nil || totalErr != nil {
-		return false
-	}
-	total.Add(needed)
-	return needed.Sign() > 0 && total.Cmp(limit) > 0
-}
-
-// usage returns what an object takes of a quota's resource.
-func usage(kind cluster.Resource, obj fields.Object, name string) apiresource.Quantity {
-	if obj == nil {
-		return apiresource.Quantity{}
-	}
-	if kind.GroupKind() == snag.Claim {
-		name = strings.TrimPrefix(name, fields.Spec.Child("storageClassName").Text(obj)+".storageclass.storage.k8s.io/")
-		if name == "requests.storage" {
-			return workload.Size(obj)
+	for _, name := range slices.Sorted(maps.Keys(ledgers)) {
+		if err := ledgers[name].report(ctx, p); err != nil {
+			return err
 		}
 	}
-	return *apiresource.NewQuantity(count(kind, obj, name), apiresource.DecimalSI)
-}
-
-func count(kind cluster.Resource, obj fields.Object, name string) int64 {
-	isService := kind.GroupKind() == snag.Service
-	switch {
-	case name == strings.TrimSuffix("count/"+kind.Plural+"."+kind.Group, "."), name == kind.Plural && kind.Group == "":
-		return 1
-	case name == "services.loadbalancers" && isService && fields.Spec.Child("type").Text(obj) == "LoadBalancer":
-		return 1
-	case name == "services.nodeports" && isService:
-		return nodePortsTaken(obj)
-	default:
-		return 0
-	}
-}
-
-func nodePortsTaken(service fields.Object) (taken int64) {
-	kind := fields.Spec.Child("type").Text(service)
-	allocates, _ := fields.Spec.Child("allocateLoadBalancerNodePorts").Get(service)
-	for _, port := range fields.Spec.Child("ports").Items(service) {
-		getsOne := allocates != false || fields.At("nodePort").Int(port) != 0
-		if kind == "NodePort" || kind == "LoadBalancer" && getsOne {
-			taken++
-		}
-	}
-	return taken
+	return nil
 }

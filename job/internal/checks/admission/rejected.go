@@ -3,13 +3,13 @@ package admission
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -83,21 +83,21 @@ func rejected(_ context.Context, p *diagnose.Pass) error {
 				"--force-replace needs --server-side=false, and usually `unsnag post-render`.",
 		})
 	}
-	writes := slices.Concat(p.Result.Changes, p.Result.Hooks)
-	if p.Result.Record != nil {
-		writes = append(writes, p.Result.Record)
-	}
 	// Several hooks may share a name, so all are picked before the first is reported.
-	var refused []*rehearsal.Change
-	for _, c := range writes {
-		documents := append([]*rehearsal.Change{c}, c.Copies...)
-		first := pick.First(documents, func(doc *rehearsal.Change) bool { return doc.Refusal != nil })
-		if first != nil && p.Unexplained(first) {
-			refused = append(refused, first)
+	var refused []*rehearsal.Write
+	for _, write := range p.Result.Timeline.Distinct() {
+		isCopy := func(earlier *rehearsal.Write) bool { return earlier.Hook == nil && earlier.Ref == write.Ref }
+		if p.Unexplained(write.Change) && !slices.ContainsFunc(refused, isCopy) {
+			refused = append(refused, write)
 		}
 	}
-	for _, c := range refused {
-		p.Report(Rejection(c, c.Refusal))
+	for _, write := range refused {
+		finding := Rejection(write.Change, write.Refusal)
+		if write.Stage == rehearsal.Pruning && p.Deployer.Prune.IgnoresFailure {
+			finding.Optional, finding.HelmError = true, ""
+			finding.Message += " Helm overlooks that, and leaves the object behind: " + write.HelmError(write.Refusal)
+		}
+		p.Report(finding)
 	}
 	return nil
 }
@@ -110,6 +110,9 @@ func Rejection(c *rehearsal.Change, refusal *cluster.Refusal) diagnose.Finding {
 	}
 	if c.Hook != nil {
 		finding.Code = codeHookRejected
+	}
+	if c.Deletes {
+		finding.Message, finding.Remedy = "The API server refuses to delete it", "Have its deletion allowed, or keep it."
 	}
 	for _, cause := range refusal.Causes {
 		if cause.Field != "" && cause.Field != "patch" {
@@ -140,9 +143,11 @@ func nameTheCause(finding *diagnose.Finding, c *rehearsal.Change, refusal *clust
 		finding.Code = codeTerminating
 		finding.Message = "Its namespace " + c.Ref.Namespace + " is being deleted"
 		finding.Remedy = "Let the deletion end, and create the namespace again."
-	case refusal.For(cluster.NotFound) && refusal.Subject == c.Ref.Namespace:
+	case refusal.Missing == snag.Namespace:
 		finding.Message = "Its namespace " + c.Ref.Namespace + " does not exist"
 		finding.Remedy = "Create the namespace; for the release's own, add --create-namespace."
+	case !refusal.Missing.Empty():
+		finding.Message = fmt.Sprintf("It needs %s/%s, which does not exist by then", refusal.Missing.Kind, refusal.Subject)
 	case refusal.For(cluster.Escalation):
 		finding.Message = "It grants permissions that this job does not hold"
 		finding.Remedy = "Run with the deployer's rights, which must include all that the chart grants."

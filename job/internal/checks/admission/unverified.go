@@ -3,15 +3,9 @@ package admission
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/unsnag/unsnag/job/internal/deployer"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
-	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/pick"
-	"github.com/unsnag/unsnag/job/internal/record"
-	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -26,7 +20,6 @@ var Unverified = &diagnose.Check{
 func unverified(_ context.Context, p *diagnose.Pass) error {
 	unjudged(p)
 	changedVersions(p)
-	newWebhooks(p)
 	runningHooks(p)
 	return nil
 }
@@ -34,7 +27,7 @@ func unverified(_ context.Context, p *diagnose.Pass) error {
 func unjudged(p *diagnose.Pass) {
 	var reasons []string
 	objects := map[string][]snag.Ref{}
-	for _, c := range slices.Concat(p.Result.Changes, p.Result.Hooks) {
+	for _, c := range p.Result.Timeline.Distinct() {
 		if c.Unverified == "" {
 			continue
 		}
@@ -65,32 +58,6 @@ func changedVersions(p *diagnose.Pass) {
 	}
 }
 
-// newWebhooks names the objects that are applied after a webhook of the same upgrade, which no dry run has asked.
-func newWebhooks(p *diagnose.Pass) {
-	late := pick.Where(p.Result.Hooks, func(hook *rehearsal.Change) bool {
-		return hook.Fires && hook.Hook.FiresOn(record.PostInstall, record.PostUpgrade)
-	})
-	for at, c := range p.Result.Changes {
-		if c.Live != nil || !strings.HasSuffix(c.Ref.Kind, "WebhookConfiguration") {
-			continue
-		}
-		watched := rehearsal.Watched{}
-		for _, webhook := range fields.At("webhooks").Items(c.Target) {
-			watched.Add(fields.At("rules").Items(webhook))
-		}
-		var guarded []snag.Ref
-		for _, later := range slices.Concat(p.Result.Changes[at+1:], late) {
-			if watched.Covers(later.Resource) {
-				guarded = append(guarded, later.Ref)
-			}
-		}
-		if len(guarded) > 0 {
-			message := "It is new, and its server may be asked about " + snag.Names(guarded) + " before it is ready."
-			p.Report(diagnose.Unverified(c.Ref, message))
-		}
-	}
-}
-
 func runningHooks(p *diagnose.Pass) {
 	var running []snag.Ref
 	for _, hook := range p.Result.Hooks {
@@ -99,6 +66,7 @@ func runningHooks(p *diagnose.Pass) {
 		}
 	}
 	if len(running) > 0 {
-		p.Report(diagnose.Unverified(snag.Ref{}, "Whether these hooks succeed shows only when they run: "+snag.Names(running)+"."))
+		message := "Whether these hooks succeed shows only when they run: " + snag.Names(running) + "."
+		p.Report(diagnose.Unverified(snag.Ref{}, message))
 	}
 }

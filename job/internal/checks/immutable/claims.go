@@ -15,8 +15,6 @@ import (
 	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
-var storageClass = fields.Spec.Child("storageClassName")
-
 // templateNamed returns a StatefulSet's claim template of that name, or nil.
 func templateNamed(set fields.Object, name string) fields.Object {
 	return pick.First(workload.ClaimTemplates.Items(set), func(template fields.Object) bool { return template.GetName() == name })
@@ -30,7 +28,7 @@ func growClaims(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, made
 			made.Risks = append(made.Risks, newTemplateRisks(template, c.Live)...)
 			continue
 		}
-		if !storageClass.Same(old, template) {
+		if !workload.StorageClass.Same(old, template) {
 			made.Risks = append(made.Risks, "The existing claims of "+template.GetName()+" keep their storage class.")
 		}
 		var err error
@@ -89,7 +87,7 @@ func growTemplate(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, te
 			return &snag.PermissionError{Rules: []snag.Rule{objection.Rule}}
 		case objection != nil:
 			return obstacleError(fmt.Sprintf("%s of storage class %q cannot be expanded (%s).",
-				step.Object, storageClass.Text(claim), objection.Message))
+				step.Object, workload.StorageClass.Text(claim), objection.Message))
 		}
 		made.Steps = append(made.Steps, step)
 		made.Summary = "expand its claims, and recreate it around its running pods"

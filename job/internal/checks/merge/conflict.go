@@ -23,6 +23,7 @@ var FieldConflicts = &diagnose.Check{
 	Codes:   []*snag.Explanation{codeConflict},
 	Phase:   diagnose.Objects,
 	After:   []string{"adopt", "retired-versions"},
+	Run:     setupConflicts,
 	Refused: fieldConflicts,
 }
 
@@ -36,6 +37,19 @@ var codeConflict = &snag.Explanation{
 		"no rollout starts. A manager that is not Helm or a known tool of people's needs --allow takeover.",
 	Risk: "The upgrade overwrites the value. A controller will write its own again: better take the field out of " +
 		"the chart.",
+}
+
+// setupConflicts deals with what Helm 4 applies over when it installs: the CRDs of crds/, and the namespace.
+func setupConflicts(ctx context.Context, p *diagnose.Pass) error {
+	for _, write := range p.Result.Timeline.Writes {
+		if write.Stage != rehearsal.Setup || !p.Unexplained(write.Change) {
+			continue
+		}
+		if err := fieldConflicts(ctx, p, write.Change); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func fieldConflicts(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {

@@ -69,7 +69,7 @@ func failedLeftovers(ctx context.Context, p *diagnose.Pass) error {
 		return err
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(past), snag.Key.Compare) {
-		if p.Result.Change(key) != nil || p.Result.Prune(key) != nil || p.Result.Hook(key) != nil {
+		if p.Result.Mentions(key) {
 			continue
 		}
 		newest := past[key][len(past[key])-1]

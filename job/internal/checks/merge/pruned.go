@@ -3,8 +3,8 @@ package merge
 import (
 	"context"
 	"fmt"
-	"regexp"
 
+	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -28,13 +28,11 @@ var codePruned = &snag.Explanation{
 		"Helm's own validation fails on it.",
 }
 
-var unknownField = regexp.MustCompile(`^unknown field "(.+)"$`)
-
 func prunedFields(_ context.Context, p *diagnose.Pass, o outcome) error {
 	var names []string
 	for _, warning := range o.Warnings {
-		if match := unknownField.FindStringSubmatch(warning); match != nil {
-			names = append(names, match[1])
+		if name := cluster.UnknownField(warning); name != "" {
+			names = append(names, name)
 		}
 	}
 	// An old server gives no warning, and neither does one that was sent no patch.

@@ -16,6 +16,7 @@ func V3() deployer.Profile {
 		Render:  deployer.Render{SDK: 3, CommandLine: 3},
 		Apply:   deployer.Apply{ServerSide: deployer.Never, Validates: true},
 		Records: deployer.Records{Kept: true},
+		Prune:   deployer.Prune{IgnoresFailure: true},
 	}
 }
 

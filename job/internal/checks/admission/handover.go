@@ -1,0 +1,168 @@
+package admission
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/owners"
+	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/remedy"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// The fields of an Ingress.
+var (
+	rules = fields.Spec.Child("rules")
+	tls   = fields.Spec.Child("tls")
+	host  = fields.At("host")
+	paths = fields.At("http", "paths")
+)
+
+// handOver returns the repair that moves addresses from their holder to their heir, or nil if there is none. They go
+// on leading where they do now, since the chart's backends may not exist before Helm runs.
+func handOver(p *diagnose.Pass, heir *rehearsal.Change, relief rehearsal.Relief) (*snag.Repair, error) {
+	holder := relief.By.Change
+	if heir.Hook != nil || heir.Ref.GVK() != holder.Ref.GVK() || heir.Ref.Namespace != holder.Ref.Namespace {
+		return nil, nil //nolint:nilnil // one cannot stand in for the other
+	}
+	if heir.Live == nil {
+		// An object whose name is random in each rendering would never be Helm's.
+		if volatile, err := p.Rehearser.Volatile(heir); err != nil || slices.ContainsFunc(volatile, isRoot) {
+			return nil, err
+		}
+	}
+	made := snag.RepairBy("move what it asks for from " + holder.Ref.String() + " first")
+	made.Risks = []string{
+		"No object has the address for the moment between two writes.", "`helm rollback` may fail on the same address.",
+	}
+	switch {
+	case heir.Live == nil && holder.Deletes:
+		made.Summary = "delete " + holder.Ref.String() + " and create this one in its place"
+		made.Steps = []snag.Step{{Op: snag.OpDelete, Object: holder.Ref, Before: holder.Live}}
+		addSuccessor(made, p, heir, holder.Live)
+		if !heir.Ref.Is(snag.Ingress) {
+			made.Risks = append(made.Risks, "Its operator may destroy what the old one stands for, before Helm's hooks have run.")
+			made.Irreversible = "undo brings the object back, but not what its operator deleted"
+		}
+	case heir.Ref.Is(snag.Ingress):
+		if !moveRoutes(made, p, heir, holder) {
+			return nil, nil //nolint:nilnil // they share no route
+		}
+	default:
+		return nil, nil //nolint:nilnil // nothing is known of how to split such an object
+	}
+	return made, nil
+}
+
+func isRoot(path fields.Path) bool { return len(path) == 0 }
+
+// addSuccessor creates the heir with the spec and the settings of its predecessor, if the upgrade can be made to
+// replace those with the chart's.
+func addSuccessor(made *snag.Repair, p *diagnose.Pass, heir *rehearsal.Change, predecessor fields.Object) {
+	charted := remedy.Ahead(heir.Target)
+	successor := charted.DeepCopy()
+	fields.Spec.Copy(predecessor, successor)
+	annotations := owners.WithoutNotes(predecessor).GetAnnotations()
+	maps.DeleteFunc(annotations, func(key, _ string) bool { return owners.IsMark(key) })
+	for key := range charted.GetAnnotations() {
+		if !owners.IsMark(key) {
+			fields.Annotations.Child(key).Remove(successor)
+		}
+	}
+	for key, value := range annotations {
+		fields.Annotations.Child(key).Set(successor, value)
+	}
+	switch {
+	case heir.ServerSide || len(fields.Changed(charted, successor)) == 0:
+	case remedy.CanRebase(p):
+		successor = remedy.Variant{Base: successor, Live: successor}.AddTo(made, p, heir)
+	default:
+		successor = charted
+		made.Risks = append(made.Risks, "It has the chart's backends from now on, whether or not they exist yet.")
+	}
+	made.Steps = append(made.Steps, remedy.Create(p, heir.ServerSide, successor))
+}
+
+// moveRoutes takes from one Ingress the routes that another is to have, and gives them to that. It reports whether
+// there are any.
+func moveRoutes(made *snag.Repair, p *diagnose.Pass, heir, holder *rehearsal.Change) bool {
+	moved, kept := splitRoutes(holder, heir.Target)
+	if len(moved) == 0 {
+		return false
+	}
+	if len(kept) == 0 {
+		kept = []any{map[string]any{"host": holder.Ref.Name + ".invalid"}} // an Ingress must have a rule
+	}
+	made.Steps = remedy.PatchAhead(p, holder, func(live fields.Object) { rules.Set(live, kept) })
+	if heir.Live == nil {
+		part := holder.Live.DeepCopy()
+		rules.Set(part, moved)
+		fields.Spec.Child("defaultBackend").Remove(part)
+		addSuccessor(made, p, heir, part)
+		return true
+	}
+	made.Steps = append(made.Steps, remedy.PatchAhead(p, heir, func(live fields.Object) {
+		rules.Set(live, slices.Concat(contentOf(rules.Items(live)), moved))
+		// The upgrade sets the list whole, but would not take away one that its chart never had.
+		if tls.Has(heir.Target) {
+			tls.Set(live, slices.Concat(contentOf(tls.Items(live)), contentOf(tls.Items(holder.Live))))
+		}
+	})...)
+	return true
+}
+
+// splitRoutes divides the holder's rules. A host that it gives up moves whole, and of any other only the paths that it
+// gives up and the heir asks for.
+func splitRoutes(holder *rehearsal.Change, heir fields.Object) (moved, kept []any) {
+	for _, rule := range rules.Items(holder.Live) {
+		name := host.Text(rule)
+		if hasHost(heir, name) && !hasHost(holder.Leaves(), name) {
+			moved = append(moved, rule.Object)
+			continue
+		}
+		var going, staying []any
+		for _, path := range paths.Items(rule) {
+			if hasRoute(heir, name, path) && !hasRoute(holder.Leaves(), name, path) {
+				going = append(going, path.Object)
+			} else {
+				staying = append(staying, path.Object)
+			}
+		}
+		if going != nil {
+			moved = append(moved, withPaths(rule, going))
+		}
+		if going == nil || staying != nil {
+			kept = append(kept, withPaths(rule, staying))
+		}
+	}
+	return moved, kept
+}
+
+func hasHost(ingress fields.Object, name string) bool {
+	return slices.ContainsFunc(rules.Items(ingress), func(rule fields.Object) bool { return host.Text(rule) == name })
+}
+
+func hasRoute(ingress fields.Object, name string, route fields.Object) bool {
+	samePath := func(other fields.Object) bool { return fields.At("path").Same(route, other) }
+	return slices.ContainsFunc(rules.Items(ingress), func(rule fields.Object) bool {
+		return host.Text(rule) == name && slices.ContainsFunc(paths.Items(rule), samePath)
+	})
+}
+
+func withPaths(rule fields.Object, routes []any) map[string]any {
+	rule = rule.DeepCopy()
+	if routes != nil {
+		paths.Set(rule, routes)
+	}
+	return rule.Object
+}
+
+func contentOf(items []fields.Object) []any {
+	content := make([]any, len(items))
+	for at, item := range items {
+		content[at] = item.Object
+	}
+	return content
+}

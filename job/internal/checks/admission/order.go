@@ -1,0 +1,142 @@
+package admission
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/guards"
+	"github.com/unsnag/unsnag/job/internal/pick"
+	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/remedy"
+	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
+)
+
+// WrongOrder finds the writes that are refused for a cause which the same upgrade removes too late.
+var WrongOrder = &diagnose.Check{
+	Name:  "wrong-order",
+	Codes: []*snag.Explanation{codeWrongOrder},
+	Phase: diagnose.Objects,
+	// Those decide whether a dropped object is the release's to delete.
+	After: []string{"foreign-prunes", "lift-keep", "field-conflicts"},
+	Run:   wrongOrder,
+}
+
+var codeWrongOrder = &snag.Explanation{
+	Code:  "wrong-order",
+	Title: "The upgrade removes too late what stands in its way",
+	Symptoms: []string{
+		"denied the request: host ... is already defined in ingress",
+		"failed calling webhook",
+		"exceeded quota",
+	},
+	Cause: "Helm writes by kind and name, and deletes last. So a renamed Ingress meets its predecessor, and an " +
+		"object meets the webhook, policy, quota or limit that the chart drops or eases.",
+	Repair: "With --allow recreate, makes that one change first. A host or port moves to the object that is to have " +
+		"it, and goes on leading to the old backends. A guard is deleted or eased as the chart has it.",
+	Risk: "No object has the address for the moment between two writes. A guard stays eased even if Helm never runs.",
+}
+
+func wrongOrder(ctx context.Context, p *diagnose.Pass) error {
+	timeline := p.Result.Timeline
+	for _, write := range timeline.Distinct() {
+		overlooked := write.Stage == rehearsal.Pruning && p.Deployer.Prune.IgnoresFailure
+		if !p.Unexplained(write.Change) || overlooked {
+			continue
+		}
+		reliefs, err := p.Rehearser.Reliefs(ctx, p.Rehearser.Before(p.Result, nil), write, write.Refusal)
+		if err != nil {
+			return err
+		}
+		late := pick.Where(reliefs, func(relief rehearsal.Relief) bool {
+			return relief.By != nil && relief.By.Change != write.Change && !timeline.Precedes(relief.By, write)
+		})
+		if len(late) == 0 || p.Withheld(late[0].Ref.Key()) {
+			continue
+		}
+		if err := reportLate(p, write, late[0]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func reportLate(p *diagnose.Pass, write *rehearsal.Write, relief rehearsal.Relief) (err error) {
+	var made *snag.Repair
+	switch {
+	case relief.By.Live == nil || relief.By.Hook != nil:
+	case relief.Addresses != nil:
+		made, err = handOver(p, write.Change, relief)
+	case relief.Certain && guards.Consults(relief.Ref):
+		made = ease(p, write, relief)
+	}
+	if made == nil {
+		return err // the refusal is reported as it is
+	}
+	finding := diagnose.Refusal(codeWrongOrder, write.Change)
+	finding.Message = fmt.Sprintf("It is refused because of %s, which Helm changes only afterwards.", relief.Ref)
+	if relief.To == nil {
+		finding.Message = fmt.Sprintf("It is refused because of %s, which Helm deletes only afterwards.", relief.Ref)
+	}
+	for _, address := range relief.Addresses {
+		finding.Fields = append(finding.Fields, diagnose.Differences(nil, write.Target, address.Path)...)
+	}
+	finding.Repair = made
+	finding.Needs = diagnose.Consent{Grant: snag.Recreate, Objects: []snag.Ref{relief.Ref, write.Ref}}
+	p.Report(finding)
+	return nil
+}
+
+// ease returns the repair that makes, of the chart's change to a guard, the part that lets the refused write pass.
+func ease(p *diagnose.Pass, refused *rehearsal.Write, relief rehearsal.Relief) *snag.Repair {
+	guard := relief.By.Change
+	made := snag.RepairBy("change " + guard.Ref.String() + " first, as the chart has it")
+	made.Risks = []string{guard.Ref.String() + " admits more from now on, even if Helm never runs."}
+	switch {
+	case guard.Ref.Is(snag.PriorityClass):
+		return moveDefault(p, refused.Change, guard)
+	case relief.To == nil && guards.Configures(guard.Ref):
+		made.Summary = "delete " + guard.Ref.String() + " first"
+		made.Steps = []snag.Step{{Op: snag.OpDelete, Object: guard.Ref, Before: guard.Live}}
+	case relief.To == nil:
+		return nil
+	default:
+		made.Steps = remedy.PatchAhead(p, guard, func(live fields.Object) {
+			takeEasing(live, relief.To, refused.Refusal.Subject)
+		})
+	}
+	return made
+}
+
+func takeEasing(live, charted fields.Object, webhook string) {
+	switch ref := snag.RefOf(live); {
+	case rehearsal.IsWebhookConfiguration(ref.Key()):
+		// The server and its CA stay, since the pods that go with the new ones are yet to come.
+		entry, found := guards.WebhookNamed(live, webhook).Path, live.DeepCopy()
+		entry.Copy(charted, live)
+		if entry.Has(live) {
+			entry.Child("clientConfig").Copy(found, live)
+		}
+	case ref.Is(snag.Namespace):
+		fields.Labels.Copy(charted, live)
+	case ref.Is(snag.StorageClass):
+		workload.Expandable.Copy(charted, live)
+	default:
+		fields.Spec.Copy(charted, live)
+	}
+}
+
+// moveDefault makes another PriorityClass the default. The old one stays for the pods that name it.
+func moveDefault(p *diagnose.Pass, heir, old *rehearsal.Change) *snag.Repair {
+	isDefault := fields.At("globalDefault")
+	made := snag.RepairBy("make it the default in the place of " + old.Ref.String())
+	made.Steps = remedy.PatchAhead(p, old, func(live fields.Object) { isDefault.Remove(live) })
+	if heir.Live == nil {
+		made.Steps = append(made.Steps, remedy.Create(p, heir.ServerSide, remedy.Ahead(heir.Target)))
+	} else {
+		made.Steps = append(made.Steps, remedy.PatchAhead(p, heir, func(live fields.Object) { isDefault.Set(live, true) })...)
+	}
+	return made
+}

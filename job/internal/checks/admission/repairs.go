@@ -1,0 +1,97 @@
+package admission
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/redact"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// RefusedRepairs asks admission about the repairs' own writes, so that none is stopped halfway.
+var RefusedRepairs = &diagnose.Check{
+	Name:  "refused-repairs",
+	Codes: []*snag.Explanation{codeRepairRefused},
+	Phase: diagnose.Verdict,
+	After: []string{"rejected"},
+	Run:   refusedRepairs,
+}
+
+var codeRepairRefused = &snag.Explanation{
+	Code:     "repair-refused",
+	Title:    "Admission does not let a repair be made",
+	Symptoms: []string{"denied the request", "failed calling webhook"},
+	Cause: "A policy or a webhook refuses one of the repair's writes, such as the delete of a recreate. unsnag asks " +
+		"about them all before it makes the first.",
+	Repair: "None. A repair that only tidies is left out, and any other blocks. Have the write allowed, or change " +
+		"the chart so that it needs no repair.",
+}
+
+// attempt is a planned step, with what the server says to it.
+type attempt struct {
+	snag.Step
+
+	summary string
+	refusal *cluster.Refusal
+}
+
+func refusedRepairs(ctx context.Context, p *diagnose.Pass) error {
+	attempts := askable(p.Repairs())
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(cluster.Parallel)
+	for _, tried := range attempts {
+		group.Go(func() (err error) {
+			tried.refusal, err = p.Rehearser.Admits(groupCtx, tried.Step)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for _, tried := range attempts {
+		if tried.refusal == nil || p.Withheld(tried.Object.Key()) {
+			continue
+		}
+		verdict := redact.Refusal(tried.refusal.Message, tried.Before, tried.After)
+		reason := fmt.Sprintf("The server refuses to %s %s: %s", tried.Op, tried.Object, verdict)
+		if p.Veto(tried.Object, reason) {
+			continue // the plan is made again, and may do without
+		}
+		p.Report(diagnose.Finding{
+			Code: codeRepairRefused, Object: tried.Object, Unskippable: true,
+			Message: fmt.Sprintf("The repair is to %s. %s", tried.summary, reason),
+			Remedy:  "Have that write allowed, or change the chart so that it needs no repair.",
+		})
+	}
+	return nil
+}
+
+// askable returns the steps that the server can judge as things stand. It cannot one that builds on an earlier step.
+func askable(repairs []*snag.Repair) []*attempt {
+	var attempts []*attempt
+	written := map[snag.Key]bool{}
+	for _, made := range repairs {
+		var sampled []string
+		for _, step := range made.Steps {
+			// One pod stands for all of its workload.
+			repeated := step.Dependent && slices.Contains(sampled, step.Object.Kind)
+			if step.Op == snag.OpAwaitOwner || step.Subresource != "" || repeated {
+				continue
+			}
+			if step.Dependent {
+				sampled = append(sampled, step.Object.Kind)
+			}
+			creates := step.Before == nil
+			if !written[step.Object.Key()] || !creates && step.Before.GetUID() != "" {
+				attempts = append(attempts, &attempt{Step: step, summary: made.Summary})
+			}
+			written[step.Object.Key()] = true
+		}
+	}
+	return attempts
+}

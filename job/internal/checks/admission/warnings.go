@@ -1,0 +1,56 @@
+package admission
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/pick"
+	"github.com/unsnag/unsnag/job/internal/redact"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// Warnings passes on what the server says about the writes that it accepts.
+var Warnings = &diagnose.Check{
+	Name:  "server-warnings",
+	Codes: []*snag.Explanation{CodeServerWarning},
+	Phase: diagnose.Verdict,
+	Run:   warnings,
+}
+
+// CodeServerWarning is for what the server says about a write that it accepts.
+var CodeServerWarning = &snag.Explanation{
+	Code:     "server-warning",
+	Title:    "The API server accepts an object with a warning",
+	Symptoms: []string{"Warning: would violate PodSecurity", "Warning: ... is deprecated"},
+	Cause: "Validation, Pod Security, a policy or a webhook has something against an object that the upgrade " +
+		"creates or changes. Objects that stay as they are do not repeat theirs.",
+	Repair: "None: the finding quotes the server.",
+}
+
+func warnings(_ context.Context, p *diagnose.Pass) error {
+	var texts []string
+	objects := map[string][]snag.Ref{}
+	for _, write := range p.Result.Timeline.Distinct() {
+		// An unknown field has a finding of its own.
+		said := pick.Where(write.Warnings, func(warning string) bool { return cluster.UnknownField(warning) == "" })
+		if len(said) == 0 || !alters(write) {
+			continue
+		}
+		text := redact.About(strings.Join(slices.Compact(said), "; "), write.Target, write.Live)
+		if objects[text] == nil {
+			texts = append(texts, text)
+		}
+		objects[text] = append(objects[text], write.Ref)
+	}
+	for _, text := range texts {
+		message := "The server warns: " + text
+		if others := objects[text][1:]; len(others) > 0 {
+			message = "The server warns of it and of " + snag.Names(others) + ": " + text
+		}
+		p.Report(diagnose.Finding{Code: CodeServerWarning, Object: objects[text][0], Optional: true, Message: message})
+	}
+	return nil
+}

@@ -1,0 +1,203 @@
+package pods
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/deployer"
+	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/remedy"
+	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
+)
+
+// NeededEarlier finds the hooks and pods that start before the chart has brought what they refer to.
+var NeededEarlier = &diagnose.Check{
+	Name:  "needed-earlier",
+	Codes: []*snag.Explanation{codeNeededEarlier},
+	Phase: diagnose.Objects,
+	After: []string{"adopt", "leftover-hooks", "refused-changes"},
+	Needs: deployer.Profile.RunsHelmHooks,
+	Run:   neededEarlier,
+}
+
+var codeNeededEarlier = &snag.Explanation{
+	Code:  "needed-earlier",
+	Title: "A hook or pod starts before the chart has brought what it needs",
+	Symptoms: []string{
+		"pre-upgrade hooks failed: timed out waiting for the condition",
+		"error looking up service account",
+		"No error: the pods stay in CreateContainerConfigError.",
+	},
+	Cause: "Pre-install and pre-upgrade hooks run before any ordinary object of the chart is written, in the order " +
+		"of their weights. An install hook does not run on an upgrade at all.",
+	Repair: "Creates the account, Secret, ConfigMap, claim or class first, or adds the missing key. An account " +
+		"comes with the chart's new bindings for it, and their roles. It blocks if the object is itself a later " +
+		"hook, or is different in every rendering.",
+	Risk: "An account has its rights from then on, even if Helm never runs.",
+}
+
+func neededEarlier(ctx context.Context, p *diagnose.Pass) error {
+	missing, err := lacks(ctx, p)
+	if err != nil {
+		return err
+	}
+	for _, lacked := range missing {
+		if lacked.Pulls || p.Withheld(lacked.Object.Key()) || p.Withheld(lacked.user.Ref.Key()) {
+			continue
+		}
+		finding, err := lateSupply(ctx, p, lacked)
+		if err != nil {
+			return err
+		}
+		if finding != nil {
+			p.Report(*finding)
+		}
+	}
+	return nil
+}
+
+// lateSupply returns the finding for something that the chart has and does not bring in time, or nil.
+func lateSupply(ctx context.Context, p *diagnose.Pass, lacked lack) (*diagnose.Finding, error) {
+	user, key := lacked.user, lacked.Object.Key()
+	finding := &diagnose.Finding{Code: codeNeededEarlier, Object: lacked.Object}
+	if rehearsal.Lacked(user.Refusal, user.Ref.Namespace) == key {
+		finding.Explains, finding.HelmError = user.Refusal, user.HelmError(user.Refusal)
+	}
+	supply := firstSupply(p, lacked)
+	hook := p.Result.Hook(key)
+	switch {
+	case supply != nil && mayBeWrittenByHook(p, lacked):
+		return nil, nil //nolint:nilnil // MissingReferences tells of it
+	case supply != nil && supply.Hook != nil:
+		finding.Object = user.Ref
+		finding.Message = fmt.Sprintf("It needs %s, which is a hook that runs only after it.", lacked)
+		finding.Remedy = fmt.Sprintf("Give %s the same events and a lower hook-weight than this one's %d.",
+			lacked.Object, user.Weight())
+		return finding, nil
+	case supply != nil:
+		finding.Message = fmt.Sprintf("%s needs %s, and starts before Helm writes that.", user.Ref, lacked)
+		return finding, supplyFirst(ctx, p, lacked, supply.Change, finding)
+	case hook != nil && skippedForGood(hook, lacked):
+		finding.Message = fmt.Sprintf("%s needs it. The chart has it only as an install hook, which no upgrade runs.", user.Ref)
+		return finding, createFirst(ctx, p, finding, hook, hook.Target)
+	default:
+		return nil, nil //nolint:nilnil // the chart does not have it
+	}
+}
+
+// firstSupply returns the first write after a pod's start that brings what it lacks, or nil.
+func firstSupply(p *diagnose.Pass, lacked lack) *rehearsal.Write {
+	if !lacked.user.Runs() && lacked.user.Refusal == nil {
+		return nil // its controller or the kubelet tries again
+	}
+	for _, later := range p.Result.Timeline.After(lacked.user) {
+		if later.Ref.Key() != lacked.Object.Key() || later.Deletes {
+			continue
+		}
+		if lacked.key == "" || dataField(later.Leaves(), lacked.key) != nil {
+			return later
+		}
+	}
+	return nil
+}
+
+// mayBeWrittenByHook reports whether the code of an earlier hook names the object, and so may write it.
+func mayBeWrittenByHook(p *diagnose.Pass, lacked lack) bool {
+	supplier := possibleSupplier(p, lacked)
+	return supplier != nil && supplier.Runs()
+}
+
+// skippedForGood reports whether the object is meant to stay from the install on, and nothing has used it so far.
+// One that was there and is lost may have held a password that a new one would not match.
+func skippedForGood(hook *rehearsal.Change, lacked lack) bool {
+	if hook.Fires || !hook.Hook.OnlyOnInstall() || hook.Hook.DeletedOnSuccess() {
+		return false
+	}
+	usedBefore := lacked.user.Live != nil && workload.Refers(lacked.user.Live, lacked.Object)
+	return lacked.key == "" && !usedBefore
+}
+
+// supplyFirst gives the finding the repair that brings an ordinary object of the chart, or one key of it, ahead of Helm.
+func supplyFirst(ctx context.Context, p *diagnose.Pass, lacked lack, c *rehearsal.Change, finding *diagnose.Finding) error {
+	volatile, err := p.Rehearser.Volatile(c)
+	if err != nil {
+		return err
+	}
+	concerned := func(path fields.Path) bool {
+		return len(path) == 0 || !path.Under("metadata") && (len(lacked.Keys) == 0 || lacked.Covers(path.Last()))
+	}
+	if slices.ContainsFunc(volatile, concerned) {
+		finding.Message += " It is different in every rendering, so it cannot be written ahead."
+		finding.Remedy = "Make it a hook of a lower weight, or give it a fixed value."
+		return nil
+	}
+	if c.Live == nil {
+		return createFirst(ctx, p, finding, c, remedy.Ahead(c.Target))
+	}
+	content := fields.Content(c.Leaves())
+	steps := remedy.PatchAhead(p, c, func(live fields.Object) {
+		for _, key := range lacked.Keys {
+			if path := dataField(content, key); path != nil && dataField(live, key) == nil {
+				path.Copy(content, live)
+			}
+		}
+	})
+	return offer(ctx, p, finding, c, snag.RepairBy("add the key first", steps...))
+}
+
+func createFirst(ctx context.Context, p *diagnose.Pass, finding *diagnose.Finding, c *rehearsal.Change, obj fields.Object) error {
+	made := snag.RepairBy("create it first", remedy.Create(p, c.ServerSide, obj))
+	if c.Ref.HoldsData() {
+		made.Irreversible = "undo never deletes a claim"
+	}
+	if c.Ref.Is(snag.ServiceAccount) && c.Hook == nil {
+		if grants := grantsFor(p, c.Ref); len(grants) > 0 {
+			made.Summary, made.Steps = "create it first, with its new roles and bindings", append(made.Steps, grants...)
+			made.Risks = []string{"The subjects of those bindings have their rights from now on."}
+		}
+	}
+	return offer(ctx, p, finding, c, made)
+}
+
+// offer gives the finding a repair, if the server accepts its first write.
+func offer(ctx context.Context, p *diagnose.Pass, finding *diagnose.Finding, c *rehearsal.Change, made *snag.Repair) error {
+	objection, err := p.Rehearser.CanWrite(ctx, made.Steps[0])
+	inNewNamespace := objection != nil && objection.Missing == snag.Namespace && c.Ref.Namespace == p.Release.StorageNamespace
+	switch {
+	case objection == nil || inNewNamespace && p.Flags.CreateNamespace:
+		finding.Repair = made
+	case objection.For(cluster.Forbidden):
+		return &snag.PermissionError{Rules: []snag.Rule{objection.Rule}}
+	default:
+		plain := &rehearsal.Change{Ref: c.Ref, Target: c.Target, Live: c.Live} // the error is unsnag's, not Helm's
+		finding.Message += " It cannot be written ahead: " + plain.HelmError(objection)
+		finding.Remedy = "Make it a hook of a lower weight."
+	}
+	return err
+}
+
+// grantsFor returns the steps that create the chart's new bindings for an account, each after its role. Without them
+// the hook would start, and fail on its first request.
+func grantsFor(p *diagnose.Pass, account snag.Ref) (steps []snag.Step) {
+	add := func(c *rehearsal.Change) {
+		if c == nil || c.Live != nil || c.Refusal != nil {
+			return
+		}
+		added := slices.ContainsFunc(steps, func(step snag.Step) bool { return step.Object == c.Ref })
+		if !added && !p.Withheld(c.Ref.Key()) {
+			steps = append(steps, remedy.Create(p, c.ServerSide, remedy.Ahead(c.Target)))
+		}
+	}
+	for _, c := range p.Result.Changes {
+		if c.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) && c.Live == nil && workload.Binds(c.Target, account) {
+			add(p.Result.Change(rehearsal.RoleOf(c.Target)))
+			add(c)
+		}
+	}
+	return steps
+}

@@ -1,0 +1,103 @@
+package pods
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
+	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
+)
+
+// MissingReferences finds the pods that refer to something which will not be there.
+var MissingReferences = &diagnose.Check{
+	Name:  "missing-references",
+	Codes: []*snag.Explanation{codeMissingReference, diagnose.CodeUnverified},
+	Phase: diagnose.Verdict,
+	After: []string{"rejected"},
+	Run:   missingReferences,
+}
+
+var codeMissingReference = &snag.Explanation{
+	Code:  "missing-reference",
+	Title: "Pods refer to something that will not be there",
+	Symptoms: []string{
+		"No error without --wait: the pods stay in CreateContainerConfigError or ContainerCreating, or are never created.",
+		"context deadline exceeded",
+	},
+	Cause: "Neither the chart nor the cluster has an account, Secret, ConfigMap, key or claim that a new pod needs. " +
+		"Or the upgrade takes one away from pods that keep running, and cannot start again.",
+	Repair: "None, and it only warns: an operator or a person may yet create it. Where a hook or a custom resource " +
+		"of the chart names the object, the finding is only unverified.",
+}
+
+func missingReferences(ctx context.Context, p *diagnose.Pass) error {
+	missing, err := lacks(ctx, p)
+	for _, lacked := range missing {
+		user := lacked.user
+		// The judge of harm keeps a dropped object that is still needed.
+		if p.Withheld(user.Ref.Key()) || p.Withheld(lacked.Object.Key()) || isPruned(p, lacked.Object) {
+			continue
+		}
+		if lacked.Pulls && user.Live != nil && workload.Refers(user.Live, lacked.Object) {
+			continue // its images have been pulled without it
+		}
+		if supplier := possibleSupplier(p, lacked); supplier != nil {
+			message := fmt.Sprintf("It needs %s, which is not there yet. %s may bring it.", lacked, supplier.Ref)
+			p.Report(diagnose.Unverified(user.Ref, message))
+			continue
+		}
+		p.Report(diagnose.Finding{
+			Code: codeMissingReference, Object: user.Ref, Optional: true, Message: consequence(lacked),
+			Remedy: "Create it, or correct the reference.",
+		})
+	}
+	return err
+}
+
+func isPruned(p *diagnose.Pass, ref snag.Ref) bool {
+	last := p.Result.Timeline.Last(ref.Key(), nil)
+	return last != nil && last.Stage == rehearsal.Pruning
+}
+
+func consequence(lacked lack) string {
+	switch {
+	case lacked.Pulls:
+		return fmt.Sprintf("Its pods cannot pull private images: %s will not be there.", lacked)
+	case startsPods(lacked.user):
+		return fmt.Sprintf("Its new pods cannot start: they need %s, which will not be there.", lacked)
+	default:
+		return fmt.Sprintf("Its pods keep running, and none can start again: the upgrade takes away %s.", lacked)
+	}
+}
+
+// possibleSupplier returns a write that has code or an operator behind it and names what is lacked, or nil.
+func possibleSupplier(p *diagnose.Pass, lacked lack) *rehearsal.Write {
+	name, timeline := lacked.Object.Name, p.Result.Timeline
+	mention := regexp.MustCompile(`[^\w.-]` + regexp.QuoteMeta(name) + `[^\w.-]`)
+	return pick.First(timeline.Writes, func(write *rehearsal.Write) bool {
+		tooLate := lacked.user.Runs() && !timeline.Precedes(write, lacked.user)
+		if write.Deletes || write.Change == lacked.user.Change || tooLate {
+			return false
+		}
+		told := write.Target
+		switch {
+		case !fields.BuiltIn(write.Ref.GVK()) && !write.Ref.Is(snag.CRD):
+			if strings.Contains(name, write.Ref.Name) {
+				return true // operators name what they make after their resource
+			}
+		case write.Ref.Is(snag.Service, snag.Ingress):
+		case workload.PodSpec(write.Ref) == nil || workload.Refers(told, lacked.Object):
+			return false
+		case !write.Runs() && !write.Ref.Is(snag.Job, snag.CronJob):
+			return false
+		}
+		text, _ := told.MarshalJSON() // it was decoded from JSON
+		return write.Ref.Name != name && mention.Match(text)
+	})
+}

@@ -1,0 +1,167 @@
+package pods
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
+	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
+	"github.com/unsnag/unsnag/job/internal/world"
+)
+
+// workloads returns the writes of all that is to have pods.
+func workloads(p *diagnose.Pass) []*rehearsal.Write {
+	return pick.Where(p.Result.Timeline.Distinct(), func(write *rehearsal.Write) bool {
+		if write.Deletes || workload.PodSpec(write.Ref) == nil {
+			return false
+		}
+		isCopy := write.Hook == nil && p.Result.Change(write.Ref.Key()) != write.Change
+		return !isCopy && wantsPods(write.Change)
+	})
+}
+
+func wantsPods(c *rehearsal.Change) bool {
+	obj := c.Leaves()
+	isZero := func(field string) bool {
+		return fields.Spec.Child(field).Has(obj) && fields.Spec.Child(field).Int(obj) == 0
+	}
+	switch {
+	case c.Hook == nil && workload.Finished(c.Live):
+		return false
+	case c.Ref.Is(snag.Job, snag.CronJob):
+		return !fields.Spec.Child("suspend").True(obj) && !isZero("completions") && !isZero("parallelism")
+	default:
+		return c.Ref.Is(snag.Pod, snag.DaemonSet) || c.ReplicasAfter() > 0
+	}
+}
+
+// startsPods reports whether a write makes new pods start.
+func startsPods(write *rehearsal.Write) bool {
+	switch {
+	case write.Live == nil || write.Hook != nil:
+		return true
+	case write.Ref.Is(snag.Pod):
+		return false
+	case workload.Replicas.Has(write.Live) && workload.Replicas.Int(write.Live) == 0:
+		return true
+	}
+	template := workload.Template(write.Ref)
+	if write.Accepted() && !write.Predicted {
+		return !template.Same(write.Live, write.After)
+	}
+	inTemplate := func(path fields.Path) bool { return path.Within(template) }
+	return slices.ContainsFunc(fields.Unmet(write.Leaves(), write.Live), inTemplate)
+}
+
+// lack is something that the pods of a write refer to, and that is not there when they start.
+type lack struct {
+	workload.Need
+
+	user *rehearsal.Write
+	// key is the one that is missing, if the object itself is there.
+	key string
+}
+
+// String names what is missing.
+func (l lack) String() string {
+	if l.key != "" {
+		return "the key " + l.key + " of " + l.Object.String()
+	}
+	return l.Object.String()
+}
+
+// lacks resolves the references of every pod that the operation starts. Of the others, it looks only at what the
+// operation writes.
+var lacks = diagnose.Shared(func(ctx context.Context, p *diagnose.Pass) ([]lack, error) {
+	writes := workloads(p)
+	found := make([][]lack, len(writes))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(cluster.Parallel)
+	for at, write := range writes {
+		group.Go(func() (err error) {
+			found[at], err = lacksOf(ctx, p, write)
+			return err
+		})
+	}
+	err := group.Wait()
+	return slices.Concat(found...), err
+})
+
+func lacksOf(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write) ([]lack, error) {
+	const question = "whether all that new pods refer to exists"
+	start, starts := p.Rehearser.Start(p.Result, write), startsPods(write)
+	var found []lack
+	for _, need := range needsOf(p, write) {
+		written := p.Result.Timeline.Last(need.Object.Key(), nil)
+		takenAway := written != nil && written.Live != nil && written.Alters()
+		if !starts && !takenAway {
+			continue
+		}
+		obj, err := start.Object(ctx, need.Object, question)
+		if world.Unseen(err) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		missing := lack{Need: need, user: write, key: missingKey(obj, need)}
+		known := slices.ContainsFunc(found, func(other lack) bool { return other.String() == missing.String() })
+		if !known && (obj == nil || missing.key != "") {
+			found = append(found, missing)
+		}
+	}
+	return found, nil
+}
+
+// needsOf returns what the pods cannot do without, and that Kubernetes does not make for them.
+func needsOf(p *diagnose.Pass, write *rehearsal.Write) []workload.Need {
+	obj := write.Leaves()
+	needs := pick.Where(workload.Needs(obj), func(need workload.Need) bool {
+		madeByKubernetes := need.Object.Name == "kube-root-ca.crt" || need.Object.Is(snag.Claim) && templated(p, need.Object)
+		return !need.Optional && !madeByKubernetes
+	})
+	// Few may read a class. The dry run of a pod tells of those that the chart has nothing to do with.
+	for _, class := range workload.Classes(obj) {
+		if p.Result.Change(class.Key()) != nil || p.Result.Hook(class.Key()) != nil {
+			needs = append(needs, workload.Need{Object: class})
+		}
+	}
+	return needs
+}
+
+// templated reports whether a StatefulSet of the chart makes the claim.
+func templated(p *diagnose.Pass, claim snag.Ref) bool {
+	return slices.ContainsFunc(slices.Concat(p.Result.Changes, p.Result.Hooks), func(c *rehearsal.Change) bool {
+		return c.Ref.Namespace == claim.Namespace && c.Ref.Is(snag.StatefulSet) && workload.MakesClaim(c.Target, claim.Name)
+	})
+}
+
+// missingKey returns the first key that is read and that a Secret or ConfigMap lacks, or "".
+func missingKey(obj fields.Object, need workload.Need) string {
+	if obj == nil {
+		return ""
+	}
+	for _, key := range need.Keys {
+		if dataField(obj, key) == nil {
+			return key
+		}
+	}
+	return ""
+}
+
+// dataField returns where a Secret or ConfigMap has a key, or nil.
+func dataField(obj fields.Object, key string) fields.Path {
+	for _, block := range []string{"data", "binaryData", "stringData"} {
+		if _, has := fields.At(block).Map(obj)[key]; has {
+			return fields.At(block, key)
+		}
+	}
+	return nil
+}
