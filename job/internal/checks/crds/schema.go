@@ -1,6 +1,7 @@
 package crds
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -11,9 +12,14 @@ import (
 )
 
 var (
-	crdVersions = fields.Spec.Child("versions")
-	rootSchema  = fields.At("schema", "openAPIV3Schema")
+	crdVersions       = fields.Spec.Child("versions")
+	crdNames          = fields.Spec.Child("names")
+	statusSubresource = fields.At("subresources", "status")
+	rootSchema        = fields.At("schema", "openAPIV3Schema")
 )
+
+// implicitFields are those that every resource has, whatever its schema says.
+var implicitFields = []string{"apiVersion", "kind", "metadata"}
 
 // schemaField is a field of one version of a CRD, or without names the version itself. "*" stands for any key of a map.
 type schemaField struct {
@@ -23,6 +29,10 @@ type schemaField struct {
 
 func (f schemaField) String() string {
 	return strings.TrimSuffix(f.version+":"+strings.Join(f.names, "."), ":")
+}
+
+func (f schemaField) child(name string) schemaField {
+	return schemaField{f.version, append(slices.Clip(f.names), name)}
 }
 
 func versionsOf(crd fields.Object) map[string]fields.Object {
@@ -67,7 +77,7 @@ func fieldsOnlyIn(own, other node, at []string) [][]string {
 	properties := own.child("properties")
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		path := append(slices.Clip(at), name)
-		implicit := len(at) == 0 && slices.Contains([]string{"apiVersion", "kind", "metadata"}, name)
+		implicit := len(at) == 0 && slices.Contains(implicitFields, name)
 		if counterpart := other.child("properties").child(name); counterpart != nil {
 			found = append(found, fieldsOnlyIn(properties.child(name), counterpart, path)...)
 		} else if !other.keepsUnknown() && !implicit {
@@ -105,11 +115,26 @@ func holds(value any, names []string) bool {
 // defining returns what a chart decides of a CRD. Conversion settings are left out, since controllers inject into them.
 func defining(crd fields.Object) fields.Object {
 	part := fields.Stub(crd)
+	// The status subresource is an empty map, which a comparison takes for nothing.
+	var withStatus []any
+	for _, version := range crdVersions.Items(crd) {
+		withStatus = append(withStatus, statusSubresource.Has(version))
+	}
 	part.Object["spec"] = map[string]any{
-		"versions":   fields.Spec.Map(crd)["versions"],
-		"shortNames": fields.Spec.Child("names").Map(crd)["shortNames"],
+		"versions": fields.Spec.Map(crd)["versions"], "withStatus": withStatus,
+		"scope": fields.Spec.Map(crd)["scope"], "names": namesOf(crd),
 	}
 	return part
+}
+
+// namesOf returns a CRD's names, with those that the server fills in.
+func namesOf(crd fields.Object) map[string]any {
+	names := map[string]any{}
+	maps.Copy(names, crdNames.Map(crd))
+	kind := crdNames.Child("kind").Text(crd)
+	names["singular"] = cmp.Or(crdNames.Child("singular").Text(crd), strings.ToLower(kind))
+	names["listKind"] = cmp.Or(crdNames.Child("listKind").Text(crd), kind+"List")
+	return names
 }
 
 // labelledOlder reports whether a version annotation or label, as many operators put on their CRDs, is lower than the

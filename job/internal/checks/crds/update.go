@@ -17,16 +17,14 @@ import (
 func update(ctx context.Context, p *diagnose.Pass, crd, live fields.Object, required bool) error {
 	finding := diagnose.Finding{Code: codeStale, Object: snag.RefOf(crd), Optional: !required}
 	if isOlder(crd, live) {
-		finding.Message = "The chart's definition is older than the installed one, which is left as it is."
+		finding.Message = "The chart's definition is older than the installed one, which is left as it is. " +
+			whatDiffers(crd, live)
 		finding.Remedy = "Use a newer chart, or --skip-crds."
 		p.Report(finding)
 		return nil
 	}
 	gains := onlyIn(crd, live)
-	finding.Message = "The installed definition differs from the chart's."
-	if len(gains) > 0 {
-		finding.Message = "The installed definition lacks " + snag.Names(gains) + "."
-	}
+	finding.Message = whatDiffers(crd, live)
 	if misfit := pick.First(resourcesOf(p, crd), func(c *rehearsal.Change) bool { return needsUpdate(c, gains) }); misfit != nil {
 		finding.Message += fmt.Sprintf(" The chart's %s does not fit it.", misfit.Ref)
 		finding.Optional = false
