@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/deployer"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
@@ -79,7 +80,19 @@ func (p *planner) reloadHistory(ctx context.Context) error {
 		return err
 	}
 	p.History, p.loadedAt = history, len(p.repairs)
+	if len(p.Found.Records) == 0 && slices.ContainsFunc(history.Records, writtenByHelm) {
+		return p.startFrom(ctx, history)
+	}
 	return nil
+}
+
+func writtenByHelm(stored *record.Record) bool { return stored.Sound() && !stored.Payload.Ours() }
+
+// startFrom goes on as if the records that a repair has brought from elsewhere had been found in place. They may have
+// faults of their own, and the install that was rehearsed without them is no measure of what the upgrade may do.
+func (p *planner) startFrom(ctx context.Context, history *record.History) error {
+	p.Found, p.First, p.Result = history, nil, nil
+	return p.driver.Run(ctx, diagnose.Storage)
 }
 
 // followRecordedNamespace makes the rehearsal name the namespace in the baseline, as Helm's upgrade will.

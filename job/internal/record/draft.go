@@ -60,6 +60,9 @@ func (d *Draft) Abandoned(name, status string) *Draft {
 // WithVersion sets the revision number.
 func (d *Draft) WithVersion(revision int) *Draft { return set(d, revision, "version") }
 
+// WithNamespace sets the namespace that Helm gives as the release's.
+func (d *Draft) WithNamespace(namespace string) *Draft { return set(d, namespace, "namespace") }
+
 // WithManifest sets the manifest.
 func (d *Draft) WithManifest(manifest string) *Draft { return set(d, manifest, "manifest") }
 

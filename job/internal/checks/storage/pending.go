@@ -37,7 +37,10 @@ var codePending = &snag.Explanation{
 		"run.",
 }
 
-const errPending = "another operation (install/upgrade/rollback) is in progress"
+const (
+	errPending = "another operation (install/upgrade/rollback) is in progress"
+	waitRemedy = "Let the operation end, or lower --stale-after if you know that it is dead."
+)
 
 func pendingOperation(ctx context.Context, p *diagnose.Pass) error {
 	last := p.History.Last()
@@ -55,14 +58,14 @@ func pendingOperation(ctx context.Context, p *diagnose.Pass) error {
 		finding.HelmError = noDeployedReleases(p)
 	}
 
-	sign, err := signOfLife(ctx, p, last)
+	sign, err := signOfLife(ctx, p, last, p.Release.Namespace)
 	if err != nil {
 		return err
 	}
 	if sign != "" {
 		finding.Status = snag.StatusWaiting
 		finding.Message = fmt.Sprintf("Revision %d is %s, and %s.", last.Revision, status, sign)
-		finding.Remedy = "Let the operation end, or lower --stale-after if you know that it is dead."
+		finding.Remedy = waitRemedy
 		p.Report(finding)
 		return nil
 	}
@@ -84,9 +87,9 @@ func noDeployedReleases(p *diagnose.Pass) string {
 	return fmt.Sprintf("%q has no deployed releases", p.Release.Name)
 }
 
-// signOfLife says why the operation may be alive, or returns "".
-func signOfLife(ctx context.Context, p *diagnose.Pass, last *record.Record) (string, error) {
-	hook, err := runningHook(ctx, p, last)
+// signOfLife says why the operation may be alive, or returns "". The namespace is that of its release.
+func signOfLife(ctx context.Context, p *diagnose.Pass, last *record.Record, namespace string) (string, error) {
+	hook, err := runningHook(ctx, p, last, namespace)
 	if err != nil {
 		return "", err
 	}
@@ -97,20 +100,23 @@ func signOfLife(ctx context.Context, p *diagnose.Pass, last *record.Record) (str
 	if silence >= p.StaleAfter {
 		return "", nil
 	}
-	if dead, err := p.KnownDead(ctx, last); dead || err != nil {
-		return "", err
+	// The Lease knows only of the operations in its own namespace.
+	if last.Ref().Namespace == p.Release.StorageNamespace {
+		if dead, err := p.KnownDead(ctx, last); dead || err != nil {
+			return "", err
+		}
 	}
 	return fmt.Sprintf("its record has been silent for %s of the %s after which it counts as dead",
 		max(silence, 0), p.StaleAfter), nil
 }
 
 // runningHook returns a Job or Pod of the revision's hooks that has not finished, or nil.
-func runningHook(ctx context.Context, p *diagnose.Pass, last *record.Record) (fields.Object, error) {
+func runningHook(ctx context.Context, p *diagnose.Pass, last *record.Record, namespace string) (fields.Object, error) {
 	for _, hook := range last.Payload.Hooks {
 		if hook.FiresOn("test") {
 			continue
 		}
-		docs, err := manifest.Served(ctx, p.World, p.Parser, hook.Manifest, p.Release.Namespace)
+		docs, err := manifest.Served(ctx, p.World, p.Parser, hook.Manifest, namespace)
 		if err != nil {
 			return nil, err
 		}
