@@ -12,7 +12,8 @@ const findingCodes = `pending-operation record-corrupt record-labels several-dep
 	record-too-large failed-leftovers duplicate-object ownership adopted-keep foreign-prune unknown-kind missing-crd stale-crd
 	crd-stored-version crd-moved field-conflict leftover-sibling assigned-field immutable-field service-renamed force-replace
 	rejected webhook-down quota terminating drift stale-field pruned-field replicas-reset foreign-keys data-loss resource-to-hook
-	leftover-hook hook-rejected unverified interrupted-run still-needed overwritten-value changed-version created-ahead`
+	leftover-hook hook-rejected unverified interrupted-run still-needed overwritten-value changed-version created-ahead
+	uninstall-leftovers records-elsewhere`
 
 func TestExplainKnowsEveryCode(t *testing.T) {
 	t.Parallel()

@@ -30,6 +30,7 @@ var interrupted = []string{
 	"fields-changed-with-kubectl", "value-edited-over-value-from", "container-port-gains-udp", "string-data-key-dropped",
 	"replicas-leave-the-chart", "data-block-dropped", "hook-left-by-a-success", "resource-becomes-a-hook",
 	"subchart-brings-a-crd", "resource-needs-the-newer-crd", "stored-version-dropped", "crd-moves-out-of-templates",
+	"uninstall-missed-a-failed-revision", "records-in-another-namespace", "moved-release-leaves-an-object",
 }
 
 // Each repair is first made with the reply to every write dropped, which counts its writes. The cluster after one write is the

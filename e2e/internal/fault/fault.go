@@ -56,11 +56,17 @@ var (
 	// Repairable faults are cleared by fix, given the consent in Needs.
 	Repairable = slices.Concat(
 		operations, records, removedAPIs, leftovers, ownership, workloads, immutables, conflicts, silent, crds, hooks, needed,
+		uninstalls, moves,
 	)
 	// Refused faults end in exit 3 or 4 and no write.
-	Refused = slices.Concat(foreignOwners, losses, cascades, overwrites, harmfulRepairs, rejections, surroundings)
+	Refused = slices.Concat(
+		foreignOwners, losses, cascades, overwrites, harmfulRepairs, rejections, surroundings, refusedMoves,
+	)
 	// Harmless states look like faults and are none. Their Want has only After, and a Code if a warning is due.
-	Harmless = slices.Concat(harmless, unneeded, containedDeletions, harmlessOverwrites, restraints)
+	Harmless = slices.Concat(
+		harmless, unneeded, containedDeletions, harmlessOverwrites, restraints,
+		harmlessUninstalls, twins, crdDifferences,
+	)
 )
 
 const (

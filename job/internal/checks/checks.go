@@ -28,6 +28,7 @@ var Records = []*diagnose.Check{
 
 // Upgrade are the checks of an upgrade. Their phases and predecessors decide the order, and then this list does.
 var Upgrade = append(slices.Clip(Records),
+	storage.RecordsElsewhere,
 	crds.Missing,
 	crds.Stale,
 	crds.UnknownKinds,
@@ -45,6 +46,7 @@ var Upgrade = append(slices.Clip(Records),
 	storage.ChangedVersion,
 	merge.Duplicates,
 	merge.FailedLeftovers,
+	storage.UninstallLeftovers,
 	ownership.LiftKeep,
 	ownership.ForeignPrunes,
 	crds.Moved,
