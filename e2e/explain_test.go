@@ -13,6 +13,8 @@ const findingCodes = `pending-operation record-corrupt record-labels several-dep
 	crd-stored-version crd-moved field-conflict leftover-sibling assigned-field immutable-field service-renamed force-replace
 	rejected webhook-down quota terminating drift stale-field pruned-field replicas-reset foreign-keys data-loss resource-to-hook
 	leftover-hook hook-rejected unverified interrupted-run still-needed overwritten-value changed-version created-ahead
+	wrong-order webhook-not-ready repair-refused needed-earlier hook-in-use missing-reference pod-refused unschedulable
+	no-endpoints server-warning
 	uninstall-leftovers records-elsewhere`
 
 func TestExplainKnowsEveryCode(t *testing.T) {

@@ -42,7 +42,9 @@ func helmAloneFails(s *scene.Scene, want fault.Want) {
 		return
 	}
 	s.Upgrade().Exits(0)
-	if scene.Check(want.After...) == nil {
+	if want.Unaided != nil {
+		s.Expect(want.Unaided...)
+	} else if scene.Check(want.After...) == nil {
 		s.T.Fatalf("Helm alone gives the right result, so this is no fault")
 	}
 }

@@ -31,6 +31,7 @@ var interrupted = []string{
 	"replicas-leave-the-chart", "data-block-dropped", "hook-left-by-a-success", "resource-becomes-a-hook",
 	"subchart-brings-a-crd", "resource-needs-the-newer-crd", "stored-version-dropped", "crd-moves-out-of-templates",
 	"uninstall-missed-a-failed-revision", "records-in-another-namespace", "moved-release-leaves-an-object",
+	"ingress-is-renamed", "route-moves-to-an-earlier-ingress", "webhook-fails-open-too-late", "hook-needs-an-account-of-the-chart",
 }
 
 // Each repair is first made with the reply to every write dropped, which counts its writes. The cluster after one write is the

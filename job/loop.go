@@ -154,5 +154,8 @@ func (l *loop) proveWritable(ctx context.Context) error {
 	if err := l.requireRights(ctx); err != nil {
 		return err
 	}
+	if err := l.seen.target.TryJournal(ctx); err != nil {
+		return err
+	}
 	return l.awaitVacancy(ctx)
 }

@@ -1,7 +1,7 @@
 # The full sets of the tests behind docs/guarantees.md. `make test` runs a sample of the first two, and the fuzzers' seeds.
 HISTORIES ?= 1-1000
 PAIRS ?= 1.21.2/3.9.0 1.25.3/3.14.4 1.30.3/4.0.5 1.34.3/3.19.0,4.2.0
-MATRIX_RUN ?= ^Test(Repairs|Refusals|HarmlessUpgrades|Undo.*)$$
+MATRIX_RUN ?= ^Test(Repairs|Refusals|HarmlessUpgrades|Undo.*|AskingAboutADeleteDeletesNothing)$$
 FUZZERS := snag/FuzzConsent record/FuzzRecord manifest/FuzzManifest fields/FuzzPaths fields/FuzzCauseNames redact/FuzzText
 FUZZTIME ?= 30s
 

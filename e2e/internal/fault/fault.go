@@ -25,6 +25,8 @@ type Fault struct {
 	SinceHelm string
 	// ExceptHelm is a minor version of Helm, such as "4.0", with a bug of its own that docs/guarantees.md names.
 	ExceptHelm string
+	// Loopback says that the API server must be able to call a webhook on this host.
+	Loopback bool
 }
 
 // Want is what is to happen to a staged fault.
@@ -39,6 +41,8 @@ type Want struct {
 	Busy bool
 	// HelmError is part of the error that Helm gives unaided. If it is empty, Helm succeeds and After does not hold.
 	HelmError string
+	// Unaided comes true after Helm alone has succeeded, where it takes time for the fault to show.
+	Unaided []scene.Claim
 	// Between holds from the repair until Helm runs, and After once it has.
 	Between, After []scene.Claim
 	// RollbackTo is a revision that helm rollback reaches afterwards, unless the report warns that it will not.
@@ -56,16 +60,17 @@ var (
 	// Repairable faults are cleared by fix, given the consent in Needs.
 	Repairable = slices.Concat(
 		operations, records, removedAPIs, leftovers, ownership, workloads, immutables, conflicts, silent, crds, hooks, needed,
-		uninstalls, moves,
+		uninstalls, moves, repairableWrites, wrongOrders, neededEarlier,
 	)
 	// Refused faults end in exit 3 or 4 and no write.
 	Refused = slices.Concat(
 		foreignOwners, losses, cascades, overwrites, harmfulRepairs, rejections, surroundings, refusedMoves,
+		refusedWrites, causesBrought, neededInVain, certainlyDoomed,
 	)
 	// Harmless states look like faults and are none. Their Want has only After, and a Code if a warning is due.
 	Harmless = slices.Concat(
 		harmless, unneeded, containedDeletions, harmlessOverwrites, restraints,
-		harmlessUninstalls, twins, crdDifferences,
+		harmlessUninstalls, twins, crdDifferences, harmlessWrites, causesRemoved, neededInTime, perhapsDoomed, notDoomed,
 	)
 )
 
@@ -76,8 +81,16 @@ const (
 
 // AppliesTo reports whether the fault can be staged with this Helm on the Kubernetes that Plane returns.
 func (f Fault) AppliesTo(t scene.T, helm tools.Helm) bool {
-	return (f.Only == "" || f.Only == helm.Deployer()) && (f.Since == "" || scene.Shared(t).AtLeast(f.Since)) &&
-		(f.SinceHelm == "" || helm.AtLeast(f.SinceHelm)) && !strings.HasPrefix(string(helm), f.ExceptHelm+".")
+	switch {
+	case f.Only != "" && f.Only != helm.Deployer(), strings.HasPrefix(string(helm), f.ExceptHelm+"."):
+		return false
+	case f.SinceHelm != "" && !helm.AtLeast(f.SinceHelm):
+		return false
+	case f.Loopback && !scene.Shared(t).Local():
+		return false
+	default:
+		return f.Since == "" || scene.Shared(t).AtLeast(f.Since)
+	}
 }
 
 // Plane returns the shared control plane on which to stage the fault.

@@ -24,7 +24,6 @@ var rejections = []Fault{
 	{Name: "duplicate-env-name-under-apply", Stage: duplicateEnvNameUnderApply, Only: helm4},
 	{Name: "force-with-a-job", Stage: forceWithAJob, Only: helm3},
 	{Name: "service-moves-to-a-taken-ip", Stage: serviceMovesToATakenIP},
-	{Name: "early-hook-needs-an-object-of-the-chart", Stage: earlyHookNeedsAnObjectOfTheChart},
 	{Name: "hook-is-rendered-twice", Stage: hookIsRenderedTwice, Only: helm3},
 	{Name: "hook-has-only-a-generated-name", Stage: hookHasOnlyAGeneratedName},
 	{Name: "service-has-endpoints-made-by-hand", Stage: serviceHasEndpointsMadeByHand, Only: helm3},
@@ -137,13 +136,6 @@ func serviceMovesToATakenIP(s *scene.Scene) Want {
 	s.Deploy(doc.Service("api"))
 	s.Incoming(doc.Service("api").Spec("clusterIP: " + s.Field("Service/neighbour", ".spec.clusterIP")))
 	return hopeless(s, "rejected", "may not change once set", "neighbour")
-}
-
-func earlyHookNeedsAnObjectOfTheChart(s *scene.Scene) Want {
-	s.Deploy(red)
-	s.Incoming(red, doc.New("v1", "ServiceAccount", "runner"),
-		doc.New("v1", "Pod", "migrate").Spec("{serviceAccountName: runner, containers: [{name: app, image: 'app:1'}]}").Hook("pre-upgrade"))
-	return hopeless(s, "hook-rejected", "runner", "runner")
 }
 
 // Given no values, Helm reuses the baseline's, and only older ones are left.

@@ -74,9 +74,14 @@ func (s *Scene) TryPatch(manager, ref, patch string, subresource ...string) erro
 // Delete asks for an object's deletion, and its dependents', without waiting.
 func (s *Scene) Delete(ref string) {
 	s.T.Helper()
+	s.Must(s.TryDelete(ref, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}))
+}
+
+// TryDelete returns the API server's answer to a delete.
+func (s *Scene) TryDelete(ref string, options metav1.DeleteOptions) error {
+	s.T.Helper()
 	client, name := s.resolve(ref)
-	background := metav1.DeletePropagationBackground
-	s.Must(client.Delete(s.T.Context(), name, metav1.DeleteOptions{PropagationPolicy: &background}))
+	return client.Delete(s.T.Context(), name, options)
 }
 
 // Get returns an object, or nil if there is none.

@@ -109,13 +109,13 @@ func (q inquiry) ofQuota(ctx context.Context) []Relief {
 		return only(changed, false, func() bool { return true })
 	}
 	// The room is free once the quota's controller has counted again.
-	freeing := pick.First(q.neighbours(ctx, q.refused.Ref), func(shift *Shift) bool {
-		if shift.By == nil || shift.From == nil {
-			return false
+	var reliefs []Relief
+	for _, shift := range q.neighbours(ctx, q.refused.Ref) {
+		if shift.From != nil && (shift.To == nil || guards.Shrinks(q.refused.Resource, shift.From, shift.To)) {
+			reliefs = append(reliefs, Relief{Shift: shift})
 		}
-		return shift.To == nil || shift.Ref.Is(snag.Service) && guards.Shrinks(q.refused.Resource, shift.From, shift.To)
-	})
-	return only(freeing, false, func() bool { return true })
+	}
+	return reliefs
 }
 
 func (q inquiry) ofLimitRanges(ctx context.Context) (reliefs []Relief) {

@@ -19,8 +19,8 @@ const (
 	// admissionLag is how long the API server may go by an old configuration. It loads its policies once a second, and
 	// has no way to ask which it has.
 	admissionLag = 1500 * time.Millisecond
-	// webhookLag is how long a webhook's server is given to notice a write.
-	webhookLag = 5 * time.Second
+	// cacheLag is how long a webhook's server or a quota's controller is given to notice a write.
+	cacheLag = 10 * time.Second
 )
 
 // finish makes the steps of one repair. Once it is begun, a step that cannot be made is passed over: a later one may
@@ -48,16 +48,16 @@ func (w *Writer) finish(ctx context.Context, steps []snag.Step, begun bool) erro
 	return passedOver
 }
 
-// outlastCache repeats a step that a webhook has denied, since that may not have seen the step before it yet.
+// outlastCache repeats a step that a webhook or a quota has denied, since that may not have seen the step before it.
 func (w *Writer) outlastCache(ctx context.Context, step snag.Step, failure error) error {
 	denied := func() bool {
 		refused, _ := errors.AsType[*refusedError](failure)
-		return refused != nil && refused.byWebhook
+		return refused != nil && refused.mayLag
 	}
 	if !denied() {
 		return failure
 	}
-	_, err := Await(ctx, webhookLag, "the webhook admits "+step.Object.String(), func() (bool, error) {
+	_, err := Await(ctx, cacheLag, "the server admits "+step.Object.String(), func() (bool, error) {
 		failure = w.perform(ctx, step)
 		return !denied(), nil
 	})

@@ -2,6 +2,9 @@ package repair
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -24,6 +27,21 @@ func (t Target) Require(ctx context.Context, apis *world.World, repairs []*snag.
 		}
 	}
 	return t.Client.Require(ctx, rules)
+}
+
+// TryJournal returns the error with which admission would refuse a run's journal. That is the first write of a run, so
+// only one that makes none has to ask.
+func (t Target) TryJournal(ctx context.Context) error {
+	j := &journal{header: header{ID: "plan"}}
+	secret := t.secret(j, t.journalName(j.ID), nil)
+	secret.Labels[labelState] = stateOpen
+	body, _ := json.Marshal(secret) // a plain struct always encodes
+	_, err := t.Client.DryRun(ctx, cluster.Request{Method: http.MethodPost, Path: t.secretPath(""), Body: body})
+	refusal := cluster.RefusalOf(err)
+	if err == nil || refusal != nil && !refusal.For(cluster.Denied, cluster.WebhookDown) {
+		return nil
+	}
+	return fmt.Errorf("writing the journal: %w", err)
 }
 
 func rulesFor(step snag.Step, resource cluster.Resource) []snag.Rule {

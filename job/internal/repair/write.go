@@ -26,8 +26,9 @@ const (
 
 // refusedError is the server's verdict against a step, without the secrets that it may quote.
 type refusedError struct {
-	text      string
-	byWebhook bool
+	text string
+	// mayLag says that whoever has refused goes by a cache of other objects.
+	mayLag bool
 }
 
 func (e *refusedError) Error() string { return e.text }
@@ -93,8 +94,8 @@ func (w *Writer) attempt(
 	case refusal != nil:
 		reason := redact.Refusal(refusal.Message, step.Before, step.After)
 		return nil, &refusedError{
-			text:      fmt.Sprintf("%s: the server refused to %s it: %s", step.Object, step.Op, reason),
-			byWebhook: refusal.For(cluster.Denied) && refusal.From(cluster.Webhook),
+			text:   fmt.Sprintf("%s: the server refused to %s it: %s", step.Object, step.Op, reason),
+			mayLag: refusal.For(cluster.Denied, cluster.Quota) && refusal.From(cluster.Webhook, cluster.ResourceQuota),
 		}
 	case err != nil && isContested(context.Cause(ctx)):
 		return nil, context.Cause(ctx)

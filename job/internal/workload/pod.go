@@ -78,13 +78,16 @@ func Owns(obj, pod fields.Object) bool {
 	}
 }
 
-// Binds reports whether a role binding has an account among its subjects.
-func Binds(binding fields.Object, account snag.Ref) bool {
-	return slices.ContainsFunc(fields.At("subjects").Items(binding), func(subject fields.Object) bool {
-		namespace := cmp.Or(fields.At("namespace").Text(subject), binding.GetNamespace())
-		sameName := fields.At("name").Text(subject) == account.Name && namespace == account.Namespace
-		return sameName && subject.GetKind() == snag.ServiceAccount.Kind
-	})
+// Accounts returns the service accounts among the subjects of a role binding.
+func Accounts(binding fields.Object) (accounts []snag.Ref) {
+	for _, subject := range fields.At("subjects").Items(binding) {
+		if subject.GetKind() == snag.ServiceAccount.Kind {
+			namespace := cmp.Or(fields.At("namespace").Text(subject), binding.GetNamespace())
+			key := snag.Key{GroupKind: snag.ServiceAccount, Namespace: namespace, Name: fields.At("name").Text(subject)}
+			accounts = append(accounts, key.V1())
+		}
+	}
+	return accounts
 }
 
 // Ready reports whether a pod takes requests.

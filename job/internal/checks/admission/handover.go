@@ -6,10 +6,12 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/guards"
 	"github.com/unsnag/unsnag/job/internal/owners"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/remedy"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
 // The fields of an Ingress.
@@ -52,6 +54,37 @@ func handOver(p *diagnose.Pass, heir *rehearsal.Change, relief rehearsal.Relief)
 		}
 	default:
 		return nil, nil //nolint:nilnil // nothing is known of how to split such an object
+	}
+	return made, nil
+}
+
+// makeRoom returns the repair that puts a new object in the place of a dropped one under a full quota, or nil if
+// running pods would miss the old one. Creating the new one waits until the quota's controller has counted again.
+func makeRoom(p *diagnose.Pass, heir *rehearsal.Write, dropped fields.Object) (*snag.Repair, error) {
+	old := snag.RefOf(dropped)
+	inUse := slices.ContainsFunc(p.Result.Timeline.Writes, func(user *rehearsal.Write) bool {
+		return user.Live != nil && workload.Refers(user.Live, old)
+	})
+	isNew := heir.Live == nil && heir.Stage == rehearsal.Objects
+	if !isNew || inUse || !old.Is(snag.Service, snag.Ingress, snag.ConfigMap) {
+		return nil, nil //nolint:nilnil // there is none
+	}
+	if volatile, err := p.Rehearser.Volatile(heir.Change); err != nil || slices.ContainsFunc(volatile, isRoot) {
+		return nil, err
+	}
+	if old.Is(snag.Service) {
+		// One that takes less than its successor may not free what is short.
+		if guards.Shrinks(heir.Resource, heir.Target, dropped) {
+			return nil, nil //nolint:nilnil // there is none
+		}
+		return remedy.Succession(p, heir.Change, dropped), nil
+	}
+	made := snag.RepairBy("delete "+old.String()+" and create this one in its place",
+		snag.Step{Op: snag.OpDelete, Object: old, Before: dropped})
+	if old.Is(snag.Ingress) {
+		addSuccessor(made, p, heir.Change, dropped)
+	} else {
+		made.Steps = append(made.Steps, remedy.Create(p, heir.ServerSide, remedy.Ahead(heir.Target)))
 	}
 	return made, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/guards"
@@ -32,11 +33,14 @@ var codeWrongOrder = &snag.Explanation{
 		"failed calling webhook",
 		"exceeded quota",
 	},
-	Cause: "Helm writes by kind and name, and deletes last. So a renamed Ingress meets its predecessor, and an " +
-		"object meets the webhook, policy, quota or limit that the chart drops or eases.",
+	Cause: "Helm writes by kind and name, and deletes last. So a renamed Ingress meets its predecessor, a " +
+		"renamed Service finds the quota full, and an object meets the webhook, policy, quota or limit that the " +
+		"chart drops or eases.",
 	Repair: "With --allow recreate, makes that one change first. A host or port moves to the object that is to have " +
-		"it, and goes on leading to the old backends. A guard is deleted or eased as the chart has it.",
-	Risk: "No object has the address for the moment between two writes. A guard stays eased even if Helm never runs.",
+		"it, and goes on leading to the old backends. A guard is deleted or eased as the chart has it. Under a full " +
+		"quota, a dropped Service, Ingress or unused ConfigMap gives way to its successor.",
+	Risk: "No object has the address for the moment between two writes. A guard stays eased, and an old name gone, " +
+		"even if Helm never runs.",
 }
 
 func wrongOrder(ctx context.Context, p *diagnose.Pass) error {
@@ -53,28 +57,36 @@ func wrongOrder(ctx context.Context, p *diagnose.Pass) error {
 		late := pick.Where(reliefs, func(relief rehearsal.Relief) bool {
 			return relief.By != nil && relief.By.Change != write.Change && !timeline.Precedes(relief.By, write)
 		})
-		if len(late) == 0 || p.Withheld(late[0].Ref.Key()) {
-			continue
-		}
-		if err := reportLate(p, write, late[0]); err != nil {
-			return err
+		for _, relief := range late {
+			made, err := reorder(p, write, relief)
+			if err != nil {
+				return err
+			}
+			if made != nil {
+				reportLate(p, write, relief, made)
+				break // the next round shows whether that is enough
+			}
 		}
 	}
 	return nil
 }
 
-func reportLate(p *diagnose.Pass, write *rehearsal.Write, relief rehearsal.Relief) (err error) {
-	var made *snag.Repair
+// reorder returns the repair that brings a relief ahead of the refused write, or nil if none is known.
+func reorder(p *diagnose.Pass, write *rehearsal.Write, relief rehearsal.Relief) (*snag.Repair, error) {
+	movable := relief.By.Live != nil && relief.By.Hook == nil && !p.Withheld(relief.Ref.Key())
 	switch {
-	case relief.By.Live == nil || relief.By.Hook != nil:
+	case !movable:
 	case relief.Addresses != nil:
-		made, err = handOver(p, write.Change, relief)
+		return handOver(p, write.Change, relief)
 	case relief.Certain && guards.Consults(relief.Ref):
-		made = ease(p, write, relief)
+		return ease(p, write, relief), nil
+	case write.Refusal.From(cluster.ResourceQuota) && relief.By.Stage == rehearsal.Pruning:
+		return makeRoom(p, write, relief.By.Live)
 	}
-	if made == nil {
-		return err // the refusal is reported as it is
-	}
+	return nil, nil //nolint:nilnil // the refusal is reported as it is
+}
+
+func reportLate(p *diagnose.Pass, write *rehearsal.Write, relief rehearsal.Relief, made *snag.Repair) {
 	finding := diagnose.Refusal(codeWrongOrder, write.Change)
 	finding.Message = fmt.Sprintf("It is refused because of %s, which Helm changes only afterwards.", relief.Ref)
 	if relief.To == nil {
@@ -86,7 +98,6 @@ func reportLate(p *diagnose.Pass, write *rehearsal.Write, relief rehearsal.Relie
 	finding.Repair = made
 	finding.Needs = diagnose.Consent{Grant: snag.Recreate, Objects: []snag.Ref{relief.Ref, write.Ref}}
 	p.Report(finding)
-	return nil
 }
 
 // ease returns the repair that makes, of the chart's change to a guard, the part that lets the refused write pass.

@@ -58,7 +58,7 @@ func quotaSums(ctx context.Context, p *diagnose.Pass) error {
 		if !written {
 			before = write.Live
 		}
-		// A refusal has a finding of its own, and the room of a dropped object is free too late.
+		// A refusal has a finding of its own.
 		if write.Refusal != nil || write.Stage == rehearsal.Closing || !takesRoom(write, before) {
 			continue
 		}
@@ -96,23 +96,26 @@ func entriesOfRepairs(ctx context.Context, p *diagnose.Pass) (map[string][]entry
 	if len(p.Planned) == 0 {
 		return entries, nil
 	}
-	journal := entry{resource: cluster.Secrets, after: &unstructured.Unstructured{}}
-	entries[p.Release.StorageNamespace] = []entry{journal}
 	for _, key := range p.World.Touched() {
+		ref := p.World.PlannedRef(key)
+		served, err := p.World.ResourceOf(ctx, ref)
+		if err != nil {
+			return nil, err
+		}
+		stored, err := p.World.Stored(ctx, ref)
+		if err != nil {
+			return nil, err
+		}
 		planned, _ := p.World.Planned(key)
+		made := entry{resource: served, before: stored, after: planned}
 		if planned == nil {
-			continue // its room is free only once the quota's controller has noticed
+			entries[key.Namespace] = slices.Insert(entries[key.Namespace], 0, made) // a successor waits for its room
+		} else {
+			entries[key.Namespace] = append(entries[key.Namespace], made)
 		}
-		served, err := p.World.ResourceOf(ctx, snag.RefOf(planned))
-		if err != nil {
-			return nil, err
-		}
-		stored, err := p.World.Stored(ctx, snag.RefOf(planned))
-		if err != nil {
-			return nil, err
-		}
-		entries[key.Namespace] = append(entries[key.Namespace], entry{resource: served, before: stored, after: planned})
 	}
+	journal := entry{resource: cluster.Secrets, after: &unstructured.Unstructured{}}
+	entries[p.Release.StorageNamespace] = slices.Insert(entries[p.Release.StorageNamespace], 0, journal)
 	return entries, nil
 }
 

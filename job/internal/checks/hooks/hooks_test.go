@@ -41,7 +41,6 @@ func TestHookThatCannotBeCreated(t *testing.T) {
 	replay.Check(t,
 		replay.Both("invalid-hook",
 			rejected("Job/notify").At("spec.template.spec.restartPolicy").Saying("doc-1.yaml")),
-		replay.Helm3("early-hook-needs-an-object-of-the-chart", rejected("Pod/migrate").Saying("runner")),
 		replay.Helm4("hook-has-only-a-generated-name", rejected("Role/").At("metadata.name")),
 		replay.Helm3("hook-is-rendered-twice", replay.Blocked("duplicate-object", "Role/seed").
 			Saying("doc-1.yaml", "doc-2.yaml").Advising("before-hook-creation")),

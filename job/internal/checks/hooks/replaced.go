@@ -31,8 +31,8 @@ var codeInUse = &snag.Explanation{
 	Title:    "A hook replaces what running pods depend on",
 	Symptoms: []string{"No error: the running pods get 401 Unauthorized from the API server."},
 	Cause: "Helm deletes a hook's object before it creates it again. A token is bound to the account that was " +
-		"deleted, so it is void until the kubelet renews it or the pod is replaced. A Secret or ConfigMap comes " +
-		"back with other data, ahead of the pods that go with that.",
+		"deleted, so it is void until the kubelet renews it or the pod is replaced. A binding is gone for a " +
+		"while. A Secret or ConfigMap comes back with other data, ahead of the pods that go with that.",
 	Repair: "None, and it only warns. Make the object an ordinary one of the chart, and give the hook its own.",
 }
 
@@ -42,7 +42,10 @@ func inUse(ctx context.Context, p *diagnose.Pass, hook *rehearsal.Change) error 
 		return nil
 	}
 	var harm string
+	needed := []snag.Ref{hook.Ref}
 	switch {
+	case hook.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding):
+		harm, needed = "The running pods of %s lack its rights until it is back.", workload.Accounts(hook.Live)
 	case hook.Ref.Is(snag.ServiceAccount):
 		harm = "That voids the tokens of the running pods of %s."
 	case hook.Ref.Is(snag.Secret, snag.ConfigMap) && changesData(hook):
@@ -50,7 +53,14 @@ func inUse(ctx context.Context, p *diagnose.Pass, hook *rehearsal.Change) error 
 	default:
 		return nil
 	}
-	users, err := runningUsers(ctx, p, hook.Ref)
+	var users []snag.Ref
+	for _, ref := range needed {
+		found, err := runningUsers(ctx, p, ref)
+		if err != nil {
+			return err
+		}
+		users = append(users, found...)
+	}
 	if len(users) > 0 {
 		p.Report(diagnose.Finding{
 			Code: codeInUse, Object: hook.Ref, Optional: true,
@@ -58,7 +68,7 @@ func inUse(ctx context.Context, p *diagnose.Pass, hook *rehearsal.Change) error 
 			Remedy:  "Make it an ordinary object of the chart.",
 		})
 	}
-	return err
+	return nil
 }
 
 func changesData(hook *rehearsal.Change) bool {

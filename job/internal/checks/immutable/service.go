@@ -69,26 +69,8 @@ func succeed(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, predece
 	finding.Message = fmt.Sprintf("It asks for an address that %s holds, which Helm deletes only afterwards.", old)
 	finding.Fields = diagnose.Differences(nil, c.Target, shared[0])
 	finding.Needs = diagnose.Consent{Grant: snag.Recreate, Objects: []snag.Ref{old, c.Ref}}
-	finding.Repair = succession(p, c, predecessor)
+	finding.Repair = remedy.Succession(p, c, predecessor)
+	finding.Repair.Risks = append(finding.Repair.Risks, "`helm rollback` will fail on the same address.")
 	p.Report(finding)
 	return nil
-}
-
-// succession returns the repair that puts the new Service in the place of the old. It starts with the old selector,
-// if the upgrade can be made to take that away again.
-func succession(p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Object) *snag.Repair {
-	old := snag.RefOf(predecessor)
-	made := snag.RepairBy("delete " + old.String() + " and create this one in its place")
-	made.Risks = []string{"The name " + old.Name + " stops resolving now.", "`helm rollback` will fail on the same address."}
-	successor := remedy.Ahead(c.Target)
-	otherPods := !selector.Same(predecessor, successor) && old.Namespace == c.Ref.Namespace
-	switch {
-	case otherPods && c.ServerSide:
-		selector.Copy(predecessor, successor)
-	case otherPods && remedy.CanRebase(p):
-		selector.Copy(predecessor, successor)
-		successor = remedy.Variant{Base: successor, Live: successor}.AddTo(made, p, c)
-	}
-	made.Steps = []snag.Step{{Op: snag.OpDelete, Object: old, Before: predecessor}, remedy.Create(p, c.ServerSide, successor)}
-	return made
 }

@@ -194,7 +194,8 @@ func grantsFor(p *diagnose.Pass, account snag.Ref) (steps []snag.Step) {
 		}
 	}
 	for _, c := range p.Result.Changes {
-		if c.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) && c.Live == nil && workload.Binds(c.Target, account) {
+		isNewBinding := c.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) && c.Live == nil
+		if isNewBinding && slices.Contains(workload.Accounts(c.Target), account) {
 			add(p.Result.Change(rehearsal.RoleOf(c.Target)))
 			add(c)
 		}
