@@ -1,0 +1,26 @@
+package rehearsal
+
+import "github.com/unsnag/unsnag/job/internal/record"
+
+// Rendering is the output of Helm's templates.
+type Rendering struct {
+	// Err is a failure of the templates. CRDs may be set all the same.
+	Err      error
+	Chart    string
+	Manifest string
+	// CRDs returns the definitions in crds/, of the chart and of its enabled subcharts.
+	CRDs func() []FolderCRD
+	// Files are what the record will hold of the chart.
+	Files []File
+	// RecordSize is the stored size of the new record, or an upper bound if that fits.
+	RecordSize int
+	// TellsInstall says that an install would differ from an upgrade: by its hooks, or by a template that asks which
+	// of the two it is.
+	TellsInstall bool
+	// AsksOperation says that a template asks whether this is an install or an upgrade.
+	AsksOperation bool
+
+	crdFiles  []File
+	hooks     []record.Hook
+	usesClock bool
+}
