@@ -44,6 +44,8 @@ type Config struct {
 	MaxWait time.Duration
 	// Deadline bounds the whole run. Zero means no bound.
 	Deadline time.Duration
+
+	asked askedHelm
 }
 
 // ArgoCDOptions describe a native Helm Application.

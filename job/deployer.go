@@ -11,6 +11,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/deployer/argocd"
 	"github.com/unsnag/unsnag/job/internal/deployer/flux"
 	"github.com/unsnag/unsnag/job/internal/deployer/helm"
+	"github.com/unsnag/unsnag/job/internal/dialect"
 	"github.com/unsnag/unsnag/job/internal/plan"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -24,7 +25,7 @@ func DeployerOf(ctx context.Context, program string) (Deployer, error) {
 	if err != nil {
 		return "", err
 	}
-	return version.Deployer(), nil
+	return helm.DeployerOf(version), nil
 }
 
 // UseHelm asks a Helm binary for its version, and makes it the config's deployer. It fails if the config names another.
@@ -33,11 +34,45 @@ func (c *Config) UseHelm(ctx context.Context, program string) error {
 	if err != nil {
 		return err
 	}
-	if c.Deployer != "" && c.Deployer != version.Deployer() {
-		return fmt.Errorf("--deployer is %s, but %s is %s", c.Deployer, program, version.Deployer())
+	if c.Deployer != "" && c.Deployer != helm.DeployerOf(version) {
+		return fmt.Errorf("--deployer is %s, but %s is %s", c.Deployer, program, helm.DeployerOf(version))
 	}
-	c.Deployer, c.HelmVersion = version.Deployer(), cmp.Or(c.HelmVersion, version.String())
+	c.Deployer, c.asked = helm.DeployerOf(version), askedHelm{program: program, answer: version}
 	return nil
+}
+
+// askedHelm is the binary that UseHelm was given.
+type askedHelm struct {
+	program string
+	answer  dialect.Helm
+}
+
+func (c Config) helmProgram() string { return cmp.Or(c.asked.program, helm.Program()) }
+
+// helmFinder returns the finder for the Helm command that will deploy.
+func (c Config) helmFinder(ctx context.Context) helm.Finder {
+	find := helm.Asking(ctx, c.helmProgram())
+	if c.asked.program != "" {
+		find = func() (dialect.Helm, error) { return c.asked.answer, nil }
+	}
+	return find.Unless(c.HelmVersion)
+}
+
+// rendererOf returns the finder for the Helm with which a deployer renders. A controller has a Helm of its own, of
+// which the one on PATH says nothing.
+func (j *task) rendererOf(profile deployer.Profile) helm.Finder {
+	if profile.Render.ByCommand {
+		return j.findHelm.Of(profile.Name)
+	}
+	return helm.Given(j.config.HelmVersion)
+}
+
+// commandOf describes the Helm command whose part unsnag plays towards plugins.
+func (c Config) commandOf(profile deployer.Profile) source.Command {
+	return source.Command{
+		Major: profile.Render.CommandLine, Program: c.helmProgram(),
+		Namespace: c.Namespace, Cluster: c.Cluster, HistoryMax: c.Helm.HistoryMax,
+	}
 }
 
 // checkHelmVersion refuses a version that is none, or that does not fit the deployer.
@@ -45,11 +80,11 @@ func (c Config) checkHelmVersion() error {
 	if c.HelmVersion == "" {
 		return nil
 	}
-	version, err := helm.ParseVersion(c.HelmVersion)
+	version, err := dialect.Parse(c.HelmVersion)
 	if err != nil {
 		return snag.Invalidf("--helm-version %.40q: expected a version of Helm 3 or 4, such as 4.1.0", c.HelmVersion)
 	}
-	if slices.Contains([]Deployer{Helm3, Helm4}, c.Deployer) && c.Deployer != version.Deployer() {
+	if slices.Contains([]Deployer{Helm3, Helm4}, c.Deployer) && c.Deployer != helm.DeployerOf(version) {
 		return snag.Invalidf("--helm-version %s does not fit --deployer %s", version, c.Deployer)
 	}
 	return nil
@@ -112,6 +147,6 @@ func (j *task) fromFlags(ctx context.Context, view *world.World) (input plan.Inp
 		}
 	}
 	input.Deployer, input.Checks = profileOf(j.report.Deployer, c, j.findHelm), checks.Upgrade
-	input.Incoming, err = source.Load(ctx, input.Deployer.Render.CommandLine, c.Chart, c.Values, c.PostRender)
+	input.Incoming, err = source.Load(ctx, c.commandOf(input.Deployer), c.Chart, c.Values, c.PostRender)
 	return input, err
 }

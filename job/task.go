@@ -58,7 +58,7 @@ func perform(ctx context.Context, command string, config Config, work func(conte
 		ctx, cancel = context.WithCancel(ctx)
 	}
 	defer cancel()
-	j.findHelm = helm.Find(ctx, config.HelmVersion)
+	j.findHelm = config.helmFinder(ctx)
 	err := j.prepare()
 	if err == nil {
 		j.client.LearnCredentials(ctx)
@@ -116,6 +116,7 @@ func (j *task) observation(input plan.Input, client *cluster.Client, view *world
 	target := repair.Target{Client: client, Release: input.Release, Driver: input.Driver, Patience: j.config.MaxWait}
 	input.StaleAfter = cmp.Or(j.config.StaleAfter, 2*input.Flags.Timeout+time.Minute)
 	input.KnownDead = target.KnownDead
+	input.Deployer.Render.Helm = j.rendererOf(input.Deployer)
 	return observation{Input: input, target: target, world: view}
 }
 

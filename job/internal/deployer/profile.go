@@ -2,7 +2,10 @@
 // The engine and the checks ask a Profile what the deployer does, and never who it is.
 package deployer
 
-import "github.com/unsnag/unsnag/job/internal/snag"
+import (
+	"github.com/unsnag/unsnag/job/internal/dialect"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
 
 // Profile is one deployer's behaviour.
 type Profile struct {
@@ -27,6 +30,11 @@ type Render struct {
 	SDK int
 	// CommandLine is the major version of the Helm whose rules for values and post-renderers hold.
 	CommandLine int
+	// Helm returns the exact Helm that renders, or an error if that is not known. It may be nil. It is a function because
+	// finding out may take a run of that Helm.
+	Helm func() (dialect.Helm, error)
+	// ByCommand says that the deployer is Helm's own command, as the user calls it.
+	ByCommand bool
 	// Offline says that the chart is rendered as by `helm template`, so that lookup sees no cluster.
 	Offline bool
 	// PostRenderStrategy is Helm 4's: combined (the default), separate or nohooks.

@@ -94,7 +94,11 @@ func (p *planner) planUpgrade(ctx context.Context) error {
 		if err := p.round(ctx); err != nil {
 			return err
 		}
-		if !p.progressed() {
+		switch {
+		case p.progressed():
+		case p.Result.Err != nil:
+			return p.unrendered()
+		default:
 			return p.close(ctx)
 		}
 	}
@@ -116,13 +120,21 @@ func (p *planner) round(ctx context.Context) error {
 			break
 		}
 		if result.Err != nil {
-			return result.Err
+			return nil //nolint:nilerr // there are no objects for the later phases, and the caller ends the plan
 		}
 	}
 	if err := p.rebase(ctx); err != nil {
 		return err
 	}
 	return p.reloadHistory(ctx)
+}
+
+// unrendered ends a plan whose templates have failed. That is bad input, unless a check has blamed this cluster.
+func (p *planner) unrendered() error {
+	if (&Plan{Findings: p.current}).First(snag.StatusBlocked) != nil {
+		return nil
+	}
+	return p.Result.Err
 }
 
 // close completes a plan whose last round has found nothing more to repair.

@@ -1,20 +1,23 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
+	"sync"
 
 	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
+	templating "helm.sh/helm/v3/pkg/engine"
 	"helm.sh/helm/v3/pkg/kube"
-	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/storage"
 	"helm.sh/helm/v3/pkg/storage/driver"
 	"k8s.io/cli-runtime/pkg/resource"
 
+	"github.com/unsnag/unsnag/job/internal/dialect"
 	"github.com/unsnag/unsnag/job/internal/record"
 )
 
@@ -27,101 +30,11 @@ type helm3 struct {
 
 func newHelm3(upgrade *Upgrade) *helm3 {
 	kube.ManagedFieldsManager = upgrade.Deployer.Manager
-	load := preload(func() (*chart.Chart, error) { return loader.Load(upgrade.Incoming.Path) })
+	load := sync.OnceValues(func() (*chart.Chart, error) { return loader.Load(upgrade.Incoming.Path) })
 	return &helm3{Upgrade: upgrade, load: load, client: &kube.Client{Log: discard}}
 }
 
 func discard(string, ...any) {}
-
-// renderOnly3 lets an action render and gives it no objects to work on.
-type renderOnly3 struct{ kube.Interface }
-
-func (renderOnly3) IsReachable() error                               { return nil }
-func (renderOnly3) Build(io.Reader, bool) (kube.ResourceList, error) { return nil, nil }
-
-func (h *helm3) crds() ([]File, error) {
-	loaded, err := h.load()
-	if err != nil {
-		return nil, err
-	}
-	err = chartutil.ProcessDependenciesWithMerge(loaded, copyValues(h.Incoming.Values))
-	return crdFiles3(loaded), err
-}
-
-func (h *helm3) render(ctx context.Context, request renderRequest, lookup lookupClient) (renderOutput, error) {
-	loaded, err := h.load()
-	if err != nil {
-		return renderOutput{}, err
-	}
-	version := request.apis.Version
-	config := &action.Configuration{
-		RESTClientGetter: lookup, KubeClient: renderOnly3{}, Releases: storage.Init(driver.NewMemory()), Log: discard,
-		Capabilities: &chartutil.Capabilities{
-			KubeVersion: chartutil.KubeVersion{Version: version.GitVersion, Major: version.Major, Minor: version.Minor},
-			APIVersions: request.apis.Capabilities(), HelmVersion: chartutil.DefaultCapabilities.HelmVersion,
-		},
-	}
-	var rendered *release.Release
-	if request.install {
-		rendered, err = h.install(ctx, config, loaded)
-	} else {
-		rendered, err = h.upgrade(ctx, config, loaded, request)
-	}
-	output := renderOutput{chart: loaded.Name() + "-" + loaded.Metadata.Version, crds: crdFiles3(loaded)}
-	if err != nil {
-		return output, err
-	}
-	output.manifest, output.templates = rendered.Manifest, templates3(loaded)
-	output.files = append(files3(loaded.Templates), files3(loaded.Files)...)
-	output.release = func() ([]byte, error) { return json.Marshal(rendered) }
-	for _, hook := range rendered.Hooks {
-		output.hooks = append(output.hooks, record.Hook{
-			Path: hook.Path, Manifest: hook.Manifest,
-			Events: names(hook.Events), DeletePolicies: names(hook.DeletePolicies),
-		})
-	}
-	return output, nil
-}
-
-func (h *helm3) install(
-	ctx context.Context, config *action.Configuration, loaded *chart.Chart,
-) (*release.Release, error) {
-	install := action.NewInstall(config)
-	install.ReleaseName = h.Release.Name
-	install.Namespace = h.Release.Namespace
-	install.DryRunOption = "server"
-	install.SkipCRDs = true
-	install.SkipSchemaValidation = h.Flags.SkipSchemaValidation
-	install.EnableDNS = h.Flags.EnableDNS
-	install.Labels = h.Flags.Labels
-	install.PostRenderer = h.Incoming.PostRenderer
-	return install.RunWithContext(ctx, loaded, copyValues(h.Incoming.Values))
-}
-
-func (h *helm3) upgrade(
-	ctx context.Context, config *action.Configuration, loaded *chart.Chart, request renderRequest,
-) (*release.Release, error) {
-	reused, defaults := request.reused()
-	previous := &release.Release{
-		Name: h.Release.Name, Namespace: h.Release.NamedNamespace(), Version: request.revision,
-		Info:   &release.Info{Status: release.StatusDeployed},
-		Config: reused, Chart: &chart.Chart{Metadata: loaded.Metadata, Values: defaults},
-	}
-	if err := config.Releases.Create(previous); err != nil {
-		return nil, err
-	}
-	upgrade := action.NewUpgrade(config)
-	upgrade.Namespace = h.Release.Namespace
-	upgrade.DryRunOption = "server"
-	upgrade.SkipSchemaValidation = h.Flags.SkipSchemaValidation
-	upgrade.ReuseValues = h.Flags.ReuseValues
-	upgrade.ResetValues = h.Flags.ResetValues
-	upgrade.ResetThenReuseValues = h.Flags.ResetThenReuseValues
-	upgrade.EnableDNS = h.Flags.EnableDNS
-	upgrade.Labels = h.Flags.Labels
-	upgrade.PostRenderer = h.Incoming.PostRenderer
-	return upgrade.RunWithContext(ctx, h.Release.Name, loaded, copyValues(h.Incoming.Values))
-}
 
 func (h *helm3) update(original, target *resource.Info, options updateOptions) error {
 	var originals kube.ResourceList
@@ -136,20 +49,125 @@ func (h *helm3) update(original, target *resource.Info, options updateOptions) e
 	return err
 }
 
-func crdFiles3(loaded *chart.Chart) []File {
+func (h *helm3) open() (openChart, error) {
+	loaded, err := h.load()
+	if err != nil {
+		return nil, err
+	}
+	return chart3{Upgrade: h.Upgrade, chart: clone3(loaded)}, nil
+}
+
+// clone3 copies all that Helm changes as it processes the dependencies.
+func clone3(original *chart.Chart) *chart.Chart {
+	clone := *original
+	clone.Metadata = new(*original.Metadata)
+	clone.Metadata.Dependencies = copyEach(original.Metadata.Dependencies)
+	clone.SetDependencies()
+	for _, dependency := range original.Dependencies() {
+		clone.AddDependency(clone3(dependency))
+	}
+	return &clone
+}
+
+type chart3 struct {
+	*Upgrade
+
+	chart *chart.Chart
+}
+
+func (c chart3) contents() contents {
+	own := contents{
+		Chart:   dialect.Chart{Name: c.chart.Name(), Defaults: c.chart.Values, Declared: map[string]string{}},
+		version: c.chart.Metadata.Version, kubeVersion: c.chart.Metadata.KubeVersion, kind: c.chart.Metadata.Type,
+	}
+	for _, declared := range c.chart.Metadata.Dependencies {
+		own.Declared[cmp.Or(declared.Alias, declared.Name)] = declared.Name
+	}
+	own.add(files3(c.chart.Templates), files3(c.chart.Files))
+	for _, dependency := range c.chart.Dependencies() {
+		own.include(chart3{chart: dependency}.contents())
+	}
+	return own
+}
+
+func (c chart3) crds() []File {
 	var files []File
-	for _, crd := range loaded.CRDObjects() {
+	for _, crd := range c.chart.CRDObjects() {
 		files = append(files, File{Name: crd.Filename, Data: crd.File.Data})
 	}
 	return files
 }
 
-func templates3(loaded *chart.Chart) []File {
-	files := files3(loaded.Templates)
-	for _, dependency := range loaded.Dependencies() {
-		files = append(files, templates3(dependency)...)
+func (c chart3) replaceDefaults(defaults dialect.Table) { c.chart.Values = defaults }
+
+func (c chart3) processDependencies(given dialect.Table) error {
+	return chartutil.ProcessDependenciesWithMerge(c.chart, given)
+}
+
+func (c chart3) validate(values dialect.Table) error {
+	return chartutil.ValidateAgainstSchema(c.chart, values)
+}
+
+func (c chart3) execute(_ context.Context, run execution) (map[string]string, error) {
+	server := run.server
+	capabilities := &chartutil.Capabilities{
+		KubeVersion: chartutil.KubeVersion{Version: server.GitVersion, Major: server.Major, Minor: server.Minor},
+		APIVersions: run.apis,
 	}
-	return files
+	build := &capabilities.HelmVersion
+	build.Version, build.GoVersion = run.helm.Version, run.helm.GoVersion
+	build.GitCommit, build.GitTreeState = run.helm.GitCommit, run.helm.GitTreeState
+	options := chartutil.ReleaseOptions{
+		Name: c.Release.Name, Namespace: run.namespace, Revision: run.revision,
+		IsInstall: run.install, IsUpgrade: !run.install,
+	}
+	// Without defaults, Helm has no values to merge by its own rules.
+	bare := &chart.Chart{Metadata: c.chart.Metadata}
+	scope, err := chartutil.ToRenderValuesWithSchemaValidation(bare, nil, options, capabilities, true)
+	if err != nil {
+		return nil, err
+	}
+	scope["Values"] = chartutil.Values(run.values)
+	renderer := templating.New(run.lookup)
+	renderer.EnableDNS = c.Flags.EnableDNS
+	return renderer.Render(c.chart, scope)
+}
+
+// renderOnly3 lets an action render and gives it no objects to work on.
+type renderOnly3 struct{ kube.Interface }
+
+func (renderOnly3) IsReachable() error                               { return nil }
+func (renderOnly3) Build(io.Reader, bool) (kube.ResourceList, error) { return nil, nil }
+
+func (c chart3) assemble(ctx context.Context, run assembly) (renderOutput, error) {
+	echo := &chart.Chart{Metadata: &chart.Metadata{Name: c.chart.Name(), APIVersion: chart.APIVersionV2}}
+	for _, template := range run.echoes(c.chart.Name()) {
+		echo.Templates = append(echo.Templates, &chart.File{Name: template.Name, Data: template.Data})
+	}
+	config := &action.Configuration{
+		KubeClient: renderOnly3{}, Releases: storage.Init(driver.NewMemory()), Log: discard,
+		Capabilities: chartutil.DefaultCapabilities,
+	}
+	install := action.NewInstall(config)
+	install.DryRunOption = "server"
+	install.ReleaseName = c.Release.Name
+	install.Namespace = c.Release.Namespace
+	install.Labels = c.Flags.Labels
+	install.PostRenderer = c.Incoming.PostRenderer
+	rendered, err := install.RunWithContext(ctx, echo, run.outputs())
+	if err != nil {
+		return renderOutput{}, err
+	}
+	rendered.Chart, rendered.Config = c.chart, run.given
+	output := renderOutput{manifest: rendered.Manifest}
+	output.release = func() ([]byte, error) { return json.Marshal(rendered) }
+	for _, hook := range rendered.Hooks {
+		output.hooks = append(output.hooks, record.Hook{
+			Path: hook.Path, Manifest: hook.Manifest,
+			Events: names(hook.Events), DeletePolicies: names(hook.DeletePolicies),
+		})
+	}
+	return output, nil
 }
 
 func files3(typed []*chart.File) []File {

@@ -7,28 +7,50 @@ import (
 	"io"
 	"net/http"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/redact"
+	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // lookups serves the templates' lookup calls, and keeps the failure that Helm would flatten into a template error.
 type lookups struct {
-	world   *world.World
+	world *world.World
+	// instead has the answers that stand in for the cluster's. Nil is for an absent object or an empty list.
+	instead map[snag.Ref]fields.Object
+
+	reads   []read
 	failure error
+}
+
+// read is one call of lookup. A reference without a name stands for a list, and one without a kind for an API that the
+// server lacks.
+type read struct {
+	ref   snag.Ref
+	found bool
 }
 
 func (l *lookups) config(ctx context.Context) *rest.Config {
 	config := l.world.LookupConfig(ctx)
 	next := config.Transport
 	config.Transport = cluster.RoundTripper(func(request *http.Request) (*http.Response, error) {
+		ref, known := l.world.LookupTarget(request)
+		if obj, replaced := l.instead[ref]; replaced {
+			return standInResponse(request, ref, obj), nil
+		}
 		response, err := next.RoundTrip(request)
+		if err == nil && known {
+			l.note(ref, response)
+		}
 		if err == nil && response.StatusCode >= http.StatusBadRequest {
 			body, _ := io.ReadAll(response.Body) // already in memory
 			_ = response.Body.Close()
-			if response.StatusCode == http.StatusNotFound && cluster.OwnNotFound(body) {
+			noSuchAPI := known && ref.Kind == ""
+			if response.StatusCode == http.StatusNotFound && (noSuchAPI || cluster.OwnNotFound(body)) {
 				return cluster.Response(request, response.StatusCode, body), nil
 			}
 			response, err = nil, fmt.Errorf("GET %s: %s", request.URL.Path, response.Status)
@@ -46,6 +68,24 @@ func (l *lookups) config(ctx context.Context) *rest.Config {
 		return response, nil
 	})
 	return config
+}
+
+func (l *lookups) note(ref snag.Ref, response *http.Response) {
+	if found := response.StatusCode != http.StatusNotFound; !found || ref.Kind != "" {
+		l.reads = append(l.reads, read{ref: ref, found: found})
+	}
+}
+
+func standInResponse(request *http.Request, ref snag.Ref, obj fields.Object) *http.Response {
+	if ref.Name != "" {
+		return cluster.ObjectResponse(request, obj)
+	}
+	items := []any{}
+	if obj != nil {
+		items = append(items, obj.Object)
+	}
+	list := map[string]any{"apiVersion": ref.APIVersion, "kind": ref.Kind + "List", "items": items}
+	return cluster.ObjectResponse(request, &unstructured.Unstructured{Object: list})
 }
 
 // learnFrom notes the secrets in an answer, which a template may put into its error.

@@ -1,6 +1,9 @@
 package rehearsal
 
-import "github.com/unsnag/unsnag/job/internal/record"
+import (
+	"github.com/unsnag/unsnag/job/internal/dialect"
+	"github.com/unsnag/unsnag/job/internal/record"
+)
 
 // Rendering is the output of Helm's templates.
 type Rendering struct {
@@ -19,6 +22,23 @@ type Rendering struct {
 	TellsInstall bool
 	// AsksOperation says that a template asks whether this is an install or an upgrade.
 	AsksOperation bool
+	// HelmInDoubt says that the deployer's exact Helm is not known, and that the chart reads its version, or the values
+	// hold a null, or only an older Helm could render it.
+	HelmInDoubt bool
+	// MayShowHelmVersion says that a template can get at Helm's version.
+	MayShowHelmVersion bool
+
+	request renderRequest
+	// failure is Err with its type.
+	failure error
+	// values are those that the templates were given.
+	values dialect.Table
+	// reads are the templates' lookups, in order.
+	reads []read
+	// openEnded says that an object depends on whether its document is trimmed.
+	openEnded bool
+	// others returns the renderings of the other Helms that may be the deployer's.
+	others func() ([]take, error)
 
 	crdFiles  []File
 	hooks     []record.Hook

@@ -4,6 +4,7 @@ package remedy
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -69,7 +70,11 @@ func Steady(p *diagnose.Pass, c *rehearsal.Change, edited fields.Object) (bool, 
 	if err != nil {
 		return false, err
 	}
-	for _, random := range volatile {
+	unknown, err := p.Rehearser.HelmDependent(c)
+	if err != nil {
+		return false, err
+	}
+	for _, random := range slices.Concat(volatile, unknown) {
 		for _, path := range written {
 			if path.Within(random) || random.Within(path) && !random.Same(c.Live, edited) {
 				return false, nil
@@ -77,6 +82,14 @@ func Steady(p *diagnose.Pass, c *rehearsal.Change, edited fields.Object) (bool, 
 		}
 	}
 	return true, nil
+}
+
+// NameTheHelm is the advice where a rendering depends on the deployer's exact Helm, and that is not known.
+func NameTheHelm(p *diagnose.Pass) string {
+	if p.Deployer.Render.ByCommand {
+		return "Give --helm-version, or put that helm on PATH."
+	}
+	return "Give --helm-version, with the version of Helm that the deployer renders with."
 }
 
 // Repair turns the variant into a repair.

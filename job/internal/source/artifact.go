@@ -123,7 +123,7 @@ func ResolveTag(ctx context.Context, chart ChartOptions, tag Tag) (string, error
 	if err != nil {
 		return "", snag.Invalidf("the filter for tags: %w", err)
 	}
-	fetch := newFetcher(4, chart)
+	fetch := newFetcher(ctx, Command{Major: 4}, chart)
 	client, err := fetch.registryClient()
 	if err != nil {
 		return "", err

@@ -32,10 +32,12 @@ type fetcher struct {
 	settings *cli.EnvSettings
 	// getters is lazy because it reads every installed plugin.
 	getters func() getter.Providers
+	// leftOver are the variables of the last download plugin. Helm 3 sets them for itself, and so for its post-renderer.
+	leftOver []string
 }
 
-func newFetcher(helmMajor int, chart ChartOptions) *fetcher {
-	settings := cli.New()
+func newFetcher(ctx context.Context, command Command, chart ChartOptions) *fetcher {
+	settings := command.settings()
 	settings.RegistryConfig = cmp.Or(chart.RegistryConfig, settings.RegistryConfig)
 	settings.RepositoryConfig = cmp.Or(chart.RepositoryConfig, settings.RepositoryConfig)
 	settings.RepositoryCache = cmp.Or(chart.RepositoryCache, settings.RepositoryCache)
@@ -44,12 +46,14 @@ func newFetcher(helmMajor int, chart ChartOptions) *fetcher {
 		home, _ := os.UserHomeDir()
 		chart.Keyring = filepath.Join(cmp.Or(os.Getenv("GNUPGHOME"), filepath.Join(home, ".gnupg")), "pubring.gpg")
 	}
-	return &fetcher{
-		ChartOptions: chart,
-		helm3:        helmMajor == 3,
-		settings:     settings,
-		getters:      sync.OnceValue(func() getter.Providers { return getter.All(settings) }),
-	}
+	f := &fetcher{ChartOptions: chart, helm3: command.Major == 3, settings: settings}
+	f.getters = sync.OnceValue(func() getter.Providers {
+		if f.helm3 {
+			return append(getter.Getters(), f.plugins3(ctx, command.Program)...)
+		}
+		return append(getter.Getters(), f.plugins4(command.Program)...)
+	})
+	return f
 }
 
 func (f *fetcher) tlsConfig() (*tls.Config, error) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"time"
@@ -34,7 +35,7 @@ func Watched(ctx context.Context, run func(*bytes.Buffer) (*bytes.Buffer, error)
 
 // FindPostRenderer returns the post-renderer as Helm 3 or 4 would find it, or nil when none is named.
 func FindPostRenderer(ctx context.Context, helmMajor int, options PostRenderOptions) (PostRenderer, error) {
-	return findPostRenderer(ctx, newFetcher(helmMajor, ChartOptions{}), options)
+	return findPostRenderer(ctx, newFetcher(ctx, Command{Major: helmMajor}, ChartOptions{}), options)
 }
 
 func findPostRenderer(ctx context.Context, f *fetcher, options PostRenderOptions) (PostRenderer, error) {
@@ -43,7 +44,7 @@ func findPostRenderer(ctx context.Context, f *fetcher, options PostRenderOptions
 	}
 	redact.From(ctx).LearnArguments(options.Args)
 	if f.helm3 {
-		return executable(ctx, options)
+		return f.executable(ctx, options)
 	}
 	plugin, err := postrenderer.NewPostRendererPlugin(f.settings, options.Name, options.Args...)
 	if err != nil {
@@ -57,7 +58,7 @@ func findPostRenderer(ctx context.Context, f *fetcher, options PostRenderOptions
 
 const maxComplaint = 2000
 
-func executable(ctx context.Context, options PostRenderOptions) (PostRenderer, error) {
+func (f *fetcher) executable(ctx context.Context, options PostRenderOptions) (PostRenderer, error) {
 	path, err := exec.LookPath(options.Name)
 	if err != nil {
 		return nil, snag.Invalidf("--post-renderer: %w", err)
@@ -66,6 +67,7 @@ func executable(ctx context.Context, options PostRenderOptions) (PostRenderer, e
 		var output, complaint bytes.Buffer
 		command := exec.CommandContext(ctx, path, options.Args...)
 		command.Stdin, command.Stdout, command.Stderr = manifests, &output, &complaint
+		command.Env = append(os.Environ(), f.leftOver...)
 		command.WaitDelay = time.Second
 		if err := command.Run(); err != nil {
 			text := strings.TrimSpace(complaint.String())

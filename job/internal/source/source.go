@@ -9,10 +9,10 @@ import (
 // Load fetches the chart, merges the values and finds the post-renderer, by the rules of Helm 3 or 4.
 // The post-renderer stops when ctx ends.
 func Load(
-	ctx context.Context, helmMajor int, chart ChartOptions, values ValueOptions, post PostRenderOptions,
+	ctx context.Context, command Command, chart ChartOptions, values ValueOptions, post PostRenderOptions,
 ) (*Incoming, error) {
 	incoming, err := interruptible(ctx, func() (*Incoming, error) {
-		fetch := newFetcher(helmMajor, chart)
+		fetch := newFetcher(ctx, command, chart)
 		merged, err := mergeValues(ctx, fetch, values)
 		if err != nil {
 			return nil, err
@@ -35,7 +35,8 @@ func Load(
 
 // Locate returns the path of the chart's folder or archive, which it downloads if need be.
 func Locate(ctx context.Context, chart ChartOptions) (string, error) {
-	return interruptible(ctx, func() (string, error) { return newFetcher(4, chart).locate(ctx) })
+	fetch := newFetcher(ctx, Command{Major: 4, Program: "helm"}, chart)
+	return interruptible(ctx, func() (string, error) { return fetch.locate(ctx) })
 }
 
 // interruptible gives up on work when ctx ends, since Helm's downloads and plugins take no context.

@@ -40,7 +40,7 @@ func archiveOf(t *testing.T, tree fs.FS) []byte {
 }
 
 func load(ctx context.Context, chart ChartOptions) (*Incoming, error) {
-	return Load(ctx, 4, chart, ValueOptions{}, PostRenderOptions{})
+	return Load(ctx, Command{Major: 4}, chart, ValueOptions{}, PostRenderOptions{})
 }
 
 func TestGlanceNeverOverlooksAMissingDependency(t *testing.T) {

@@ -36,7 +36,7 @@ func TestValuesMergeAsInEachHelm(t *testing.T) {
 	} {
 		for major, want := range map[int]string{3: test.helm3, 4: test.helm4} {
 			got := refused
-			if merged, err := mergeValues(t.Context(), newFetcher(major, ChartOptions{}), test.options); err == nil {
+			if merged, err := mergeValues(t.Context(), newFetcher(t.Context(), Command{Major: major}, ChartOptions{}), test.options); err == nil {
 				encoded, _ := json.Marshal(merged)
 				got = string(encoded)
 			}
@@ -69,7 +69,7 @@ func TestBadValuesAreNamedButNotQuoted(t *testing.T) {
 		{ValueOptions{SetFile: []string{"a=absent.txt"}}, "absent.txt"},
 	} {
 		for _, major := range []int{3, 4} {
-			_, err := mergeValues(t.Context(), newFetcher(major, ChartOptions{}), test.options)
+			_, err := mergeValues(t.Context(), newFetcher(t.Context(), Command{Major: major}, ChartOptions{}), test.options)
 			err = redact.New().Error(err)
 			if snag.OutcomeOf(err) != snag.Invalid || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), secret) {
 				t.Errorf("Helm %d: got %v, want an invalid input that mentions %q", major, err, test.want)

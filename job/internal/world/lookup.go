@@ -23,6 +23,26 @@ func (w *World) LookupConfig(ctx context.Context) *rest.Config {
 	return w.reader.ReadOnlyConfig(ctx, func(request *http.Request) *http.Response { return w.answer(ctx, request) })
 }
 
+// LookupTarget returns what a request of the lookup function reads. The reference has no name for a list, and only an
+// API version for the request that asks which kinds that has.
+func (w *World) LookupTarget(request *http.Request) (snag.Ref, bool) {
+	match := apiPath.FindStringSubmatch(request.URL.Path)
+	apis, err := w.APIs()
+	if match == nil || err != nil {
+		return snag.Ref{}, false
+	}
+	gv := schema.GroupVersion{Group: match[1], Version: match[2]}
+	for _, resource := range apis.In(gv) {
+		if resource.Plural == match[4] {
+			return resource.Ref(match[3], match[5]), true
+		}
+	}
+	if match[4] != "" {
+		return snag.Ref{}, false
+	}
+	return snag.Ref{APIVersion: gv.String()}, true
+}
+
 // answer returns nil for what only the server can answer, and for a read that fails: the server then says why.
 func (w *World) answer(ctx context.Context, request *http.Request) *http.Response {
 	match := apiPath.FindStringSubmatch(request.URL.Path)

@@ -141,7 +141,9 @@ func recreate(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, change
 		finding.Repair, err = replaceObject(ctx, p, c, changed)
 	}
 	if blocker, impossible := errors.AsType[obstacleError](err); impossible {
-		finding.Remedy = string(blocker)
+		if finding.Remedy, err = remedyFor(p, c, changed, blocker); err != nil {
+			return err
+		}
 	} else if err != nil {
 		return err
 	}
@@ -160,6 +162,19 @@ func recreate(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, change
 type obstacleError string
 
 func (e obstacleError) Error() string { return string(e) }
+
+// remedyFor gives the obstacle, unless what stands in the way is that nobody knows what the deployer will render.
+func remedyFor(p *diagnose.Pass, c *rehearsal.Change, changed []fields.Path, blocker obstacleError) (string, error) {
+	unknown, err := p.Rehearser.HelmDependent(c)
+	for _, path := range changed {
+		overlaps := func(other fields.Path) bool { return other.Within(path) || path.Within(other) }
+		if slices.ContainsFunc(unknown, overlaps) {
+			return "No replacement can be made while " + path.String() + " depends on a Helm that is not known. " +
+				remedy.NameTheHelm(p), err
+		}
+	}
+	return string(blocker), err
+}
 
 // headline cuts many paths down to the parts of the object that they lie in. The finding's fields have the detail.
 func headline(paths []fields.Path) []fields.Path {

@@ -2,8 +2,6 @@
 package helm
 
 import (
-	utilversion "k8s.io/apimachinery/pkg/util/version"
-
 	"github.com/unsnag/unsnag/job/internal/deployer"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -13,7 +11,7 @@ func V3() deployer.Profile {
 	return deployer.Profile{
 		Name:    snag.Helm3,
 		Manager: snag.Helm3.FieldManager(),
-		Render:  deployer.Render{SDK: 3, CommandLine: 3},
+		Render:  deployer.Render{SDK: 3, CommandLine: 3, ByCommand: true},
 		Apply:   deployer.Apply{ServerSide: deployer.Never, Validates: true},
 		Records: deployer.Records{Kept: true},
 		Prune:   deployer.Prune{IgnoresFailure: true},
@@ -25,7 +23,7 @@ func V4(find Finder) deployer.Profile {
 	return deployer.Profile{
 		Name:    snag.Helm4,
 		Manager: snag.Helm4.FieldManager(),
-		Render:  deployer.Render{SDK: 4, CommandLine: 4},
+		Render:  deployer.Render{SDK: 4, CommandLine: 4, ByCommand: true},
 		Apply:   deployer.Apply{ServerSide: deployer.ByDefault, Validates: true, RejectsMixedFlags: true},
 		Records: deployer.Records{Kept: true},
 		Prune:   deployer.Prune{OnVersionChange: find.deletesOnVersionChange},
@@ -33,14 +31,14 @@ func V4(find Finder) deployer.Profile {
 }
 
 // matchesByGroupAndKind is the first Helm 4 that does not take two API versions of an object for two objects.
-var matchesByGroupAndKind = utilversion.MustParseGeneric("4.1.1")
+const matchesByGroupAndKind = "4.1.1"
 
 func (find Finder) deletesOnVersionChange() deployer.Answer {
-	found, err := find()
+	found, err := find.Of(snag.Helm4)()
 	switch {
-	case err != nil || found.Deployer() != snag.Helm4:
+	case err != nil:
 		return deployer.Unknown
-	case found.number.LessThan(matchesByGroupAndKind):
+	case found.Before(matchesByGroupAndKind):
 		return deployer.Yes
 	default:
 		return deployer.No

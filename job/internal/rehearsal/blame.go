@@ -1,0 +1,266 @@
+package rehearsal
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
+
+// Blame is what makes a chart fail that would otherwise render. The zero value blames the chart and its values.
+type Blame struct {
+	// OldDefaults says that the chart renders with its own defaults.
+	OldDefaults bool
+	// Live and Absent are objects that a template looks up. One without a name stands for a list.
+	Live, Absent []snag.Ref
+	// Server is the version of Kubernetes, if the chart renders on another.
+	Server string
+	// Lacking and Served are APIs, as .Capabilities.APIVersions names them.
+	Lacking, Served []string
+}
+
+// mostSuspects bounds the lookups and APIs that are tried one by one, since each takes a rendering.
+const mostSuspects = 8
+
+// Blame finds out why the templates have failed, by rendering again with one thing changed at a time.
+func (r *Rehearser) Blame(ctx context.Context) (Blame, error) {
+	failed := r.rendering
+	if failed.request.apis == nil {
+		return Blame{}, nil // the chart cannot be loaded
+	}
+	inquiry := inquiry{Rehearser: r, failed: failed}
+	for _, ask := range []func(context.Context) *Blame{
+		inquiry.oldDefaults, inquiry.kubeVersion, inquiry.lookups, inquiry.capabilities,
+	} {
+		if blame := ask(ctx); blame != nil {
+			return *blame, nil
+		}
+	}
+	return Blame{}, context.Cause(ctx)
+}
+
+type inquiry struct {
+	*Rehearser
+
+	failed *Rendering
+}
+
+func (q inquiry) outcome(ctx context.Context, request renderRequest, suppose supposition) error {
+	rendering, err := q.renderOnce(ctx, request, suppose)
+	if err != nil {
+		return q.failed.Err // nothing has been learnt
+	}
+	return rendering.Err
+}
+
+func (q inquiry) renders(ctx context.Context, suppose supposition) bool {
+	return q.outcome(ctx, q.failed.request, suppose) == nil
+}
+
+// templatesWith returns the text of the templates that have a word.
+func (q inquiry) templatesWith(word string) string {
+	chart, _ := q.prepare(q.failed.request) // it then has no templates
+	var text strings.Builder
+	for _, template := range chart.contents.templates {
+		if bytes.Contains(template.Data, []byte(word)) {
+			text.Write(template.Data)
+			text.WriteByte('\n')
+		}
+	}
+	return text.String()
+}
+
+func (q inquiry) oldDefaults(ctx context.Context) *Blame {
+	request := q.failed.request
+	request.oldDefaults = false
+	if request == q.failed.request || q.outcome(ctx, request, supposition{}) != nil {
+		return nil
+	}
+	return &Blame{OldDefaults: true}
+}
+
+// lastMinor is far beyond any release of Kubernetes.
+const lastMinor = 99
+
+func kubernetes(minor, patch int) *version.Info {
+	return &version.Info{Major: "1", Minor: strconv.Itoa(minor), GitVersion: fmt.Sprintf("v1.%d.%d", minor, patch)}
+}
+
+func (q inquiry) kubeVersion(context.Context) *Blame {
+	outside, is := errors.AsType[kubeVersionError](q.failed.failure)
+	if !is {
+		return nil
+	}
+	for minor := range lastMinor + 1 {
+		for patch := range 30 {
+			if chartutil.IsCompatibleRange(outside.wanted, kubernetes(minor, patch).GitVersion) {
+				return &Blame{Server: outside.server}
+			}
+		}
+	}
+	return &Blame{} // no cluster is in that range
+}
+
+func (q inquiry) lookups(ctx context.Context) *Blame {
+	reads := slices.Clone(q.failed.reads)
+	if len(reads) == 0 {
+		return nil
+	}
+	slices.Reverse(reads) // the last before the failure is the likeliest
+	if last := reads[0].ref; last.Kind == "" {
+		return &Blame{Lacking: []string{last.APIVersion}}
+	}
+	reads = distinct(reads)
+	keys := words.FindAllString(q.templatesWith("lookup"), -1)
+	passes := func(answers map[snag.Ref]fields.Object) bool {
+		return gotFurther(q.outcome(ctx, q.failed.request, supposition{lookups: answers}), q.failed.Err)
+	}
+	allGone := map[snag.Ref]fields.Object{}
+	var live []snag.Ref
+	for at, read := range reads {
+		if read.found {
+			allGone[read.ref], live = nil, append(live, read.ref)
+		}
+		switch {
+		case at >= mostSuspects:
+		case read.found && passes(map[snag.Ref]fields.Object{read.ref: nil}):
+			return &Blame{Live: []snag.Ref{read.ref}}
+		case !passes(map[snag.Ref]fields.Object{read.ref: standIn(read.ref, keys)}):
+		case read.found:
+			return &Blame{Live: []snag.Ref{read.ref}}
+		default:
+			return &Blame{Absent: []snag.Ref{read.ref}}
+		}
+	}
+	if len(live) > 1 && passes(allGone) {
+		return &Blame{Live: live}
+	}
+	return nil
+}
+
+var words = regexp.MustCompile(`\w[\w-]*`)
+
+// standIn returns an object that has whichever key a template may read from it.
+func standIn(ref snag.Ref, keys []string) fields.Object {
+	data := map[string]any{}
+	for _, key := range keys {
+		data[key] = base64.StdEncoding.EncodeToString([]byte("key"))
+	}
+	obj := &unstructured.Unstructured{Object: map[string]any{"data": data, "spec": data, "status": data}}
+	obj.SetGroupVersionKind(ref.GVK())
+	obj.SetNamespace(ref.Namespace)
+	obj.SetName(cmp.Or(ref.Name, "any"))
+	obj.SetLabels(map[string]string{})
+	obj.SetAnnotations(map[string]string{})
+	return obj
+}
+
+var templateLine = regexp.MustCompile(`([^\s(":]+/templates/[^\s:]+):(\d+):\d`)
+
+// gotFurther reports whether a rendering got past a failure. It need not succeed: no stand-in can suit every template.
+func gotFurther(outcome, failure error) bool {
+	if outcome == nil {
+		return true
+	}
+	now, before := templateLine.FindStringSubmatch(outcome.Error()), templateLine.FindStringSubmatch(failure.Error())
+	switch {
+	case before == nil || outcome.Error() == failure.Error():
+		return false
+	case now == nil:
+		return true // every template has run
+	case now[1] != before[1]:
+		// Helm runs the deepest templates first, and those of one depth from z to a.
+		depths := cmp.Compare(strings.Count(now[1], "/"), strings.Count(before[1], "/"))
+		return cmp.Or(depths, cmp.Compare(now[1], before[1])) < 0
+	default:
+		line, _ := strconv.Atoi(now[2]) // both are digits
+		failedAt, _ := strconv.Atoi(before[2])
+		return line >= failedAt
+	}
+}
+
+var quotedAPI = regexp.MustCompile(`"((?:[a-z0-9.-]+/)?v\d\w*(?:/\w+)?)"`)
+
+func (q inquiry) capabilities(ctx context.Context) *Blame {
+	served := q.failed.request.apis.Capabilities()
+	var named []string
+	for _, match := range quotedAPI.FindAllStringSubmatch(q.templatesWith("APIVersions"), -1) {
+		named = append(named, match[1])
+	}
+	isServed := func(api string) bool { return slices.Contains(served, api) }
+	present := pick.Where(distinct(named), isServed)
+	lacking := slices.DeleteFunc(distinct(named), isServed)
+	with := func(apis []string) bool { return q.renders(ctx, supposition{apis: slices.Concat(served, apis)}) }
+	if needed := narrowed(lacking, with); needed != nil {
+		return &Blame{Lacking: needed}
+	}
+	without := func(apis []string) bool {
+		kept := pick.Where(served, func(api string) bool { return !slices.Contains(apis, api) })
+		return q.renders(ctx, supposition{apis: kept})
+	}
+	if unwanted := narrowed(present, without); unwanted != nil {
+		return &Blame{Served: unwanted}
+	}
+	for _, server := range otherServers(q.templatesWith("KubeVersion")) {
+		if q.renders(ctx, supposition{server: server}) {
+			return &Blame{Server: q.failed.request.apis.Version.GitVersion}
+		}
+	}
+	return nil
+}
+
+// narrowed returns one suspect whose change cures the failure, else all if they do so together, else nil.
+func narrowed(suspects []string, cures func([]string) bool) []string {
+	for _, suspect := range suspects[:min(len(suspects), mostSuspects)] {
+		if cures([]string{suspect}) {
+			return []string{suspect}
+		}
+	}
+	if len(suspects) > 1 && cures(suspects) {
+		return suspects
+	}
+	return nil
+}
+
+var namedMinor = regexp.MustCompile(`\b1\.(\d\d)\b`)
+
+// otherServers returns versions on both sides of those that the templates name.
+func otherServers(templates string) []*version.Info {
+	if templates == "" {
+		return nil
+	}
+	minors := []int{lastMinor, 16}
+	for _, match := range namedMinor.FindAllStringSubmatch(templates, -1) {
+		minor, _ := strconv.Atoi(match[1]) // it is two digits
+		minors = append(minors, minor, minor-1)
+	}
+	var servers []*version.Info
+	for _, minor := range distinct(minors) {
+		servers = append(servers, kubernetes(minor, 0))
+	}
+	return servers[:min(len(servers), mostSuspects)]
+}
+
+// distinct keeps the first of equal items.
+func distinct[Item comparable](items []Item) []Item {
+	seen := map[Item]bool{}
+	return pick.Where(items, func(item Item) bool {
+		first := !seen[item]
+		seen[item] = true
+		return first
+	})
+}
