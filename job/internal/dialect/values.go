@@ -20,7 +20,8 @@ type Chart struct {
 
 // Nulls is what one Helm makes of nulls. At the top of a chart's values, every Helm removes a null that meets a default.
 type Nulls struct {
-	nested removal
+	// nested is for tables within the values, and inherited for those among the globals that a subchart gets.
+	nested, inherited removal
 	// reachSubcharts says that a null outlasts the parent's defaults, and so removes the subchart's default too.
 	reachSubcharts bool
 	// inPlace says that merging changes the charts' defaults, so that each of Helm's merges bears on the next.
@@ -48,6 +49,8 @@ func (h Helm) Nulls() Nulls {
 		dropBlanks:     !h.Before("4.2.0"),
 	}
 	switch {
+	case nulls.inPlace:
+		nulls.nested, nulls.inherited = overKey, overKey
 	case h.Before("3.19.5"):
 		nulls.nested = overKey
 	case h.Before("3.20.1"), h.Major() == 4 && h.Before("4.1.3"):
@@ -105,7 +108,7 @@ func (n Nulls) complete(values Table, chart Chart) error {
 		if !isTable {
 			return fmt.Errorf("type mismatch on %s: the values of a subchart must be a map", sub.Name)
 		}
-		inheritGlobals(own, values)
+		n.inheritGlobals(own, values)
 		if err := n.complete(own, sub); err != nil {
 			return err
 		}
@@ -157,7 +160,7 @@ func (r removal) removes(below any, covers bool) bool {
 }
 
 // inheritGlobals lays the parent's globals over a subchart's. Where only one of the two is a table, the subchart's stays.
-func inheritGlobals(own, parent Table) {
+func (n Nulls) inheritGlobals(own, parent Table) {
 	mine, usable := tableOrNew(own, global)
 	theirs, offered := tableOrNew(parent, global)
 	if !usable || !offered {
@@ -173,7 +176,7 @@ func inheritGlobals(own, parent Table) {
 		case isTable:
 			// Deeper tables stay shared, as in Helm, where a subchart's defaults thus show in its parent.
 			shared := maps.Clone(upper)
-			none.fill(shared, lower)
+			n.inherited.fill(shared, lower)
 			mine[key] = shared
 		default:
 			mine[key] = value
