@@ -21,12 +21,16 @@ type leanings struct {
 
 func (l leanings) some() bool { return l.mayShowVersion || l.nulls || l.blanks }
 
-var wholeCapabilities = regexp.MustCompile(`[."]Capabilities([^.\w]|$)`)
+var (
+	wholeCapabilities = regexp.MustCompile(`[."]Capabilities([^.\w]|$)`)
+	templateComment   = regexp.MustCompile(`(?s)\{\{(- )?/\*.*?\*/`)
+)
 
 func (l *leanings) read(text []byte) {
 	if bytes.Contains(text, []byte("HelmVersion")) {
 		l.mayShowVersion = true
-		l.namesVersion = l.namesVersion || bytes.Contains(text, []byte("Capabilities.HelmVersion"))
+		code := templateComment.ReplaceAll(text, nil)
+		l.namesVersion = l.namesVersion || bytes.Contains(code, []byte("Capabilities.HelmVersion"))
 	}
 	if !l.mayShowVersion && bytes.Contains(text, []byte("Capabilities")) {
 		l.mayShowVersion = wholeCapabilities.Match(text)
