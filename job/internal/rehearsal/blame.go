@@ -2,9 +2,7 @@ package rehearsal
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"regexp"
@@ -13,10 +11,8 @@ import (
 	"strings"
 
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/version"
 
-	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -113,84 +109,6 @@ func (q inquiry) kubeVersion(context.Context) *Blame {
 		}
 	}
 	return &Blame{} // no cluster is in that range
-}
-
-func (q inquiry) lookups(ctx context.Context) *Blame {
-	reads := slices.Clone(q.failed.reads)
-	if len(reads) == 0 {
-		return nil
-	}
-	slices.Reverse(reads) // the last before the failure is the likeliest
-	if last := reads[0].ref; last.Kind == "" {
-		return &Blame{Lacking: []string{last.APIVersion}}
-	}
-	reads = distinct(reads)
-	keys := words.FindAllString(q.templatesWith("lookup"), -1)
-	passes := func(answers map[snag.Ref]fields.Object) bool {
-		return gotFurther(q.outcome(ctx, q.failed.request, supposition{lookups: answers}), q.failed.Err)
-	}
-	allGone := map[snag.Ref]fields.Object{}
-	var live []snag.Ref
-	for at, read := range reads {
-		if read.found {
-			allGone[read.ref], live = nil, append(live, read.ref)
-		}
-		switch {
-		case at >= mostSuspects:
-		case read.found && passes(map[snag.Ref]fields.Object{read.ref: nil}):
-			return &Blame{Live: []snag.Ref{read.ref}}
-		case !passes(map[snag.Ref]fields.Object{read.ref: standIn(read.ref, keys)}):
-		case read.found:
-			return &Blame{Live: []snag.Ref{read.ref}}
-		default:
-			return &Blame{Absent: []snag.Ref{read.ref}}
-		}
-	}
-	if len(live) > 1 && passes(allGone) {
-		return &Blame{Live: live}
-	}
-	return nil
-}
-
-var words = regexp.MustCompile(`\w[\w-]*`)
-
-// standIn returns an object that has whichever key a template may read from it.
-func standIn(ref snag.Ref, keys []string) fields.Object {
-	data := map[string]any{}
-	for _, key := range keys {
-		data[key] = base64.StdEncoding.EncodeToString([]byte("key"))
-	}
-	obj := &unstructured.Unstructured{Object: map[string]any{"data": data, "spec": data, "status": data}}
-	obj.SetGroupVersionKind(ref.GVK())
-	obj.SetNamespace(ref.Namespace)
-	obj.SetName(cmp.Or(ref.Name, "any"))
-	obj.SetLabels(map[string]string{})
-	obj.SetAnnotations(map[string]string{})
-	return obj
-}
-
-var templateLine = regexp.MustCompile(`([^\s(":]+/templates/[^\s:]+):(\d+):\d`)
-
-// gotFurther reports whether a rendering got past a failure. It need not succeed: no stand-in can suit every template.
-func gotFurther(outcome, failure error) bool {
-	if outcome == nil {
-		return true
-	}
-	now, before := templateLine.FindStringSubmatch(outcome.Error()), templateLine.FindStringSubmatch(failure.Error())
-	switch {
-	case before == nil || outcome.Error() == failure.Error():
-		return false
-	case now == nil:
-		return true // every template has run
-	case now[1] != before[1]:
-		// Helm runs the deepest templates first, and those of one depth from z to a.
-		depths := cmp.Compare(strings.Count(now[1], "/"), strings.Count(before[1], "/"))
-		return cmp.Or(depths, cmp.Compare(now[1], before[1])) < 0
-	default:
-		line, _ := strconv.Atoi(now[2]) // both are digits
-		failedAt, _ := strconv.Atoi(before[2])
-		return line >= failedAt
-	}
 }
 
 var quotedAPI = regexp.MustCompile(`"((?:[a-z0-9.-]+/)?v\d\w*(?:/\w+)?)"`)
