@@ -1,4 +1,3 @@
 package cluster
 
-// Helm links these, so that a kubeconfig may name an auth-provider such as oidc.
-import _ "k8s.io/client-go/plugin/pkg/client/auth"
+import _ "k8s.io/client-go/plugin/pkg/client/auth" // as in Helm, so that a kubeconfig may name oidc

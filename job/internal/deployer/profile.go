@@ -30,8 +30,8 @@ type Render struct {
 	SDK int
 	// CommandLine is the major version of the Helm whose rules for values and post-renderers hold.
 	CommandLine int
-	// Helm returns the exact Helm that renders, or an error if that is not known. It may be nil. It is a function because
-	// finding out may take a run of that Helm.
+	// Helm returns the exact Helm that renders, or an error if that is not known. It may be nil. It is a function
+	// because finding out may take a run of that Helm.
 	Helm func() (dialect.Helm, error)
 	// ByCommand says that the deployer is Helm's own command, as the user calls it.
 	ByCommand bool

@@ -1,9 +1,13 @@
 package dialect
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
+
+	"sigs.k8s.io/kustomize/kyaml/kio"
 )
 
 // Trims says which documents lose the blanks at their end. Those belong to the object if it ends in a block scalar.
@@ -51,10 +55,29 @@ func (t Trims) Manifest(manifest string, outputs map[string]string) string {
 	return trimmed.String()
 }
 
-var (
-	blockHeader   = regexp.MustCompile(`(^|\s)[|>][\d+-]*\s*(#.*)?$`)
-	keepingHeader = regexp.MustCompile(`[|>]\d?\+`)
-)
+var separator = regexp.MustCompile(`(?m)^---`)
+
+// CutForPostRenderer returns a template's output as a Helm that trims AllButLast hands it to a post-renderer. It
+// parses each trimmed document on its own, so a block scalar at its end loses even its final newline.
+func CutForPostRenderer(output string) string {
+	if !strings.Contains(output, "\n---") {
+		return output
+	}
+	documents := separator.Split(output, -1)
+	for at, document := range documents[:len(documents)-1] {
+		trimmed := strings.TrimSpace(document)
+		if lastBlockHeader(trimmed) == "" {
+			continue
+		}
+		// What does not parse stays, for Helm to complain of.
+		if nodes, err := kio.ParseAll(trimmed); err == nil {
+			if text, err := kio.StringAll(nodes); err == nil {
+				documents[at] = "\n" + text
+			}
+		}
+	}
+	return strings.Join(documents, "---")
+}
 
 // EndMayMatter reports whether trimming may change the document's object. It is quick, and errs towards yes.
 func EndMayMatter(document string) bool {
@@ -63,19 +86,21 @@ func EndMayMatter(document string) bool {
 	if !spaces && !strings.Contains(body, "+") {
 		return false
 	}
-	// A block scalar that holds the last line starts on a line further up and further left.
-	lines := strings.Split(body, "\n")
+	header := lastBlockHeader(body)
+	return header != "" && (spaces || strings.Contains(header, "+"))
+}
+
+var blockHeader = regexp.MustCompile(`(^|\s)[|>][\d+-]*\s*(#.*)?$`)
+
+// lastBlockHeader returns the start of the block scalar that seems to hold the last line, or "". That is on a line
+// further up and further left. Of several, it is the outermost, as the others are then mere text.
+func lastBlockHeader(body string) (header string) {
 	depth := len(body) + 1
-	for at := len(lines) - 1; at >= 0 && depth > 0; at-- {
-		text := strings.TrimLeft(lines[at], " ")
-		indent := len(lines[at]) - len(text)
-		if strings.TrimSpace(text) == "" || indent >= depth {
-			continue
+	for _, line := range slices.Backward(strings.Split(body, "\n")) {
+		text := strings.TrimLeft(line, " ")
+		if indent := len(line) - len(text); indent < depth && strings.TrimSpace(text) != "" {
+			header, depth = cmp.Or(blockHeader.FindString(text), header), indent
 		}
-		if header := blockHeader.FindString(text); header != "" && (spaces || keepingHeader.MatchString(header)) {
-			return true
-		}
-		depth = indent
 	}
-	return false
+	return header
 }

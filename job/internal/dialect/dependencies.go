@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// Processed returns the chart as this Helm has it once it has processed the dependencies. It takes the chart as loaded,
-// and as the linked library has processed it, which is right for every Helm since 3.13.
+// Processed returns the chart as this Helm has it once it has processed the dependencies. It takes the chart as
+// loaded, and as the linked library has processed it, which is right for every Helm since 3.13.
 func (n Nulls) Processed(loaded, processed Chart, given Table) Chart {
 	if !n.inPlace {
 		return processed

@@ -18,7 +18,7 @@ type Chart struct {
 	Declared map[string]string
 }
 
-// Nulls is what one Helm makes of nulls. At the top of a chart's values, every Helm removes a null that meets a default.
+// Nulls is what one Helm makes of nulls. At the top level, every Helm removes a null that meets a default.
 type Nulls struct {
 	// nested is for tables within the values, and inherited for those among the globals that a subchart gets.
 	nested, inherited removal
@@ -159,7 +159,7 @@ func (r removal) removes(below any, covers bool) bool {
 	}
 }
 
-// inheritGlobals lays the parent's globals over a subchart's. Where only one of the two is a table, the subchart's stays.
+// inheritGlobals lays the parent's globals over a subchart's. Where only one of the two is a table, its own stays.
 func (n Nulls) inheritGlobals(own, parent Table) {
 	mine, usable := tableOrNew(own, global)
 	theirs, offered := tableOrNew(parent, global)

@@ -64,7 +64,8 @@ func TestTheNewestMergeAsTheLibrariesDo(t *testing.T) {
 			t.Fatal(seed, err3, err4)
 		}
 		for major, want := range map[int]dialect.Table{3: want3, 4: want4} {
-			if got, err := dialect.Newest(major).Nulls().Values(chart, given); err != nil || !reflect.DeepEqual(got, want) {
+			got, err := dialect.Newest(major).Nulls().Values(chart, given)
+			if err != nil || !reflect.DeepEqual(got, want) {
 				t.Fatalf("seed %d, Helm %d: %v\n got %v\nwant %v", seed, major, err, got, want)
 			}
 		}

@@ -63,7 +63,8 @@ func planWith(t *testing.T, extra *diagnose.Check) func(context.Context, job.Con
 		input.CreatedAhead = func() ([]snag.Ref, error) { return nil, nil }
 		input.Driver, err = record.Driver("")
 		must(err)
-		input.Incoming, err = source.Load(ctx, source.Command{Major: 3}, config.Chart, config.Values, config.PostRender)
+		command := source.Command{Major: 3}
+		input.Incoming, err = source.Load(ctx, command, config.Chart, config.Values, config.PostRender)
 		must(err)
 		made, err := plan.Make(ctx, world.New(ctx, client.Reader), input)
 		must(err)

@@ -129,7 +129,7 @@ func (r *Rehearser) renderAsDeployer(ctx context.Context, request renderRequest)
 	return rendering, nil
 }
 
-// firstThatRenders gives a chart that fails the benefit of the doubt. It also returns the Helms that are left to doubt.
+// firstThatRenders gives a chart that fails the benefit of the doubt. It also returns the Helms still in question.
 func (r *Rehearser) firstThatRenders(
 	ctx context.Context, failed *Rendering, others []dialect.Helm, leans leanings,
 ) (*Rendering, []dialect.Helm, error) {

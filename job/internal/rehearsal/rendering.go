@@ -22,8 +22,8 @@ type Rendering struct {
 	TellsInstall bool
 	// AsksOperation says that a template asks whether this is an install or an upgrade.
 	AsksOperation bool
-	// HelmInDoubt says that the deployer's exact Helm is not known, and that the chart reads its version, or the values
-	// hold a null, or only an older Helm could render it.
+	// HelmInDoubt says that the deployer's exact Helm is not known, and that the chart reads its version, or the
+	// values hold a null, or only an older Helm could render it.
 	HelmInDoubt bool
 	// MayShowHelmVersion says that a template can get at Helm's version.
 	MayShowHelmVersion bool

@@ -7,18 +7,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/unsnag/unsnag/job/internal/dialect"
 	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -124,14 +121,17 @@ func (r *Rehearser) runTemplates(ctx context.Context, chart prepared, run execut
 			return fmt.Errorf("the values do not fit the schema of these charts:\n%w", err)
 		}
 	}
-	if wanted := chart.contents.kubeVersion; wanted != "" && !chartutil.IsCompatibleRange(wanted, run.server.GitVersion) {
+	wanted := chart.contents.kubeVersion
+	if wanted != "" && !chartutil.IsCompatibleRange(wanted, run.server.GitVersion) {
 		return kubeVersionError{wanted: wanted, server: run.server.GitVersion}
 	}
 	files, err := chart.execute(ctx, run)
 	if err != nil {
 		return err
 	}
-	output, err := chart.assemble(ctx, assembly{files: files, given: chart.given, serverSide: rendering.request.serverSide})
+	r.cutForPostRenderer(rendering, files)
+	serverSide := rendering.request.serverSide
+	output, err := chart.assemble(ctx, assembly{files: files, given: chart.given, serverSide: serverSide})
 	if err != nil {
 		return err
 	}
@@ -158,31 +158,6 @@ func included(crds []File) string {
 		fmt.Fprintf(&text, "---\n# Source: %s\n%s\n", file.Name, file.Data)
 	}
 	return text.String()
-}
-
-// trim cuts the ends of the documents as the rendering's Helm does. Helm 3's library has done so already.
-func (r *Rehearser) trim(rendering *Rendering, files map[string]string) {
-	if r.Deployer.Render.SDK == 3 {
-		return
-	}
-	trims := rendering.request.helm.Trims()
-	if trims == dialect.AllButLast && r.Incoming.PostRenderer != nil {
-		trims = dialect.Nothing // which document came last in its template no longer shows
-	}
-	rendering.openEnded = slices.ContainsFunc(manifest.Split(rendering.Manifest), r.openEnded)
-	rendering.Manifest = trims.Manifest(rendering.Manifest, files)
-	for at, hook := range rendering.hooks {
-		rendering.openEnded = rendering.openEnded || r.openEnded(hook.Manifest)
-		rendering.hooks[at].Manifest = trims.Document(hook.Manifest, files[hook.Path])
-	}
-}
-
-func (r *Rehearser) openEnded(document string) bool {
-	if !dialect.EndMayMatter(document) {
-		return false
-	}
-	trimmed := strings.TrimRightFunc(document, unicode.IsSpace) + "\n"
-	return !reflect.DeepEqual(r.parser.Doc(document).Objects, r.parser.Doc(trimmed).Objects)
 }
 
 var (

@@ -32,7 +32,7 @@ type fetcher struct {
 	settings *cli.EnvSettings
 	// getters is lazy because it reads every installed plugin.
 	getters func() getter.Providers
-	// leftOver are the variables of the last download plugin. Helm 3 sets them for itself, and so for its post-renderer.
+	// leftOver are the variables of the last download plugin. Helm 3 passes them on to its post-renderer.
 	leftOver []string
 }
 

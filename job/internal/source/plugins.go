@@ -85,12 +85,15 @@ func (f *fetcher) plugins3(ctx context.Context, program string) getter.Providers
 	for _, one := range installed {
 		variables := f.settings.EnvVars()
 		delete(variables, "HELM_CONTENT_CACHE") // only Helm 4 has one
-		variables["HELM_BIN"], variables["HELM_PLUGIN_NAME"], variables["HELM_PLUGIN_DIR"] = program, one.Metadata.Name, one.Dir
+		variables["HELM_BIN"] = program
+		variables["HELM_PLUGIN_NAME"], variables["HELM_PLUGIN_DIR"] = one.Metadata.Name, one.Dir
 		for _, downloader := range one.Metadata.Downloaders {
 			download := func(address string, login pluginLogin) (*bytes.Buffer, error) {
 				return f.runDownloader(ctx, one.Dir, downloader.Command, variables, address, login)
 			}
-			create := func(options ...getter.Option) (getter.Getter, error) { return pluginGetter{download, options}, nil }
+			create := func(options ...getter.Option) (getter.Getter, error) {
+				return pluginGetter{download, options}, nil
+			}
 			found = append(found, getter.Provider{Schemes: downloader.Protocols, New: create})
 		}
 	}

@@ -36,7 +36,8 @@ func TestValuesMergeAsInEachHelm(t *testing.T) {
 	} {
 		for major, want := range map[int]string{3: test.helm3, 4: test.helm4} {
 			got := refused
-			if merged, err := mergeValues(t.Context(), newFetcher(t.Context(), Command{Major: major}, ChartOptions{}), test.options); err == nil {
+			fetch := newFetcher(t.Context(), Command{Major: major}, ChartOptions{})
+			if merged, err := mergeValues(t.Context(), fetch, test.options); err == nil {
 				encoded, _ := json.Marshal(merged)
 				got = string(encoded)
 			}
@@ -69,7 +70,8 @@ func TestBadValuesAreNamedButNotQuoted(t *testing.T) {
 		{ValueOptions{SetFile: []string{"a=absent.txt"}}, "absent.txt"},
 	} {
 		for _, major := range []int{3, 4} {
-			_, err := mergeValues(t.Context(), newFetcher(t.Context(), Command{Major: major}, ChartOptions{}), test.options)
+			fetch := newFetcher(t.Context(), Command{Major: major}, ChartOptions{})
+			_, err := mergeValues(t.Context(), fetch, test.options)
 			err = redact.New().Error(err)
 			if snag.OutcomeOf(err) != snag.Invalid || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), secret) {
 				t.Errorf("Helm %d: got %v, want an invalid input that mentions %q", major, err, test.want)

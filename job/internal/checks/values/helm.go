@@ -12,7 +12,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// UnknownHelm withdraws the refusals that the deployer may never meet, because its Helm may render the object otherwise.
+// UnknownHelm withdraws the refusals that the deployer may never meet, as its Helm may render the object otherwise.
 // It must come before the checks that would repair or block them.
 var UnknownHelm = &diagnose.Check{
 	Name:    "unknown-helm",
@@ -62,8 +62,8 @@ func subject(other rehearsal.OtherTarget) string {
 	return snag.Names(other.Fields)
 }
 
-// mayPass tries the object as the other Helm renders it. A field that shows the version has as many values as there are
-// Helms, so it also tries the live one, which the deployer's Helm has probably made.
+// mayPass tries the object as the other Helm renders it. A field that shows the version can have any value,
+// so it also tries the live one, which the deployer's Helm has probably made.
 func mayPass(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, other rehearsal.OtherTarget) (bool, error) {
 	if other.Target == nil {
 		return true, nil

@@ -29,8 +29,8 @@ var codeRenderFails = &snag.Explanation{
 		"nil pointer evaluating interface {}",
 		"chart requires kubeVersion",
 	},
-	Cause: "A template looks up an object that is absent or not as it expects, or the chart asks for another version " +
-		"of Kubernetes or other APIs. On another cluster it would get past this.",
+	Cause: "A template looks up an object that is absent or not as it expects, or the chart asks for another " +
+		"version of Kubernetes or other APIs. On another cluster it would get past this.",
 	Repair: "None. The finding names the object, version or API. --skip does not lift it, since nothing else can be " +
 		"checked without the chart's objects.",
 }
@@ -61,7 +61,7 @@ func unrenderable(ctx context.Context, p *diagnose.Pass) error {
 		finding.Message = "The chart does not render on Kubernetes " + blame.Server + ", as it would on another."
 		finding.Remedy = "Take a version of the chart that supports this cluster."
 	case len(blame.Lacking) > 0:
-		finding.Message = "The chart does not render without " + snag.List(blame.Lacking) + ", which this cluster lacks."
+		finding.Message = "The chart does not render without " + snag.List(blame.Lacking) + ", which is not served."
 		finding.Remedy = "Install what serves that API, or switch off the part of the chart that needs it."
 	case len(blame.Served) > 0:
 		finding.Message = "The chart does not render on a cluster that serves " + snag.List(blame.Served) + "."

@@ -63,7 +63,8 @@ func (find Finder) Unless(given string) Finder {
 		if err != nil {
 			return wanted, err
 		}
-		if found, err := find(); err == nil && (found.Version == wanted.Version || "v"+found.String() == wanted.Version) {
+		found, err := find()
+		if err == nil && (found.Version == wanted.Version || "v"+found.String() == wanted.Version) {
 			return found, nil
 		}
 		return wanted, nil
