@@ -29,7 +29,7 @@ func TestValuesAndChartsAsPeopleSaveThem(t *testing.T) {
 
 		s.HelmFlags = []string{"--set", "added=1"}
 		s.AddFile("values.yaml", "colour: blue\n")
-		rehearsesWhatHelmDeploys(s, 2, "--reuse-values")
+		rehearsesLikeHelm(s, 2, "--reuse-values")
 		rehearsesWhatHelmDeploys(s, 3, "--reset-then-reuse-values")
 
 		s.Secrets = []string{"marked-value"}
