@@ -14,7 +14,7 @@ const findingCodes = `pending-operation record-corrupt record-labels several-dep
 	rejected webhook-down quota terminating drift stale-field pruned-field replicas-reset foreign-keys data-loss resource-to-hook
 	leftover-hook hook-rejected unverified interrupted-run still-needed overwritten-value changed-version created-ahead
 	wrong-order webhook-not-ready repair-refused needed-earlier hook-in-use missing-reference pod-refused unschedulable
-	no-endpoints server-warning
+	no-endpoints server-warning render-fails hidden-default
 	uninstall-leftovers records-elsewhere`
 
 func TestExplainKnowsEveryCode(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/checks/ownership"
 	"github.com/unsnag/unsnag/job/internal/checks/pods"
 	"github.com/unsnag/unsnag/job/internal/checks/storage"
+	"github.com/unsnag/unsnag/job/internal/checks/values"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/harm"
 )
@@ -35,7 +36,9 @@ var Upgrade = append(slices.Clip(Records),
 	storage.MissingNamespace,
 	storage.LostStorage,
 	storage.ChangedGroup,
+	values.Unrenderable,
 
+	values.UnknownHelm,
 	storage.OtherStorage,
 	storage.RecordedNamespace,
 	hooks.SkippedOnUpgrade,
@@ -84,6 +87,8 @@ var Upgrade = append(slices.Clip(Records),
 	hooks.InUse,
 	admission.Warnings,
 	admission.Unverified,
+	values.HelmInDoubt,
+	values.HiddenDefaults,
 
 	harm.Judge,
 )
