@@ -204,3 +204,18 @@ func TestArgoCDIgnoresTheHelmOnPath(t *testing.T) {
 	s.Plan("--deployer", "argocd").Healthy().Finds("unverified", scene.Unverified).Mentions("--helm-version")
 	s.Plan("--deployer", "argocd", "--helm-version", "3.19.0").Exits(2).Mentions("too old")
 }
+
+func TestOldHelmDoesNotInstallOverAKeptHistory(t *testing.T) {
+	t.Parallel()
+	s := scene.New(t, scene.Shared(t), tools.Helm("3.9.0"))
+	settings := doc.ConfigMap("settings", "{}")
+	s.Deploy(settings)
+	s.Helm("uninstall", s.Release, "--keep-history").Exits(0)
+	s.Incoming(settings)
+	s.Upgrade().Fails("has no deployed releases")
+	s.Plan("--helm-version=3.14.4").Healthy()
+	s.Fix().Exits(0).Finds("history-order", scene.Repaired)
+	s.Fix().Exits(0).WritesNothing()
+	s.Upgrade().Exits(0)
+	s.Expect(s.Exists("ConfigMap/settings"))
+}

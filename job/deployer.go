@@ -38,6 +38,7 @@ func (c *Config) UseHelm(ctx context.Context, program string) error {
 		return fmt.Errorf("--deployer is %s, but %s is %s", c.Deployer, program, helm.DeployerOf(version))
 	}
 	c.Deployer, c.asked = helm.DeployerOf(version), askedHelm{program: program, answer: version}
+	c.HelmVersion = cmp.Or(c.HelmVersion, version.String())
 	return nil
 }
 

@@ -1,6 +1,6 @@
 // Package rehearsal runs the upgrade with Helm's own code, turning each write into a dry run.
 //
-// Helm's install or upgrade action renders the chart. Helm's Kubernetes client then applies each object over a
+// Helm's library renders the chart, as the deployer's version would. Its client then applies each object over a
 // transport that has no connection: it answers reads from the world, and answers writes at once and records them.
 // Only then are the recorded writes sent as dry runs, many at a time. So no patch logic is repeated here, no write can
 // escape, and one object's failure hides no other's.

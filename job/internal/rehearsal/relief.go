@@ -34,8 +34,8 @@ func (r Relief) String() string {
 	return fmt.Sprintf("the verdict depends on %s, which %s first", r.Ref, what)
 }
 
-// inquiry looks for what relieves one refusal at one moment.
-type inquiry struct {
+// reliefSearch looks for what relieves one refusal at one moment.
+type reliefSearch struct {
 	Moment
 
 	rehearser *Rehearser
@@ -46,7 +46,7 @@ type inquiry struct {
 // Reliefs returns the shifts, up to a moment, on which the refusal of a write depends. They follow from the guard that
 // has objected and from the objects that it goes by.
 func (r *Rehearser) Reliefs(ctx context.Context, moment Moment, write *Write, refusal *cluster.Refusal) ([]Relief, error) {
-	q := inquiry{moment, r, write, refusal}
+	q := reliefSearch{moment, r, write, refusal}
 	var reliefs []Relief
 	var err error
 	switch {
@@ -82,22 +82,22 @@ func only(shift *Shift, certain bool, test func() bool) []Relief {
 }
 
 // neighbours returns the shifts of one kind in the refused object's namespace.
-func (q inquiry) neighbours(ctx context.Context, kind snag.Ref) []*Shift {
+func (q reliefSearch) neighbours(ctx context.Context, kind snag.Ref) []*Shift {
 	return q.Shifts(ctx, func(key snag.Key) bool {
 		return kind.Is(key.GroupKind) && key.Namespace == q.refused.Ref.Namespace
 	})
 }
 
-func (q inquiry) namespaceShift(ctx context.Context) *Shift {
+func (q reliefSearch) namespaceShift(ctx context.Context) *Shift {
 	return q.Shift(ctx, snag.NamespaceRef(q.refused.Ref.Namespace).Key())
 }
 
-func (q inquiry) ofRole(ctx context.Context) []Relief {
+func (q reliefSearch) ofRole(ctx context.Context) []Relief {
 	role := q.Shift(ctx, RoleOf(q.refused.Target))
 	return only(role, false, func() bool { return role.To != nil && !fields.At("rules").Same(role.From, role.To) })
 }
 
-func (q inquiry) ofQuota(ctx context.Context) []Relief {
+func (q reliefSearch) ofQuota(ctx context.Context) []Relief {
 	quota := q.Shift(ctx, snag.Key{GroupKind: snag.ResourceQuota, Namespace: q.refused.Ref.Namespace, Name: q.refusal.Subject})
 	if reliefs := only(quota, true, func() bool { return guards.Eased(quota.From, quota.To) }); reliefs != nil {
 		return reliefs
@@ -118,7 +118,7 @@ func (q inquiry) ofQuota(ctx context.Context) []Relief {
 	return reliefs
 }
 
-func (q inquiry) ofLimitRanges(ctx context.Context) (reliefs []Relief) {
+func (q reliefSearch) ofLimitRanges(ctx context.Context) (reliefs []Relief) {
 	for _, shift := range q.neighbours(ctx, snag.Key{GroupKind: snag.LimitRange}.V1()) {
 		if shift.From == nil || fields.Spec.Same(shift.From, shift.To) {
 			continue
@@ -131,7 +131,7 @@ func (q inquiry) ofLimitRanges(ctx context.Context) (reliefs []Relief) {
 	return reliefs
 }
 
-func (q inquiry) ofPodSecurity(ctx context.Context) []Relief {
+func (q reliefSearch) ofPodSecurity(ctx context.Context) []Relief {
 	namespace := q.namespaceShift(ctx)
 	return only(namespace, true, func() bool {
 		if namespace.To == nil || guards.SameStandard(namespace.From, namespace.To) {
@@ -141,13 +141,13 @@ func (q inquiry) ofPodSecurity(ctx context.Context) []Relief {
 	})
 }
 
-func (q inquiry) ofStorageClass(ctx context.Context) []Relief {
+func (q reliefSearch) ofStorageClass(ctx context.Context) []Relief {
 	expands := workload.Expandable
 	class := q.Shift(ctx, snag.Key{GroupKind: snag.StorageClass, Name: workload.StorageClass.Text(q.refused.Live)})
 	return only(class, true, func() bool { return expands.True(class.To) && !expands.True(class.From) })
 }
 
-func (q inquiry) ofDefaultPriority(ctx context.Context) []Relief {
+func (q reliefSearch) ofDefaultPriority(ctx context.Context) []Relief {
 	class := q.Shift(ctx, snag.Key{GroupKind: snag.PriorityClass, Name: q.refusal.Subject})
 	return only(class, true, func() bool { return !fields.At("globalDefault").True(class.To) })
 }

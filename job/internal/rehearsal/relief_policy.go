@@ -11,7 +11,7 @@ import (
 const policyQuestion = "whether the upgrade changes what a policy goes by before that policy is asked"
 
 // ofPolicy looks at the policy that has denied the write, at its binding, its parameters and the namespace.
-func (q inquiry) ofPolicy(ctx context.Context) ([]Relief, error) {
+func (q reliefSearch) ofPolicy(ctx context.Context) ([]Relief, error) {
 	request, err := q.Request(ctx, q.refused)
 	if err != nil {
 		return nil, err

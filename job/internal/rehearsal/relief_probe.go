@@ -14,7 +14,7 @@ import (
 // have in common, and ask the webhook again without that.
 
 // ofHolders finds the objects that give up a host, path or port which the refused one asks for.
-func (q inquiry) ofHolders(ctx context.Context) ([]Relief, error) {
+func (q reliefSearch) ofHolders(ctx context.Context) ([]Relief, error) {
 	own := q.refused
 	stored, err := q.world.Stored(ctx, own.Ref)
 	if err != nil {
@@ -46,7 +46,7 @@ func (q inquiry) ofHolders(ctx context.Context) ([]Relief, error) {
 }
 
 // ofReferences finds the new objects that the refused one names, if the webhook's answer changes with that name.
-func (q inquiry) ofReferences(ctx context.Context) ([]Relief, error) {
+func (q reliefSearch) ofReferences(ctx context.Context) ([]Relief, error) {
 	own := q.refused
 	for _, leaf := range guards.Leaves(own.Target, guards.ReferenceFields) {
 		named := q.Shifts(ctx, func(key snag.Key) bool {
@@ -71,7 +71,7 @@ func (q inquiry) ofReferences(ctx context.Context) ([]Relief, error) {
 }
 
 // ofReferrers finds the objects that stop naming one which a webhook does not let go, as it would while that is in use.
-func (q inquiry) ofReferrers(ctx context.Context) []Relief {
+func (q reliefSearch) ofReferrers(ctx context.Context) []Relief {
 	names := func(obj fields.Object) bool {
 		return slices.ContainsFunc(guards.Leaves(obj, guards.ReferenceFields), func(leaf guards.Leaf) bool {
 			return leaf.Value == q.refused.Ref.Name
@@ -86,7 +86,7 @@ func (q inquiry) ofReferrers(ctx context.Context) []Relief {
 }
 
 // probe returns the server's objection to an object with the spec of the variant, or nil.
-func (q inquiry) probe(ctx context.Context, ref snag.Ref, variant fields.Object) (*cluster.Refusal, error) {
+func (q reliefSearch) probe(ctx context.Context, ref snag.Ref, variant fields.Object) (*cluster.Refusal, error) {
 	stored, err := q.world.Stored(ctx, ref)
 	if err != nil {
 		return nil, err

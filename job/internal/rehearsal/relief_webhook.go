@@ -22,7 +22,7 @@ func IsWebhookConfiguration(key snag.Key) bool {
 }
 
 // ofWebhook looks at the configuration of the webhook that has objected, and then at what its server goes by.
-func (q inquiry) ofWebhook(ctx context.Context) ([]Relief, error) {
+func (q reliefSearch) ofWebhook(ctx context.Context) ([]Relief, error) {
 	request, err := q.Request(ctx, q.refused)
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func (q inquiry) ofWebhook(ctx context.Context) ([]Relief, error) {
 	return q.ofReferences(ctx)
 }
 
-func (q inquiry) ofConfigurations(ctx context.Context, request guards.Request) (reliefs []Relief) {
+func (q reliefSearch) ofConfigurations(ctx context.Context, request guards.Request) (reliefs []Relief) {
 	for _, shift := range q.Shifts(ctx, IsWebhookConfiguration) {
 		old, then := guards.WebhookNamed(shift.From, q.refusal.Subject), guards.WebhookNamed(shift.To, q.refusal.Subject)
 		// Two installations of one product have webhooks of the same name.
@@ -66,7 +66,7 @@ func (q inquiry) ofConfigurations(ctx context.Context, request guards.Request) (
 }
 
 // objectors returns the stored webhooks that have the name of the one that has objected.
-func (q inquiry) objectors(ctx context.Context) ([]*guards.Webhook, error) {
+func (q reliefSearch) objectors(ctx context.Context) ([]*guards.Webhook, error) {
 	var found []*guards.Webhook
 	for _, kind := range []schema.GroupKind{guards.MutatingWebhooks, guards.ValidatingWebhooks} {
 		configurations, err := q.world.Browse(ctx, snag.Key{GroupKind: kind}.V1(), cluster.Query{}, webhookQuestion)
@@ -82,7 +82,7 @@ func (q inquiry) objectors(ctx context.Context) ([]*guards.Webhook, error) {
 	return found, nil
 }
 
-func (q inquiry) ofNamespaceSelector(ctx context.Context, request guards.Request) ([]Relief, error) {
+func (q reliefSearch) ofNamespaceSelector(ctx context.Context, request guards.Request) ([]Relief, error) {
 	namespace := q.namespaceShift(ctx)
 	if namespace == nil || fields.Labels.Same(namespace.From, namespace.To) {
 		return nil, nil
@@ -94,7 +94,7 @@ func (q inquiry) ofNamespaceSelector(ctx context.Context, request guards.Request
 
 // ofServer looks for what may bring back a webhook that is down: a change to its Service, or to what stands behind
 // that, if there is time for a pod to start.
-func (q inquiry) ofServer(ctx context.Context, request guards.Request) ([]Relief, error) {
+func (q reliefSearch) ofServer(ctx context.Context, request guards.Request) ([]Relief, error) {
 	servers := q.Shifts(ctx, func(key snag.Key) bool {
 		return key.GroupKind == snag.Service || workload.PodSpec(key.V1()) != nil
 	})
@@ -123,7 +123,7 @@ func (q inquiry) ofServer(ctx context.Context, request guards.Request) ([]Relief
 	return nil, nil
 }
 
-func (q inquiry) revives(shift *Shift, service fields.Object) bool {
+func (q reliefSearch) revives(shift *Shift, service fields.Object) bool {
 	if shift.Ref.Is(snag.Service) {
 		return shift.Ref.Key() == snag.RefOf(service).Key()
 	}

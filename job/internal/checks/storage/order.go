@@ -29,7 +29,7 @@ var codeHistoryOrder = &snag.Explanation{
 		"cannot reuse a name that is still in use",
 	},
 	Cause: "`helm upgrade --install` chooses between install and upgrade by the last record in text order. After " +
-		"`uninstall --keep-history` that can be the wrong one.",
+		"`uninstall --keep-history` that can be the wrong one. Before 3.14.4 it never installs over a kept history.",
 	Repair: "If the release is uninstalled, appends an empty failed revision, so that an upgrade starts from " +
 		"nothing. If only an old record says so, marks that one superseded.",
 	Risk: "In the first case install hooks do not run.",
@@ -41,13 +41,17 @@ func historyOrder(ctx context.Context, p *diagnose.Pass) (err error) {
 		return nil
 	}
 	uninstalled := last.Status() == record.Uninstalled
-	if uninstalled == (byName.Status() == record.Uninstalled) {
+	misled := uninstalled != (byName.Status() == record.Uninstalled)
+	if !misled && (!uninstalled || installsOverHistory(p)) {
 		return nil
 	}
 	finding := diagnose.Finding{
 		Code: codeHistoryOrder,
 		Message: fmt.Sprintf("Helm looks at revision %d (%s) to choose between install and upgrade, but the newest is %d (%s).",
 			byName.Revision, byName.Status(), last.Revision, last.Status()),
+	}
+	if !misled {
+		finding.Message = "The release is uninstalled, and this Helm does not install over a history that was kept."
 	}
 	switch {
 	case uninstalled:
@@ -64,4 +68,15 @@ func historyOrder(ctx context.Context, p *diagnose.Pass) (err error) {
 	}
 	p.Report(finding)
 	return nil
+}
+
+// installsOverHistory reports whether `helm upgrade --install` takes an uninstalled release for one to install, as any
+// recent Helm does. A scan has no Helm to ask.
+func installsOverHistory(p *diagnose.Pass) bool {
+	render := p.Deployer.Render
+	if !render.ByCommand || render.Helm == nil || p.Incoming == nil {
+		return true
+	}
+	helm, err := render.Helm()
+	return err != nil || !helm.Before("3.14.4")
 }
