@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -57,8 +58,9 @@ func TestAnUpgradeThatTakesNothingAwayReadsOnlyItsOwnObjects(t *testing.T) {
 	for _, request := range s.Proxy.Requests() {
 		_, below, namespaced := strings.Cut(request.Path, "/namespaces/"+s.Namespace+"/")
 		resource, _, _ := strings.Cut(below, "/")
+		triesPod := resource == "pods" && request.Method == http.MethodPost
 		// Records may be in Secrets or in ConfigMaps.
-		if namespaced && !slices.Contains([]string{"secrets", "configmaps", "statefulsets"}, resource) {
+		if namespaced && !triesPod && !slices.Contains([]string{"secrets", "configmaps", "statefulsets"}, resource) {
 			t.Errorf("it sent %s", request)
 		}
 	}

@@ -190,7 +190,7 @@ func nothingLost(s *scene.Scene, held []string) scene.Claim {
 
 func isDeleteOf(resource string) func(proxy.Request) bool {
 	return func(r proxy.Request) bool {
-		return r.Method == http.MethodDelete && strings.Contains(r.Path, "/"+resource+"/")
+		return r.IsWrite() && r.Method == http.MethodDelete && strings.Contains(r.Path, "/"+resource+"/")
 	}
 }
 

@@ -60,6 +60,7 @@ func TestUndoBringsTheFaultBack(t *testing.T) {
 		faults = append(faults, fault.Named(name))
 	}
 	eachFault(t, faults, func(s *scene.Scene, want fault.Want) {
+		s.Expect(s.Settled())
 		before := releaseState(s)
 		s.Fix("--allow", "all").Exits(0).Finds(want.Code, scene.Repaired)
 		s.Undo().Exits(0)

@@ -48,7 +48,7 @@ func TestFailedRunResumesTheHelmRelease(t *testing.T) {
 	s := newStage(t)
 	s.stall()
 	deletes := func(request proxy.Request) bool {
-		return request.Method == http.MethodDelete && strings.Contains(request.Path, "/deployments/")
+		return request.IsWrite() && request.Method == http.MethodDelete && strings.Contains(request.Path, "/deployments/")
 	}
 	s.Proxy.SetHook(proxy.Where(deletes, proxy.Status(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed)))
 	s.fix("--allow=recreate").Exits(1).Mentions("suspended for the repairs")
@@ -74,7 +74,7 @@ func TestFinishingAFailedRunsRepairResetsTheHelmRelease(t *testing.T) {
 	s.Expect(s.stalled())
 	// A page is no verdict, so the repair is not taken back and its journal stays open.
 	deletes := func(request proxy.Request) bool {
-		return request.Method == http.MethodDelete && strings.Contains(request.Path, "/statefulsets/")
+		return request.IsWrite() && request.Method == http.MethodDelete && strings.Contains(request.Path, "/statefulsets/")
 	}
 	s.Proxy.SetHook(proxy.Where(deletes, proxy.Page(http.StatusMethodNotAllowed)))
 	s.fix("--allow=recreate").Exits(1)

@@ -37,6 +37,7 @@ var (
 
 // oneServiceOf deploys a quota that its one Service fills, or does not.
 func oneServiceOf(s *scene.Scene, most string) {
+	s.Deploy(doc.Service("api")) // the quota's controller misses a Service that is created while it first counts
 	s.Deploy(doc.Quota("allowance", "{services: "+most+"}"), doc.Service("api"))
 	s.Expect(s.Has("ResourceQuota/allowance", ".status.used.services", "1"))
 }

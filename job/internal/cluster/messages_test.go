@@ -33,7 +33,7 @@ func TestWhoHasObjected(t *testing.T) {
 }
 
 func TestWhatANotFoundMisses(t *testing.T) {
-	for plural, want := range map[string]schema.GroupKind{"namespaces": snag.Namespace, "roles": snag.Role, "configmaps": {}} {
+	for plural, want := range map[string]schema.GroupKind{"namespaces": snag.Namespace, "configmaps": {}} {
 		if got := RefusalIn(failureBody(404, "", &metav1.StatusDetails{Kind: plural, Name: "shop"})); got.Missing != want {
 			t.Errorf("a 404 about %s misses %v, want %v", plural, got.Missing, want)
 		}

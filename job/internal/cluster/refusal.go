@@ -135,11 +135,6 @@ func RefusalIn(body []byte) *Refusal {
 	return refusal
 }
 
-// neededKinds are those, by their plural, whose absence makes the server answer 404 about another object.
-var neededKinds = map[string]schema.GroupKind{
-	"namespaces": snag.Namespace, "roles": snag.Role, "clusterroles": snag.ClusterRole,
-}
-
 func (r *Refusal) readStatus(status *metav1.Status) bool {
 	caused := func(kind metav1.CauseType) bool {
 		return slices.ContainsFunc(r.Causes, func(cause metav1.StatusCause) bool { return cause.Type == kind })
@@ -147,8 +142,8 @@ func (r *Refusal) readStatus(status *metav1.Status) bool {
 	switch r.Code {
 	case http.StatusNotFound:
 		r.Reason = NotFound
-		if status.Details != nil {
-			r.Missing = neededKinds[status.Details.Kind]
+		if status.Details != nil && status.Details.Kind == Namespaces.Plural {
+			r.Missing = snag.Namespace
 		}
 		return r.Subject != "" // without a name, it is the API itself that is not served
 	case http.StatusGone:

@@ -46,7 +46,7 @@ func outOfRange(item corev1.LimitRangeItem, obj fields.Object, at fields.Path) *
 	sides := []struct {
 		field  string
 		values corev1.ResourceList
-	}{{"requests", asked.Requests}, {"limits", asked.Limits}}
+	}{{"limits", asked.Limits}, {"requests", asked.Requests}} // a request that is left out copies the limit
 	for _, side := range sides {
 		for _, name := range slices.Sorted(maps.Keys(side.values)) {
 			value, field := side.values[name], at.Child(side.field, string(name))

@@ -73,12 +73,12 @@ func changesRole(change *Change) bool {
 
 // Excuse says why a refusal of a write will not recur in the real upgrade, or returns "".
 func (r *Rehearser) Excuse(ctx context.Context, result *Result, write *Write, refusal *cluster.Refusal) (string, error) {
-	switch {
+	switch lacked := write.Lacked(refusal); {
 	case refusal.For(cluster.NoDryRun):
 		return fmt.Sprintf("the webhook %s takes no dry runs", refusal.Subject), nil
-	case !refusal.Missing.Empty():
-		if r.comesFirst(result, write, refusal) {
-			return fmt.Sprintf("%s/%s is yet to be created", refusal.Missing.Kind, refusal.Subject), nil
+	case lacked.Name != "":
+		if r.comesFirst(result, write, lacked) {
+			return lacked.V1().String() + " is yet to be created", nil
 		}
 		return "", nil
 	case refusal.For(cluster.Invalid) && write.Ref.Is(snag.Service) && portIsFreedFirst(result.Timeline, write, refusal):
@@ -115,25 +115,30 @@ func RoleOf(binding fields.Object) snag.Key {
 	return snag.Key{GroupKind: snag.ClusterRole, Name: name}
 }
 
-// Lacked returns the object for want of which the server refuses a write in that namespace, or an empty key.
-func Lacked(refusal *cluster.Refusal, namespace string) snag.Key {
-	if refusal == nil || refusal.Missing.Empty() {
-		return snag.Key{}
+// Lacked returns the object for want of which the server refuses a change, or an empty key.
+func (c *Change) Lacked(refusal *cluster.Refusal) snag.Key {
+	switch {
+	case refusal == nil:
+	case refusal.Missing == snag.ServiceAccount:
+		return snag.Key{GroupKind: refusal.Missing, Namespace: c.Ref.Namespace, Name: refusal.Subject}
+	case !refusal.Missing.Empty():
+		return snag.Key{GroupKind: refusal.Missing, Name: refusal.Subject}
+	case refusal.For(cluster.NotFound) && c.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding):
+		// The server gives the role's name, but not its kind.
+		if c.Target != nil && RoleOf(c.Target).Name == refusal.Subject {
+			return RoleOf(c.Target)
+		}
 	}
-	if refusal.Missing != snag.ServiceAccount && refusal.Missing != snag.Role {
-		namespace = ""
-	}
-	return snag.Key{GroupKind: refusal.Missing, Namespace: namespace, Name: refusal.Subject}
+	return snag.Key{}
 }
 
 // ComesFirst reports whether the server misses an object that the repairs or the deployer create in time for a change.
 func (r *Rehearser) ComesFirst(result *Result, change *Change, refusal *cluster.Refusal) bool {
-	write := result.Timeline.Of(change)
-	return write != nil && r.comesFirst(result, write, refusal)
+	write, lacked := result.Timeline.Of(change), change.Lacked(refusal)
+	return write != nil && lacked.Name != "" && r.comesFirst(result, write, lacked)
 }
 
-func (r *Rehearser) comesFirst(result *Result, write *Write, refusal *cluster.Refusal) bool {
-	key := Lacked(refusal, write.Ref.Namespace)
+func (r *Rehearser) comesFirst(result *Result, write *Write, key snag.Key) bool {
 	if last := result.Timeline.Last(key, write); last != nil {
 		return !last.Deletes
 	}

@@ -30,7 +30,7 @@ func (r *Rehearser) TryPod(ctx context.Context, result *Result, write *Write) (*
 			return trial.Change, err
 		}
 		// An account, and what the chart has, are for the caller to resolve. Without them, the server goes on.
-		lacked := Lacked(trial.Refusal, write.Ref.Namespace)
+		lacked := trial.Lacked(trial.Refusal)
 		resolved := lacked.GroupKind == snag.ServiceAccount || result.Mentions(lacked)
 		if !resolved || !dropReference(pod, trial.Refusal) {
 			break

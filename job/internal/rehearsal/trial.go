@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
@@ -52,7 +53,9 @@ func (r *Rehearser) CanWrite(ctx context.Context, step snag.Step) (*cluster.Refu
 		query.Set("force", "true")
 		err = r.judge(ctx, trial, applyRequest(trial, step.After, query))
 	case snag.OpOwn, snag.OpRewrite:
-		err = r.judgeUpdate(ctx, trial, step.Before, step.Before) // admission does not look at managed fields
+		// Admission looks at neither managed fields nor the stored version.
+		nothing := &unstructured.Unstructured{Object: map[string]any{}}
+		err = r.judgeUpdate(ctx, trial, nothing, nothing)
 	case snag.OpDelete:
 		trial.Live, trial.Deletes = step.Before, true
 		err = trial.note(r.judgeDelete(ctx, trial))
@@ -72,6 +75,9 @@ func (r *Rehearser) Admits(ctx context.Context, step snag.Step) (*cluster.Refusa
 	refusal, err := r.CanWrite(ctx, step)
 	if err != nil || !refusal.From(cluster.Webhook, cluster.Policy) {
 		return nil, err
+	}
+	if step.Before == nil && step.After == nil {
+		return refusal, nil // a rewrite names only its object
 	}
 	// The other repairs come before the deployer's first write, and one of them may take the cause away.
 	write := &Write{Change: &Change{

@@ -52,6 +52,9 @@ func newWebhooks(ctx context.Context, p *diagnose.Pass) error {
 			continue
 		}
 		for _, webhook := range guards.Webhooks(write.Leaves()) {
+			if webhook.Path.Same(write.Live, write.Leaves()) {
+				continue
+			}
 			meetings, err := meetingsOf(ctx, p, write, webhook)
 			if err == nil {
 				err = reportMeetings(ctx, p, meetings)

@@ -146,8 +146,8 @@ func nameTheCause(finding *diagnose.Finding, c *rehearsal.Change, refusal *clust
 	case refusal.Missing == snag.Namespace:
 		finding.Message = "Its namespace " + c.Ref.Namespace + " does not exist"
 		finding.Remedy = "Create the namespace; for the release's own, add --create-namespace."
-	case !refusal.Missing.Empty():
-		finding.Message = fmt.Sprintf("It needs %s/%s, which does not exist by then", refusal.Missing.Kind, refusal.Subject)
+	case c.Lacked(refusal).Name != "":
+		finding.Message = fmt.Sprintf("It needs %s, which does not exist by then", c.Lacked(refusal).V1())
 	case refusal.For(cluster.Escalation):
 		finding.Message = "It grants permissions that this job does not hold"
 		finding.Remedy = "Run with the deployer's rights, which must include all that the chart grants."

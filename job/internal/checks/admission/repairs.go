@@ -86,8 +86,8 @@ func askable(repairs []*snag.Repair) []*attempt {
 			if step.Dependent {
 				sampled = append(sampled, step.Object.Kind)
 			}
-			creates := step.Before == nil
-			if !written[step.Object.Key()] || !creates && step.Before.GetUID() != "" {
+			stillStored := step.Before != nil && step.Before.GetUID() != ""
+			if !written[step.Object.Key()] || stillStored {
 				attempts = append(attempts, &attempt{Step: step, summary: made.Summary})
 			}
 			written[step.Object.Key()] = true

@@ -65,7 +65,7 @@ func neededEarlier(ctx context.Context, p *diagnose.Pass) error {
 func lateSupply(ctx context.Context, p *diagnose.Pass, lacked lack) (*diagnose.Finding, error) {
 	user, key := lacked.user, lacked.Object.Key()
 	finding := &diagnose.Finding{Code: codeNeededEarlier, Object: lacked.Object}
-	if rehearsal.Lacked(user.Refusal, user.Ref.Namespace) == key {
+	if user.Lacked(user.Refusal) == key {
 		finding.Explains, finding.HelmError = user.Refusal, user.HelmError(user.Refusal)
 	}
 	supply := firstSupply(p, lacked)

@@ -123,7 +123,7 @@ func (b backends) judgeOthers(ctx context.Context, p *diagnose.Pass, namespace s
 // judge reports a Service that has pods now and will have none on one of its ports.
 func (b backends) judge(ctx context.Context, p *diagnose.Pass, service, next fields.Object) error {
 	sameSelection := serviceSelector.Same(service, next) && servicePorts.Same(service, next)
-	if sameSelection && len(selected(service, b.before)) == 0 {
+	if sameSelection && len(selected(service, b.shaken)) == 0 {
 		return nil
 	}
 	if len(serviceSelector.Map(service)) == 0 || len(serviceSelector.Map(next)) == 0 {
