@@ -68,6 +68,7 @@ func rollingUpdateBecomesRecreate(s *scene.Scene) Want {
 
 func valueEditedOverValueFrom(s *scene.Scene) Want {
 	s.Secrets = []string{"pasted-password"}
+	s.Create(doc.Secret("login", "{password: kept-apart}"))
 	app := api.Container("env: [{name: MODE, value: live}, {name: PASSWORD, valueFrom: {secretKeyRef: {name: login, key: password}}}]")
 	s.Deploy(app)
 	s.Edit("Deployment/api", "[{op: replace, path: /spec/template/spec/containers/0/env/1, value: {name: PASSWORD, value: pasted-password}}]")
@@ -90,6 +91,7 @@ func probeHandlerEdited(s *scene.Scene) Want {
 }
 
 func defaultedVolumeGetsAType(s *scene.Scene) Want {
+	s.Create(red)
 	s.Deploy(api.Pod("volumes: [{name: config}]"))
 	s.Incoming(api.Pod("volumes: [{name: config, configMap: {name: settings}}]"))
 	return Want{

@@ -78,7 +78,9 @@ func TestWorkloadIsDeletedOnlyAsItWasRead(t *testing.T) {
 	cluster.Config.Allow = []string{"recreate"}
 	calls := cluster.Fix().Ends(job.Repaired).Calls
 
-	at := slices.IndexFunc(calls, func(call replay.Call) bool { return call.String() == "DELETE deployments/api" })
+	at := slices.IndexFunc(calls, func(call replay.Call) bool {
+		return call.IsWrite() && call.String() == "DELETE deployments/api"
+	})
 	if at < 0 {
 		t.Fatal("the Deployment was not deleted")
 	}

@@ -20,19 +20,19 @@ const (
 	// has no way to ask which it has.
 	admissionLag = 1500 * time.Millisecond
 	// cacheLag is how long a webhook's server or a quota's controller is given to notice a write.
-	cacheLag = 10 * time.Second
+	cacheLag = 5 * time.Second
 )
 
 // finish makes the steps of one repair. Once it is begun, a step that cannot be made is passed over: a later one may
 // create again what an earlier one has deleted. A delete that cannot be made ends the repair.
 func (w *Writer) finish(ctx context.Context, steps []snag.Step, begun bool) error {
 	var passedOver error
-	for _, step := range steps {
+	for at, step := range steps {
 		if step.Op == snag.OpAwaitOwner && isContested(passedOver) {
 			continue // a dependent that still has its old labels will not be adopted
 		}
 		err := w.perform(ctx, step)
-		if begun {
+		if succeeds(step, steps[:at]) {
 			err = w.outlastCache(ctx, step, err)
 		}
 		mayPass := begun && step.Op != snag.OpDelete
@@ -46,6 +46,13 @@ func (w *Writer) finish(ctx context.Context, steps []snag.Step, begun bool) erro
 		begun = true
 	}
 	return passedOver
+}
+
+// succeeds reports whether an earlier step has had another object of the kind give up something to this one.
+func succeeds(step snag.Step, earlier []snag.Step) bool {
+	return !step.Dependent && slices.ContainsFunc(earlier, func(other snag.Step) bool {
+		return other.Object.Kind == step.Object.Kind && other.Object != step.Object
+	})
 }
 
 // outlastCache repeats a step that a webhook or a quota has denied, since that may not have seen the step before it.

@@ -44,6 +44,12 @@ func Unverified(words ...string) Finding {
 	return Finding{code: "unverified", status: job.StatusUnverified, account: words}
 }
 
+// About names the object of a finding that is unverified.
+func (f Finding) About(object string) Finding {
+	f.object = object
+	return f
+}
+
 // Rebase stands for the actions that change the baseline of a release with one revision: edit the object's document,
 // append revision 2, and supersede revision 1.
 const Rebase = "baseline, create Secret/shop.v2, patch Secret/shop.v1"

@@ -32,7 +32,8 @@ func TestEarlierWriteChangesAVerdict(t *testing.T) {
 func TestWrongOrder(t *testing.T) {
 	replay.Check(t,
 		replay.Helm4("ingress-is-renamed", replay.Blocked("wrong-order", "Ingress/new").
-			At("spec.rules[0].host", "spec.rules[0].http.paths[0].path").Needs("recreate=Ingress/old").By("delete", "apply"),
+			At("spec.rules[0].host", "spec.rules[0].http.paths[0].path").Needs("recreate=Ingress/old").
+			By("delete Ingress/old", "apply"),
 			replay.Unverified("Ingress/new", "Ingress/old")),
 	)
 }

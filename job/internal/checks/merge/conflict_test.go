@@ -51,7 +51,8 @@ func TestLeftoverSibling(t *testing.T) {
 		replay.Helm3("service-port-loses-udp",
 			stray("Service/log", `spec.ports[port=514,protocol="UDP"]`).By(replay.Rebase)),
 		replay.Helm3("nameless-pull-secret-stays",
-			stray("Deployment/api").By("patch", replay.Rebase).Saying("merge key")),
+			stray("Deployment/api").By("patch", replay.Rebase).Saying("merge key"),
+			replay.Warning("server-warning", "Deployment/api").Saying("imagePullSecrets")),
 	)
 }
 

@@ -26,7 +26,8 @@ func TestPodsThatCannotRun(t *testing.T) {
 			replay.Warning("missing-reference", "Deployment/api").Saying("ServiceAccount/absent")),
 		replay.Helm4("rollout-waits-for-its-own-claim", replay.Blocked("unschedulable", "Deployment/api").At("spec.strategy")),
 		replay.Helm4("service-selects-nothing", replay.Warning("no-endpoints", "Service/api").At("spec.selector")),
-		replay.Helm4("operator-may-bring-the-secret", replay.Unverified("Secret/login", "Gadget/main")),
+		replay.Helm4("operator-may-bring-the-secret",
+			replay.Unverified("Secret/login", "Gadget/main").About("Deployment/api")),
 
 		replay.Helm3("pods-have-all-they-need"),
 		replay.Helm4("recreate-fits-a-full-quota"),
