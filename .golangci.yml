@@ -49,6 +49,7 @@ linters:
           files:
             - "**/job/internal/checks/**"
             - "**/job/internal/diagnose/**"
+            - "**/job/internal/handover/**"
             - "**/job/internal/harm/**"
             - "**/job/internal/plan/**"
             - "**/job/internal/remedy/**"

@@ -37,7 +37,7 @@ func (s *settings) repairFlags() *pflag.FlagSet {
 	flags.StringVar(&c.HelmVersion, "helm-version", "",
 		"the exact `version` of the Helm that deploys, where there is no binary to ask")
 	flags.StringSliceVar(&c.Allow, "allow", nil,
-		"consent: recreate, takeover, crds, data-loss or all; for one object, recreate=StatefulSet/db")
+		"consent: recreate, takeover, crds, data-loss, all of those, or restart; for one object, recreate=StatefulSet/db")
 	flags.StringSliceVar(&c.Skip, "skip", nil, "finding codes to leave alone; for one object, CODE=Kind/name")
 	flags.DurationVar(&c.StaleAfter, "stale-after", 0,
 		"silence after which a pending operation counts as dead; by default twice --timeout plus 1m")

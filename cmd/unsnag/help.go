@@ -45,7 +45,7 @@ func completion(flag *pflag.Flag) cobra.CompletionFunc {
 	}
 	switch flag.Name {
 	case "allow":
-		grants := []string{"recreate", "takeover", "crds", "data-loss", "all"}
+		grants := []string{"recreate", "takeover", "crds", "data-loss", "all", "restart"}
 		return cobra.FixedCompletions(grants, cobra.ShellCompDirectiveNoFileComp)
 	case "skip":
 		return completeCodes

@@ -11,6 +11,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/checks/merge"
 	"github.com/unsnag/unsnag/job/internal/checks/ownership"
 	"github.com/unsnag/unsnag/job/internal/checks/pods"
+	"github.com/unsnag/unsnag/job/internal/checks/restart"
 	"github.com/unsnag/unsnag/job/internal/checks/storage"
 	"github.com/unsnag/unsnag/job/internal/checks/values"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
@@ -63,8 +64,10 @@ var Upgrade = append(slices.Clip(Records),
 	merge.LeftoverSiblings,
 	admission.TakenAddresses,
 	immutable.RenamedServices,
+	restart.Stuck,
 	immutable.RefusedChanges,
 	immutable.IgnoredChanges,
+	restart.Misfits,
 	admission.WrongOrder,
 	pods.NeededEarlier,
 	ownership.CreatedAhead,

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -32,6 +33,7 @@ const (
 	AlreadyExists
 	Stale // a precondition failed
 	Expired
+	Budget      // a disruption budget allows no eviction just now
 	Unpatchable // Helm cannot compute a patch, so the server is never asked
 )
 
@@ -164,6 +166,9 @@ func (r *Refusal) readStatus(status *metav1.Status) bool {
 		if caused("NamespaceTerminating") {
 			r.Reason = NamespaceTerminating
 		}
+	case http.StatusTooManyRequests:
+		r.Reason = Budget
+		return caused(policyv1.DisruptionBudgetCause)
 	case http.StatusBadRequest, http.StatusMethodNotAllowed,
 		http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType:
 		// The reason stays Denied.

@@ -110,7 +110,7 @@ func attemptsFor(request *http.Request, response *http.Response, body []byte, er
 	switch {
 	case err != nil:
 		return attempts
-	case response.StatusCode == http.StatusTooManyRequests:
+	case response.StatusCode == http.StatusTooManyRequests && RefusalIn(body) == nil:
 		return 4 * attempts // the server is well and asks for patience
 	case response.StatusCode == http.StatusConflict && bytes.Contains(body, []byte("fulfilled on resourcequotas")):
 		return attempts

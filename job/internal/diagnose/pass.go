@@ -67,6 +67,11 @@ func (p *Pass) Granted(grant snag.Grant, ref snag.Ref) bool {
 	return p.driver.granted(Consent{Grant: grant}, ref)
 }
 
+// Skipped reports whether the user wants a fault left alone, for a check whose one repair mends several objects.
+func (p *Pass) Skipped(code *snag.Explanation, ref snag.Ref) bool {
+	return p.driver.Skips.Covers(code.Code, ref)
+}
+
 // Withheld reports whether a finding of this round has dealt with the object. The driver asks that before it calls a
 // check for one.
 func (p *Pass) Withheld(key snag.Key) bool { return p.driver.round.withheld[key] }

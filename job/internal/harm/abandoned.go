@@ -78,7 +78,7 @@ func (f *future) moves(ctx context.Context) ([]move, error) {
 func (f *future) failedAttempts(ctx context.Context) (map[snag.Key]time.Time, error) {
 	attempts := map[snag.Key]time.Time{}
 	applied := f.History.Applied()
-	if len(applied) < 2 || applied[0] != f.History.LastGood() {
+	if len(applied) < 2 || !applied[0].Sound() || !applied[0].Payload.Succeeded() {
 		return attempts, nil
 	}
 	for at, stored := range slices.Backward(applied) {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -11,23 +12,34 @@ import (
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// rebase gathers the round's baseline edits into one revision. It is written ahead of the round's other repairs: a
-// workload that is held still must never be without the baseline that lets it go.
+// rebase gathers the round's edits of the manifest into appended revisions. They are written ahead of the round's other
+// repairs: a workload that is held still must never be without the baseline that lets it go.
 func (p *planner) rebase(ctx context.Context) error {
+	round := slices.Clone(p.repairs[p.roundStart.repairs:])
 	var edits []snag.BaselineEdit
-	var first *snag.Repair
-	for _, repair := range p.repairs[p.roundStart.repairs:] {
-		edits = append(edits, repair.Baseline...)
-		if first == nil && len(edits) > 0 {
-			first = repair
-		}
+	var reshapes []snag.Reshape
+	for _, repair := range round {
+		edits, reshapes = append(edits, repair.Baseline...), append(reshapes, repair.Reshapes...)
 	}
-	if first == nil {
+	if len(edits)+len(reshapes) == 0 {
 		return nil
 	}
+	// The baseline gets the new shape too, since Helm removes only what it finds there.
 	text, err := p.editedBaseline(edits)
+	if err == nil {
+		text, err = p.reshaped(text, reshapes)
+	}
 	if err != nil {
 		return err
+	}
+	at := p.roundStart.repairs
+	if first := pick.First(round, func(repair *snag.Repair) bool { return len(repair.Reshapes) > 0 }); first != nil {
+		if at, err = p.recordWayBack(ctx, reshapes, first, at); err != nil {
+			return err
+		}
+	}
+	if baseline := p.History.Baseline(); len(edits) == 0 && (baseline == nil || baseline.Payload.Manifest == text) {
+		return nil
 	}
 	method := ""
 	if p.Result.ServerSide {
@@ -37,18 +49,35 @@ func (p *planner) rebase(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	first := cmp.Or(
+		pick.First(round, func(repair *snag.Repair) bool { return len(repair.Baseline) > 0 }),
+		pick.First(round, func(repair *snag.Repair) bool { return len(repair.Reshapes) > 0 }),
+	)
+	return p.insertRecords(ctx, repair, first, at)
+}
+
+// insertRecords plans a repair of the records, and shows it as a part of the repair that needs it.
+func (p *planner) insertRecords(ctx context.Context, repair, cause *snag.Repair, at int) error {
+	p.rollbackAdvice = append(p.rollbackAdvice, repair.Risks...)
 	p.describe(repair)
-	first.Risks = append(first.Risks, repair.Risks...)
-	first.Diff = append(first.Diff, repair.Diff...)
-	p.repairs = slices.Insert(p.repairs, p.roundStart.repairs, repair)
+	cause.Risks = append(cause.Risks, repair.Risks...)
+	cause.Diff = append(cause.Diff, repair.Diff...)
+	p.repairs = slices.Insert(p.repairs, at, repair)
 	return p.simulate(ctx, repair)
 }
 
 func (p *planner) editedBaseline(edits []snag.BaselineEdit) (string, error) {
+	if baseline := p.History.Baseline(); baseline != nil && len(edits) == 0 {
+		return baseline.Payload.Manifest, nil
+	}
 	docs, err := p.baselineDocs()
 	if err != nil {
 		return "", err
 	}
+	return p.edited(docs, edits)
+}
+
+func (p *planner) edited(docs []manifest.Doc, edits []snag.BaselineEdit) (string, error) {
 	wanted := map[snag.Key]fields.Object{}
 	for _, edit := range edits {
 		wanted[edit.Object.Key()] = edit.Doc

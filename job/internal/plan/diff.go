@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -22,6 +24,8 @@ func (p *planner) diff(repair *snag.Repair) []snag.ObjectDiff {
 			diff.Fields = changes(fields.WithoutClaimDefaults(deleted[step.Object.Key()]), fields.WithoutClaimDefaults(step.After))
 		case step.Op == snag.OpPatch:
 			diff.Fields = changes(step.Before, step.After)
+		case step.Op == snag.OpRelabel:
+			diff.Fields = changes(labelled(step.From), labelled(step.To))
 		}
 		diffs = append(diffs, diff)
 	}
@@ -46,4 +50,10 @@ func (p *planner) diff(repair *snag.Repair) []snag.ObjectDiff {
 
 func changes(before, after fields.Object) []snag.FieldChange {
 	return diagnose.Differences(before, after, fields.Changed(before, after)...)
+}
+
+func labelled(labelling snag.Labelling) fields.Object {
+	obj := &unstructured.Unstructured{Object: map[string]any{}}
+	obj.SetLabels(labelling.Labels)
+	return obj
 }

@@ -13,7 +13,8 @@ func deletesLast(repairs []*snag.Repair) []*snag.Repair {
 	postponed := map[snag.Key]bool{}
 	mustWait := func(step snag.Step) bool {
 		_, revision := record.ParseName(step.Object.Name)
-		return step.Op == snag.OpDelete && revision == 0 || postponed[step.Object.Key()]
+		removes := step.Op == snag.OpDelete || step.Op == snag.OpEvict
+		return removes && revision == 0 || postponed[step.Object.Key()]
 	}
 	for _, made := range repairs {
 		if !slices.ContainsFunc(made.Steps, mustWait) {

@@ -26,6 +26,8 @@ type planner struct {
 	roundStart progress
 	// loadedAt is the number of repairs when the history was last read.
 	loadedAt int
+	// rollbackAdvice are the risks that name a revision to roll back to.
+	rollbackAdvice []string
 
 	gated   bool
 	summary *snag.Upgrade

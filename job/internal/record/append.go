@@ -17,7 +17,7 @@ func (s *Store) Rebase(
 	ctx context.Context, history *History, manifest, method string, historyMax int,
 ) (*snag.Repair, error) {
 	last, baseline := history.Last(), history.Baseline()
-	if baseline != nil && baseline == last && last.Payload.Ours() {
+	if baseline == last && isBookkeeping(last) {
 		step, err := last.Rewrite(last.Payload.Edit().WithManifest(manifest))
 		summary := fmt.Sprintf("correct the baseline in revision %d", last.Revision)
 		return &snag.Repair{Summary: summary, Steps: []snag.Step{step}}, err
@@ -35,12 +35,8 @@ func (s *Store) Rebase(
 	}
 	summary := fmt.Sprintf("append revision %d as the baseline for the upgrade", revision)
 	repair := &snag.Repair{Summary: summary, Steps: []snag.Step{create}}
-	for _, deployed := range history.Deployed() {
-		step, err := deployed.SetStatus(Superseded)
-		if err != nil {
-			return nil, err
-		}
-		repair.Steps = append(repair.Steps, step)
+	if err := supersedeAll(history, repair); err != nil {
+		return nil, err
 	}
 	if good := history.LastGood(); good != nil {
 		risk := fmt.Sprintf("Revision %d is bookkeeping and was never deployed: to roll back, name revision %d.",
@@ -49,6 +45,21 @@ func (s *Store) Rebase(
 		return repair, s.spare(ctx, history, good, historyMax, repair)
 	}
 	return repair, nil
+}
+
+func isBookkeeping(stored *Record) bool {
+	return stored != nil && stored.Payload.Ours() && !stored.Payload.WayBack()
+}
+
+func supersedeAll(history *History, repair *snag.Repair) error {
+	for _, deployed := range history.Deployed() {
+		step, err := deployed.SetStatus(Superseded)
+		if err != nil {
+			return err
+		}
+		repair.Steps = append(repair.Steps, step)
+	}
+	return nil
 }
 
 // spare keeps --history-max from pruning the last good revision, which Helm protects only while it is marked deployed.

@@ -70,13 +70,13 @@ func (h *History) Baseline() *Record {
 
 // LastGood returns the newest revision that succeeded since the release was last uninstalled, or nil.
 func (h *History) LastGood() *Record {
-	if found := h.newest(endsSearch); found != nil && found.Status() != Uninstalled {
+	if found := h.newest(isOutcome); found != nil && found.Status() != Uninstalled {
 		return found
 	}
 	return nil
 }
 
-// Applied returns the revisions whose objects may be in the cluster: the last good one and all after it.
+// Applied returns the revisions whose objects may be in the cluster: the last that Helm completed, and all after it.
 func (h *History) Applied() []*Record {
 	var applied []*Record
 	for _, record := range h.Records[max(slices.Index(h.Records, h.newest(endsSearch)), 0):] {
@@ -87,9 +87,12 @@ func (h *History) Applied() []*Record {
 	return applied
 }
 
-func endsSearch(record *Record) bool {
+func isOutcome(record *Record) bool {
 	return record.Sound() && (record.Payload.Succeeded() || record.Status() == Uninstalled)
 }
+
+// endsSearch reports whether nothing is left of the revisions before this one. A way back has pruned nothing.
+func endsSearch(record *Record) bool { return isOutcome(record) && !record.Payload.WayBack() }
 
 // WrittenBy reports whether the field manager wrote the newest record.
 func (h *History) WrittenBy(manager string) bool {

@@ -159,11 +159,16 @@ func (p *Payload) Succeeded() bool {
 	}
 	unfinished := p.Info.Description == "Preparing upgrade" || p.Info.Description == "Initial install underway"
 	failed := strings.Contains(p.Info.Description, `" failed: `)
-	return !unfinished && !failed && !p.Ours()
+	return !unfinished && !failed && (!p.Ours() || p.WayBack())
 }
 
 // Ours reports whether unsnag made this revision.
 func (p *Payload) Ours() bool { return strings.HasPrefix(p.Info.Description, ourDescription) }
+
+// WayBack reports whether unsnag made this revision to hold the code of an earlier one in the shape of a repair.
+func (p *Payload) WayBack() bool {
+	return strings.HasPrefix(p.Info.Description, ourDescription+wayBackPurpose)
+}
 
 // ByHelm4 reports whether Helm 4 wrote the record.
 func (p *Payload) ByHelm4() bool { return p.ApplyMethod != "" }

@@ -28,13 +28,17 @@ func (r *Rehearser) withoutHeldAddresses(ctx context.Context, obj fields.Object)
 		return obj, nil
 	}
 	for _, key := range append(r.world.Touched(), ref.Key()) {
-		if planned, _ := r.world.Planned(key); key.GroupKind != snag.Service || planned != nil && key != ref.Key() {
+		if key.GroupKind != snag.Service {
 			continue
 		}
 		holder := snag.Ref{APIVersion: "v1", Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}
 		predecessor, err := r.world.Stored(ctx, holder)
 		if err != nil {
 			return nil, err
+		}
+		planned, _ := r.world.Planned(key)
+		if key != ref.Key() && len(SharedAddresses(obj, planned)) > 0 {
+			continue // it does not give them up
 		}
 		for _, path := range SharedAddresses(obj, predecessor) {
 			path.Remove(obj)

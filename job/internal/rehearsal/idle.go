@@ -48,7 +48,7 @@ func (r *Rehearser) findIdleApplies(ctx context.Context, history *record.History
 	if objects < idleFrom || r.migrates {
 		return nil
 	}
-	if last := history.Last(); last != history.Baseline() || !last.Payload.Succeeded() {
+	if last := history.Last(); last != history.Baseline() || !last.Payload.Succeeded() || last.Payload.Ours() {
 		return nil
 	}
 	apis, err := r.world.APIs()

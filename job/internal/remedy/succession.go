@@ -1,28 +1,136 @@
 package remedy
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// Succession returns the repair that puts the new Service in the place of the old. It starts with the old selector,
-// if the upgrade can be made to take that away again.
+// The fields of a Service.
+var (
+	serviceSelector = fields.Spec.Child("selector")
+	serviceType     = fields.Spec.Child("type")
+	servicePorts    = fields.Spec.Child("ports")
+	clusterIP       = fields.Spec.Child("clusterIP")
+)
+
+// externalFields are those of a Service's spec that only one with node ports may have.
+var externalFields = []string{
+	"externalTrafficPolicy", "healthCheckNodePort", "allocateLoadBalancerNodePorts",
+	"loadBalancerClass", "loadBalancerSourceRanges", "loadBalancerIP",
+}
+
+// Succession returns the repair that puts the new Service in the place of the old, where there is no room for both.
 func Succession(p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Object) *snag.Repair {
 	old := snag.RefOf(predecessor)
 	made := snag.RepairBy("delete " + old.String() + " and create this one in its place")
 	made.Risks = []string{"The name " + old.Name + " stops resolving now."}
-	selector := fields.Spec.Child("selector")
-	successor := Ahead(c.Target)
-	otherPods := !selector.Same(predecessor, successor) && old.Namespace == c.Ref.Namespace
-	switch {
-	case otherPods && c.ServerSide:
-		selector.Copy(predecessor, successor)
-	case otherPods && CanRebase(p):
-		selector.Copy(predecessor, successor)
-		successor = Variant{Base: successor, Live: successor}.AddTo(made, p, c)
-	}
+	successor := successorOf(made, p, c, predecessor)
+	Restate(made, p, old, func(fields.Object) fields.Object { return nil })
 	made.Steps = []snag.Step{{Op: snag.OpDelete, Object: old, Before: predecessor}, Create(p, c.ServerSide, successor)}
 	return made
+}
+
+// Inheritance returns the repair that moves the addresses which a Service asks for from one that the upgrade prunes.
+// That one goes on answering under its name.
+func Inheritance(p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Object) *snag.Repair {
+	old := snag.RefOf(predecessor)
+	made := snag.RepairBy("move the address from " + old.String() + " to this one")
+	takesIP, takesPorts := false, false
+	for _, path := range rehearsal.SharedAddresses(c.Target, predecessor) {
+		isIP := path.Within(clusterIP) || path.Last() == "clusterIPs"
+		takesIP, takesPorts = takesIP || isIP, takesPorts || !isIP
+	}
+	giveUp := func(service fields.Object) {
+		if takesPorts {
+			makeInternal(service)
+		}
+		if takesIP {
+			dropIPs(service)
+		}
+	}
+	release := snag.Patch(predecessor, giveUp)
+	Reshape(made, p, predecessor, giveUp)
+	if takesPorts && losesMore(predecessor, c.Target) {
+		made.Risks = append(made.Risks, fmt.Sprintf(
+			"%s keeps only its name and cluster IP: its load balancer and its other node ports go now.", old))
+	}
+
+	successor := successorOf(made, p, c, predecessor)
+	switch {
+	case takesIP:
+		// An IP is freed only by a delete.
+		made.Risks = append(made.Risks, fmt.Sprintf("%s gets a new cluster IP, and is absent for a moment.", old))
+		made.Steps = []snag.Step{{Op: snag.OpDelete, Object: old, Before: predecessor}}
+		if c.Live != nil {
+			made.Steps = append(made.Steps, snag.Step{Op: snag.OpDelete, Object: c.Ref, Before: c.Live})
+		}
+		made.Steps = append(made.Steps, Create(p, c.ServerSide, successor))
+		made.Steps = append(made.Steps, snag.Restore(release.After, false)...)
+	case c.Live != nil:
+		take := snag.Patch(c.Live, func(after fields.Object) { takeNodePorts(after, c.Target) })
+		paths := fields.Wholes(fields.Changed(take.Before, take.After))
+		made.Steps = append([]snag.Step{release}, Retouch(p, paths, c.Live, take.After)...)
+	default:
+		// It is created first, so that it has endpoints by the time that the port leads to it.
+		internal := successor.DeepCopy()
+		makeInternal(internal)
+		expose := snag.Step{Op: snag.OpApply, Object: c.Ref, Before: internal, After: successor, Manager: p.Deployer.Manager}
+		made.Steps = []snag.Step{Create(p, c.ServerSide, internal), release, expose}
+	}
+	return made
+}
+
+// successorOf returns the new Service as it is until the upgrade. It has the old selector, if the upgrade can be made to
+// take that away again.
+func successorOf(made *snag.Repair, p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Object) fields.Object {
+	successor := Ahead(c.Target)
+	otherPods := !serviceSelector.Same(predecessor, successor) && predecessor.GetNamespace() == c.Ref.Namespace
+	if otherPods && (c.ServerSide || CanRebase(p)) {
+		serviceSelector.Copy(predecessor, successor)
+	}
+	reshapes := len(made.Reshapes)
+	Restate(made, p, c.Ref, func(fields.Object) fields.Object { return successor })
+	if restated := len(made.Reshapes) > reshapes; otherPods && !restated && !c.ServerSide && CanRebase(p) {
+		return Variant{Base: successor, Live: successor}.AddTo(made, p, c)
+	}
+	return successor
+}
+
+func makeInternal(service fields.Object) {
+	serviceType.Set(service, "ClusterIP")
+	for _, name := range externalFields {
+		fields.Spec.Child(name).Remove(service)
+	}
+	for at := range servicePorts.Items(service) {
+		servicePorts.Item(at).Child("nodePort").Remove(service)
+	}
+}
+
+func dropIPs(service fields.Object) {
+	clusterIP.Remove(service)
+	fields.Spec.Child("clusterIPs").Remove(service)
+}
+
+// takeNodePorts gives a live Service the chart's type, and its node ports where it has those ports already.
+func takeNodePorts(live, target fields.Object) {
+	serviceType.Copy(target, live)
+	nodePort := fields.At("nodePort")
+	for at, port := range servicePorts.Items(live) {
+		for _, charted := range servicePorts.Items(target) {
+			if fields.At("port").Same(port, charted) && nodePort.Has(charted) {
+				slices.Concat(servicePorts.Item(at), nodePort).Set(live, nodePort.Int(charted))
+			}
+		}
+	}
+}
+
+// losesMore reports whether a Service has other ways in from outside than those that its successor takes.
+func losesMore(predecessor, successor fields.Object) bool {
+	taken := len(rehearsal.SharedAddresses(predecessor, successor))
+	return serviceType.Text(predecessor) == "LoadBalancer" || len(servicePorts.Items(predecessor)) > taken
 }

@@ -2,7 +2,7 @@ package repair
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -22,13 +22,16 @@ const (
 	logEvery      = 5 * time.Second
 )
 
-// ownerlessError says that a repair is written and that its controller has not done its part.
-type ownerlessError struct {
-	object snag.Ref
+// letdownError says that a step is written, and that the cluster has not done its part. No later run could help that.
+type letdownError struct {
+	text string
 }
 
-func (e *ownerlessError) Error() string {
-	return fmt.Sprintf("%s has no owner, and its workload's controller has not adopted it", e.object)
+func (e *letdownError) Error() string { return e.text }
+
+func isLetdown(err error) bool {
+	_, letDown := errors.AsType[*letdownError](err)
+	return letDown
 }
 
 // Await polls until the condition holds. It reports whether it did in time.
@@ -105,7 +108,7 @@ func (w *Writer) awaitOwners(ctx context.Context, step snag.Step) error {
 		return err == nil, err
 	})
 	if err == nil && !adopted {
-		return &ownerlessError{stray}
+		return &letdownError{stray.String() + " has no owner, and its workload's controller has not adopted it"}
 	}
 	return err
 }

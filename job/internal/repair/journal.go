@@ -14,8 +14,20 @@ import (
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// formatVersion is that of the journals that this program writes. Every later program must read them.
-const formatVersion = 1
+// formatVersion is the newest of the journals that this program writes. Every later program must read them all.
+const formatVersion = 2
+
+// formatOf returns the oldest format that can hold the entries, so that an older program reads all that it can.
+func formatOf(entries []entry) int {
+	for _, made := range entries {
+		for _, step := range made.Steps {
+			if step.Owner.Name != "" || step.Loose || step.Closing {
+				return 2
+			}
+		}
+	}
+	return 1
+}
 
 const maxJournal = 512 << 20
 
@@ -110,6 +122,12 @@ func wellFormed(step snag.Step) bool {
 		return names(step.Before) && step.Subresource == ""
 	case snag.OpAwaitOwner:
 		return step.Before != nil
+	case snag.OpRelabel:
+		return step.Owner.Name != "" && step.From.Selector != "" && step.To.Selector != ""
+	case snag.OpRevise:
+		return step.Before != nil && snag.RefOf(step.Before) == step.Owner && step.Object.Is(snag.Pod)
+	case snag.OpEvict:
+		return names(step.Before) && step.Owner.Name != "" && step.Object.Is(snag.Pod)
 	default:
 		return step.Op == snag.OpRewrite && step.Subresource == ""
 	}

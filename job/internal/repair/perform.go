@@ -13,6 +13,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/guards"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
 const (
@@ -23,29 +24,53 @@ const (
 	cacheLag = 5 * time.Second
 )
 
+// halfDeletedError says that one object is deleted, and that another which was to go with it has changed.
+type halfDeletedError struct{ error }
+
+func (e halfDeletedError) Unwrap() error { return e.error }
+
+func isHalfDeleted(err error) bool {
+	_, half := errors.AsType[halfDeletedError](err)
+	return half
+}
+
 // finish makes the steps of one repair. Once it is begun, a step that cannot be made is passed over: a later one may
-// create again what an earlier one has deleted. A delete that cannot be made ends the repair.
+// create again what an earlier one has deleted. A delete or an eviction that cannot be made ends the repair.
 func (w *Writer) finish(ctx context.Context, steps []snag.Step, begun bool) error {
 	var passedOver error
+	halfLabelled := false
 	for at, step := range steps {
 		if step.Op == snag.OpAwaitOwner && isContested(passedOver) {
 			continue // a dependent that still has its old labels will not be adopted
+		}
+		if halfLabelled && !creates(step) && step.Op != snag.OpOwn {
+			continue // a Service that went on would leave those pods behind
 		}
 		err := w.perform(ctx, step)
 		if succeeds(step, steps[:at]) {
 			err = w.outlastCache(ctx, step, err)
 		}
-		mayPass := begun && step.Op != snag.OpDelete
 		switch {
 		case err == nil:
-		case !mayPass || !isChange(err) && !isContested(err):
+		case isChange(err) && step.Op == snag.OpDelete && slices.ContainsFunc(steps[:at], deletes):
+			return halfDeletedError{err}
+		case !begun || !mayPassOver(step, err):
 			return err
 		case !isContested(passedOver): // a contested step keeps the journal open, so no later error may replace its own
 			passedOver = err
 		}
-		begun = true
+		begun, halfLabelled = true, halfLabelled || step.Sweeps() && err != nil
 	}
 	return passedOver
+}
+
+func deletes(step snag.Step) bool { return step.Op == snag.OpDelete }
+
+func mayPassOver(step snag.Step, failure error) bool {
+	if step.Op == snag.OpDelete || step.Op == snag.OpEvict {
+		return false
+	}
+	return isChange(failure) || isContested(failure) || isLetdown(failure)
 }
 
 // succeeds reports whether an earlier step has had another object of the kind give up something to this one.
@@ -72,9 +97,31 @@ func (w *Writer) outlastCache(ctx context.Context, step snag.Step, failure error
 }
 
 func (w *Writer) perform(ctx context.Context, step snag.Step) error {
-	if step.Op == snag.OpAwaitOwner {
+	switch step.Op {
+	case snag.OpAwaitOwner:
 		return w.awaitOwners(ctx, step)
+	case snag.OpRelabel:
+		return w.relabel(ctx, step)
+	case snag.OpRevise:
+		return w.revise(ctx, step)
+	case snag.OpEvict:
+		return w.evict(ctx, step)
+	default:
+		return w.performOnOne(ctx, w.rescaled(step))
 	}
+}
+
+// rescaled gives a workload that is created the scale at which its predecessor was deleted.
+func (w *Writer) rescaled(step snag.Step) snag.Step {
+	if scale, known := w.scales[step.Object.Key()]; known && creates(step) {
+		step.After = step.After.DeepCopy()
+		workload.Replicas.Set(step.After, scale)
+		delete(w.scales, step.Object.Key())
+	}
+	return step
+}
+
+func (w *Writer) performOnOne(ctx context.Context, step snag.Step) error {
 	if step.Op == snag.OpDelete && step.Object.HoldsData() {
 		return fmt.Errorf("%s: unsnag never deletes a %s", step.Object, step.Object.Kind)
 	}
@@ -84,6 +131,9 @@ func (w *Writer) perform(ctx context.Context, step snag.Step) error {
 	case err != nil:
 		return err
 	case step.Op == snag.OpDelete && live != nil && !replaced(step.Before, live):
+		if step.Loose && workload.Replicas.Has(live) {
+			w.scales[step.Object.Key()] = workload.Replicas.Int(live)
+		}
 		live, err = nil, w.awaitGone(ctx, live)
 	case step.Object.Is(snag.CRD) && live != nil && createsOrApplies:
 		err = w.awaitServed(ctx, live)

@@ -49,6 +49,10 @@ func rulesFor(step snag.Step, resource cluster.Resource) []snag.Rule {
 	switch {
 	case step.Op == snag.OpAwaitOwner:
 		write = resource.Rule(step.Object.Namespace, "list")
+	case step.Sweeps():
+		read = resource.Rule(step.Object.Namespace, "list")
+	case step.Op == snag.OpEvict:
+		write = cluster.Evictions(step.Object)
 	case step.Op == snag.OpDelete:
 		write.Verbs = []string{"delete"}
 	case step.Op == snag.OpCreate:

@@ -77,7 +77,7 @@ func (t Target) newestOpen(ctx context.Context) (*journal, error) {
 // begun reports whether any of a repair has been written.
 func (t Target) begun(ctx context.Context, apis *world.World, steps []snag.Step) (bool, error) {
 	for at, step := range steps {
-		if at > 0 && step.Op != snag.OpDelete {
+		if at > 0 && step.Op != snag.OpDelete && !patchesStored(step) {
 			continue
 		}
 		live, err := apis.Fresh(ctx, step.Object)
@@ -91,6 +91,11 @@ func (t Target) begun(ctx context.Context, apis *world.World, steps []snag.Step)
 		}
 	}
 	return false, nil
+}
+
+// patchesStored reports whether a step changes an object that was there before its repair, and that only it changes so.
+func patchesStored(step snag.Step) bool {
+	return step.Op == snag.OpPatch && !step.Dependent && step.Before.GetUID() != ""
 }
 
 // Resume finishes the repair that each open journal has in hand. What those runs had not begun is left to a new plan.
@@ -120,9 +125,18 @@ func (w *Writer) resume(ctx context.Context, j *journal) error {
 	if err != nil {
 		return err
 	}
-	if !begun {
+	if begun {
+		err = w.finish(ctx, steps, true)
+	} else {
 		j.Begun = j.Begun[:len(j.Begun)-1]
-	} else if err := w.finish(ctx, steps, true); err != nil && !isChange(err) {
+	}
+	if isHalfDeleted(err) {
+		if err := w.settle(ctx, j, err); !isChange(err) {
+			return err
+		}
+		return nil // it has been taken back, and a new plan follows
+	}
+	if err != nil && !isChange(err) {
 		return w.settle(ctx, j, err)
 	}
 	// The dead run could not note how it left its objects, so undo has to go by the steps alone.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
 	"github.com/unsnag/unsnag/job/internal/world"
 )
 
@@ -37,20 +38,59 @@ func (w *Writer) reverse(ctx context.Context, entries []entry, verified bool) (*
 		}
 	}
 	for _, made := range slices.Backward(entries) {
-		var awaits []snag.Step
-		before := len(r.steps)
-		for _, step := range slices.Backward(made.Steps) {
-			if step.Op == snag.OpAwaitOwner {
-				awaits = append(awaits, step)
-			} else if err := r.add(ctx, step); err != nil {
-				return nil, err
-			}
-		}
-		if len(r.steps) > before {
-			r.steps = append(r.steps, awaits...)
+		if err := r.addRepair(ctx, made.Steps); err != nil {
+			return nil, err
 		}
 	}
 	return r, nil
+}
+
+func (r *reversal) addRepair(ctx context.Context, steps []snag.Step) error {
+	untouched, err := r.untouched(ctx, steps)
+	if err != nil {
+		return err
+	}
+	var closing []snag.Step
+	before := len(r.steps)
+	for _, step := range slices.Backward(steps) {
+		switch {
+		case untouched[step.Object.Key()]:
+		case step.Op == snag.OpAwaitOwner || step.Closing:
+			closing = append(closing, step)
+		case step.Sweeps():
+			step.From, step.To = step.To, step.From
+			r.steps = append(r.steps, step)
+		default:
+			if err := r.add(ctx, step); err != nil {
+				return err
+			}
+		}
+	}
+	if len(r.steps) > before {
+		r.steps = append(r.steps, closing...)
+	}
+	return nil
+}
+
+// untouched returns the objects whose first patch was never made. Their later steps start from a state that they have
+// not been in.
+func (r *reversal) untouched(ctx context.Context, steps []snag.Step) (map[snag.Key]bool, error) {
+	untouched := map[snag.Key]bool{}
+	for _, step := range steps {
+		key := step.Object.Key()
+		if _, seen := untouched[key]; seen || r.verified {
+			continue
+		}
+		untouched[key] = false
+		if step.Op == snag.OpPatch && !step.Dependent {
+			live, err := r.view.Object(ctx, step.Object)
+			if err != nil {
+				return nil, err
+			}
+			untouched[key] = progressOf(step, live) == pending
+		}
+	}
+	return untouched, nil
 }
 
 // staysMade reports whether the way back leaves a step as it is.
@@ -79,6 +119,7 @@ func (r *reversal) add(ctx context.Context, step snag.Step) error {
 		r.changed = append(r.changed, step.Object)
 	}
 	for _, step := range back {
+		step.Dependent = false // the next step back builds on this one, whatever a controller may do
 		if err := r.view.Simulate(ctx, step); err != nil {
 			return err
 		}
@@ -93,18 +134,27 @@ func (r *reversal) opposite(step snag.Step, live fields.Object) (back []snag.Ste
 	case creates(step) && (gone || r.originals[live.GetUID()]):
 		return nil, true
 	case creates(step):
-		remove := snag.Step{Op: snag.OpDelete, Object: step.Object, Before: live, Orphan: step.Orphan}
+		remove := snag.Step{
+			Op: snag.OpDelete, Object: step.Object, Before: live, Orphan: step.Orphan, Dependent: step.Dependent,
+			Loose: workload.Replicas.Has(live),
+		}
 		asCreated := r.verified || progressOf(step, live) == done
 		return []snag.Step{remove}, asCreated
 	case step.Op == snag.OpDelete && gone:
-		return snag.Restore(step.Before, step.Orphan), true
+		restore := snag.Restore(step.Before, step.Orphan)
+		for at := range restore {
+			restore[at].Dependent = step.Dependent
+		}
+		return restore, true
 	case step.Op == snag.OpDelete:
 		return nil, !replaced(step.Before, live)
 	case gone:
 		return nil, step.Dependent || step.Before.GetUID() == "" || r.spent[step.Object.Key()]
+	case step.Before.GetUID() == "" && r.originals[live.GetUID()]:
+		return nil, true // the step is for a replacement that was never made
 	case step.Op == snag.OpApply:
 		restored := live.DeepCopy()
-		for _, path := range []fields.Path{fields.Spec, fields.Labels, fields.Annotations} {
+		for _, path := range appliedPaths(step) {
 			path.Copy(step.Before, restored)
 		}
 		return []snag.Step{{Op: snag.OpPatch, Object: step.Object, Before: live, After: restored}}, true
@@ -124,4 +174,12 @@ func (r *reversal) opposite(step snag.Step, live fields.Object) (back []snag.Ste
 	default:
 		return nil, state == done
 	}
+}
+
+// appliedPaths returns what an apply over an existing object may have changed.
+func appliedPaths(step snag.Step) []fields.Path {
+	if step.Before.GetUID() == "" {
+		return fields.Differing(step.Before, step.After) // a planned object lacks what the server has assigned to it
+	}
+	return []fields.Path{fields.Spec, fields.Labels, fields.Annotations}
 }

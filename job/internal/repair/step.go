@@ -33,6 +33,8 @@ func strictProgressOf(step snag.Step, live fields.Object) progress {
 		return progressOfCreate(step, live)
 	case step.Op == snag.OpDelete:
 		return progressOfDelete(step, live)
+	case step.Op == snag.OpEvict:
+		return doneIf(isGoing(step.Before, live))
 	case step.Op == snag.OpOwn && step.Before == nil:
 		return doneIf(!slices.Contains(fields.OwnersOf(live).Managers(), snag.CreatingManager))
 	case live == nil || replaced(step.Before, live):
@@ -75,11 +77,16 @@ func progressOfCreate(step snag.Step, live fields.Object) progress {
 	}
 }
 
+// isGoing reports whether an object has been deleted, whether or not it is gone yet.
+func isGoing(before, live fields.Object) bool {
+	return live == nil || replaced(before, live) || live.GetDeletionTimestamp() != nil
+}
+
 func progressOfDelete(step snag.Step, live fields.Object) progress {
 	switch {
-	case live == nil || replaced(step.Before, live) || live.GetDeletionTimestamp() != nil:
+	case isGoing(step.Before, live):
 		return done
-	case !sameSubstance(step.Before, live):
+	case !step.Loose && !sameSubstance(step.Before, live):
 		return changed // the journal would not hold what is deleted
 	default:
 		return pending

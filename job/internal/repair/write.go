@@ -65,6 +65,12 @@ func (w *Writer) write(ctx context.Context, step snag.Step) (fields.Object, erro
 			}
 			continue
 		}
+		// A pause makes the reading old, which is no lost race.
+		if paused, err := w.routing.await(ctx, step); err != nil {
+			return nil, err
+		} else if paused {
+			continue
+		}
 		written, err := w.attempt(ctx, step, resource, live, contest.guardFor(live))
 		if !errors.Is(err, errLostRace) {
 			return written, err
@@ -82,12 +88,19 @@ func (w *Writer) attempt(
 	if _, err := w.lease.confirm(ctx); err != nil {
 		return nil, err
 	}
+	defer w.routing.note(step)
+	return w.send(ctx, step, requestFor(step, resource, live, guard), live, guard)
+}
+
+func (w *Writer) send(
+	ctx context.Context, step snag.Step, request cluster.Request, live fields.Object, guard precondition,
+) (fields.Object, error) {
 	if guard == sameObject {
 		var cancel func()
 		ctx, cancel = context.WithTimeoutCause(ctx, looseTimeout, &contestedError{step.Object})
 		defer cancel()
 	}
-	reply, err := w.Client.Write(ctx, requestFor(step, resource, live, guard))
+	reply, err := w.Client.Write(ctx, request)
 	switch refusal := cluster.RefusalOf(err); {
 	case refusal.For(cluster.Stale, cluster.AlreadyExists), live != nil && refusal.For(cluster.NotFound):
 		return nil, errLostRace

@@ -34,6 +34,9 @@ type Writer struct {
 	// records is what the release records must be, by name and resourceVersion, for the plan to hold.
 	records    map[string]string
 	journalled bool
+	// scales holds the replicas of the workloads that were deleted to be created again.
+	scales  map[snag.Key]int64
+	routing routing
 }
 
 // Lock takes the release's Lease, or returns a *HeldError.
@@ -46,7 +49,10 @@ func (t Target) Lock(ctx context.Context, run Run) (*Writer, error) {
 		return nil, err
 	}
 	apis := world.New(taken.held, t.Client.Reader)
-	return &Writer{Target: t, run: run, lease: taken, apis: apis, left: map[snag.Key]fields.Object{}}, nil
+	return &Writer{
+		Target: t, run: run, lease: taken, apis: apis,
+		left: map[snag.Key]fields.Object{}, scales: map[snag.Key]int64{},
+	}, nil
 }
 
 // Unlock gives the Lease back.
@@ -104,7 +110,7 @@ func (w *Writer) open(ctx context.Context, repairs []*snag.Repair, records map[s
 	}
 	started := w.Client.Now().UTC().Truncate(clockGrain)
 	j := &journal{header: header{
-		Version: formatVersion, ID: w.run.ID, Command: w.run.Command, Started: started, Sequence: 1,
+		ID: w.run.ID, Command: w.run.Command, Started: started, Sequence: 1,
 		Release: w.Release.Name, Namespace: w.Release.StorageNamespace, Records: slices.Sorted(maps.Keys(records)),
 	}}
 	if records != nil {
@@ -127,17 +133,17 @@ func (w *Writer) open(ctx context.Context, repairs []*snag.Repair, records map[s
 			j.entries = append(j.entries, entry{Summary: repair.Summary, Irreversible: repair.Irreversible, Steps: repair.Steps})
 		}
 	}
+	j.Version = formatOf(j.entries)
 	return j, w.shelve(ctx, j)
 }
 
 // settle deals with a repair that failed. Without the server's verdict nothing is certain, so the journal stays open
 // and the next run goes on. A repair that the server refuses is taken back, so that no object stays deleted.
 func (w *Writer) settle(ctx context.Context, j *journal, failure error) error {
-	_, isOwnerless := errors.AsType[*ownerlessError](failure)
 	_, isRefusal := errors.AsType[*refusedError](failure)
 	inHand := j.entries[len(j.Begun)-1 : len(j.Begun)]
 	switch {
-	case isRefusal && j.Undoes == "":
+	case (isRefusal || isHalfDeleted(failure)) && j.Undoes == "":
 		back, err := w.reverse(ctx, inHand, false)
 		if err == nil {
 			err = w.finish(ctx, back.steps, true)
@@ -154,7 +160,7 @@ func (w *Writer) settle(ctx context.Context, j *journal, failure error) error {
 		} else if !begun {
 			j.Begun = j.Begun[:len(j.Begun)-1]
 		}
-	case !isOwnerless:
+	case !isLetdown(failure):
 		return failure
 	}
 	if err := w.close(ctx, j); err != nil {

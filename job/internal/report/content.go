@@ -141,6 +141,8 @@ var actions = map[string]string{
 	"baseline":                "in the manifest that Helm compares with:",
 	string(snag.OpOwn):        "change the field owners of",
 	string(snag.OpAwaitOwner): "wait for a controller to adopt each",
+	string(snag.OpRelabel):    "relabel each",
+	string(snag.OpRevise):     "spare a restart to each",
 }
 
 // repairLines gives the diff of a repair, with a line that starts with "# " before each object.

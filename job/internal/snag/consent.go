@@ -14,12 +14,16 @@ const (
 	Takeover Grant = "takeover"
 	CRDs     Grant = "crds"
 	DataLoss Grant = "data-loss"
+	Restart  Grant = "restart"
 )
 
 // Grants lists them all.
-var Grants = []Grant{Recreate, Takeover, CRDs, DataLoss}
+var Grants = []Grant{Recreate, Takeover, CRDs, DataLoss, Restart}
 
 const allGrants = "all"
+
+// inAll reports whether "all" includes the grant. Those who said it before there were restarts did not mean those.
+func (g Grant) inAll() bool { return g != Restart }
 
 // For gives the value of --allow that grants this for one object.
 func (g Grant) For(ref Ref) string {
@@ -87,14 +91,15 @@ func ParseConsent(items []string) (Consent, error) {
 // Allows reports whether the grant covers the object.
 func (c Consent) Allows(grant Grant, ref Ref) bool {
 	return slices.ContainsFunc(c.granted, func(s scoped) bool {
-		return s.covers(string(grant), ref) || s.covers(allGrants, ref)
+		return s.covers(string(grant), ref) || grant.inAll() && s.covers(allGrants, ref)
 	})
 }
 
 // Names reports whether the grant was given for this very object, as the riskiest repairs require.
 func (c Consent) Names(grant Grant, ref Ref) bool {
 	return slices.ContainsFunc(c.granted, func(s scoped) bool {
-		return (s.word == string(grant) || s.word == allGrants) && s.names(ref)
+		includes := s.word == string(grant) || s.word == allGrants && grant.inAll()
+		return includes && s.names(ref)
 	})
 }
 

@@ -10,12 +10,15 @@ var (
 	RoleBinding        = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "RoleBinding"}
 	CRD                = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	DaemonSet          = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
+	ControllerRevision = schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}
 	Deployment         = schema.GroupKind{Group: "apps", Kind: "Deployment"}
 	ReplicaSet         = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
 	StatefulSet        = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 	CronJob            = schema.GroupKind{Group: "batch", Kind: "CronJob"}
 	Job                = schema.GroupKind{Group: "batch", Kind: "Job"}
 	Ingress            = schema.GroupKind{Group: "networking.k8s.io", Kind: "Ingress"}
+	NetworkPolicy      = schema.GroupKind{Group: "networking.k8s.io", Kind: "NetworkPolicy"}
+	DisruptionBudget   = schema.GroupKind{Group: "policy", Kind: "PodDisruptionBudget"}
 	PriorityClass      = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
 	RuntimeClass       = schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}
 	StorageClass       = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}

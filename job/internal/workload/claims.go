@@ -20,6 +20,9 @@ var (
 	FirstOrdinal   = fields.Spec.Child("ordinals", "start")
 )
 
+// ServiceName is the field that names the Service under which a StatefulSet's pods have their names.
+var ServiceName = fields.Spec.Child("serviceName")
+
 // Expandable is the field of a StorageClass that lets its claims grow.
 var Expandable = fields.At("allowVolumeExpansion")
 

@@ -34,8 +34,13 @@ func PodSpec(ref snag.Ref) fields.Path {
 
 // Selector returns a workload's selector. One that the server would refuse selects nothing.
 func Selector(workload fields.Object) labels.Selector {
+	return SelectorAt(workload, fields.Spec.Child("selector"))
+}
+
+// SelectorAt is Selector for a label selector at any path of an object.
+func SelectorAt(obj fields.Object, at fields.Path) labels.Selector {
 	var typed metav1.LabelSelector
-	err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields.Spec.Child("selector").Map(workload), &typed)
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(at.Map(obj), &typed)
 	if err != nil {
 		return labels.Nothing()
 	}

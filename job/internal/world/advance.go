@@ -18,7 +18,7 @@ func Advance(current fields.Object, step snag.Step) fields.Object {
 	next := current.DeepCopy()
 	switch {
 	case step.Op == snag.OpApply:
-		fields.At("spec").Copy(step.After, next) // only CRDs are applied over an existing object
+		fields.At("spec").Copy(step.After, next) // only CRDs and Services are applied over an existing object
 	case step.Op == snag.OpRewrite:
 		next.SetManagedFields(fields.Retire(current, step.Retired))
 	case step.Op == snag.OpOwn && step.Before == nil:

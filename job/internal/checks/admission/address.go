@@ -66,8 +66,7 @@ func holderOfIP(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) (fie
 		if !clusterIP.Same(c.Target, service) {
 			return false
 		}
-		renamed := c.Live == nil && snag.KeysOf(predecessors)[snag.RefOf(service).Key()]
-		return !renamed
+		return !snag.KeysOf(predecessors)[snag.RefOf(service).Key()]
 	}), err
 }
 

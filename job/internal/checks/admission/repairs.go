@@ -78,9 +78,13 @@ func askable(repairs []*snag.Repair) []*attempt {
 	for _, made := range repairs {
 		var sampled []string
 		for _, step := range made.Steps {
+			if step.Sample != nil {
+				step = *step.Sample
+			}
 			// One pod stands for all of its workload.
 			repeated := step.Dependent && slices.Contains(sampled, step.Object.Kind)
-			if step.Op == snag.OpAwaitOwner || step.Subresource != "" || repeated {
+			namesNothing := step.Object.Name == ""
+			if namesNothing || step.Subresource != "" || repeated {
 				continue
 			}
 			if step.Dependent {

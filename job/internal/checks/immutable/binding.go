@@ -24,7 +24,9 @@ func prepareBinding(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, 
 			"Give the binding a new name in the chart.")
 	}
 	if role := p.Result.Change(rehearsal.RoleOf(c.Target)); role != nil && role.Live == nil {
-		made.Steps = append(made.Steps, remedy.Create(p, role.ServerSide, remedy.Ahead(role.Target)))
+		early := remedy.Ahead(role.Target)
+		made.Steps = append(made.Steps, remedy.Create(p, role.ServerSide, early))
+		remedy.Restate(made, p, role.Ref, func(fields.Object) fields.Object { return early })
 	}
 	made.Risks = []string{"Its subjects have the new role from now on."}
 	return nil

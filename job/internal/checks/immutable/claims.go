@@ -11,6 +11,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/remedy"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/workload"
 )
@@ -59,12 +60,11 @@ func newTemplateRisks(template, set fields.Object) []string {
 	}
 	return []string{
 		"Its controller creates the claims " + snag.List(names) + " without waiting for the upgrade, and undo leaves them.",
-		"The running pods lack the new volume " + template.GetName() + ", and may have to be deleted by hand before they roll.",
 	}
 }
 
 func growTemplate(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, template fields.Object, made *snag.Repair) error {
-	claims, err := listDependents(ctx, p, c, snag.ClaimRef("", ""), "")
+	claims, err := remedy.Dependents(ctx, p, c.Ref.Namespace, snag.Claim, cluster.Query{})
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/remedy"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -23,8 +22,9 @@ var RefusedChanges = &diagnose.Check{
 	Name:  "refused-changes",
 	Codes: append(slices.Clip(admission.RejectionCodes), codeImmutable),
 	Phase: diagnose.Objects,
-	// Recreating is the harshest repair.
-	After:   []string{"assigned-fields", "leftover-siblings", "stored-versions", "taken-addresses"},
+	// Recreating is the harshest repair, and a StatefulSet forgets by it which template last ran.
+	After:   []string{"assigned-fields", "leftover-siblings", "stored-versions", "taken-addresses", "stuck-rollout"},
+	Run:     refusedWorkloads,
 	Refused: refusedChange,
 }
 
@@ -51,15 +51,15 @@ var codeImmutable = &snag.Explanation{
 	},
 	Cause: "The server accepts the chart's object as a new one, and refuses to turn the live one into it.",
 	Repair: "With --allow recreate, deletes the object and creates it again, once a dry run has shown that the " +
-		"replacement is valid. A Deployment, StatefulSet or DaemonSet keeps its pods and its live template, " +
-		"and is held still if that template needs new labels. A StatefulSet's claims grow with its template. A " +
-		"Secret or ConfigMap keeps its data. A Job is deleted once it has finished, and Helm creates it. But " +
-		"for a Job or a Service, what the object owns is not deleted with it. A custom resource must be named: " +
-		"--allow recreate=Kind/name. A claim, volume, Namespace or CRD is never recreated, nor a workload " +
-		"whose pods another one's selector would take meanwhile.",
+		"replacement is valid. A Deployment, StatefulSet or DaemonSet comes back as the old code in the new shape, " +
+		"and keeps its pods and its Services. A StatefulSet's claims grow with its template. A Secret or ConfigMap " +
+		"keeps its data; an immutable one that running pods use needs a new name instead. A Job is deleted once it " +
+		"has finished, and Helm creates it. But for a Job or a Service, what the object owns is not deleted with " +
+		"it. A custom resource must be named: --allow recreate=Kind/name. A claim, volume, Namespace or CRD is " +
+		"never recreated, nor a workload whose pods another one's selector would take meanwhile. An appended " +
+		"revision lets Helm roll back.",
 	Risk: "The object is absent for a moment. A Service can get a new IP and load balancer, a Job runs again, " +
-		"and an operator may destroy what a custom resource stands for. `helm rollback` meets the same " +
-		"immutable field in reverse.",
+		"and an operator may destroy what a custom resource stands for. Where a rollback would fail, the plan says so.",
 }
 
 var clusterIP = fields.Spec.Child("clusterIP")
@@ -68,31 +68,41 @@ var clusterIP = fields.Spec.Child("clusterIP")
 func stored(c *rehearsal.Change) bool { return c.Live != nil && c.Live.GetUID() != "" }
 
 func refusedChange(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
+	if keepsItsPods(c.Ref) {
+		return nil // refusedWorkloads has had its turn
+	}
+	changed, err := immutableChanges(ctx, p, c)
+	if err != nil || len(changed) == 0 {
+		return err
+	}
+	return recreate(ctx, p, c, changed)
+}
+
+// immutableChanges returns the fields for which the server refuses an update. If it would not create the chart's object
+// either, it reports that instead.
+func immutableChanges(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) ([]fields.Path, error) {
 	if !stored(c) {
-		return nil
+		return nil, nil
 	}
 	// It is admission, not validation, that refuses to resize a claim of a class which cannot expand.
 	if c.Ref.Is(snag.Claim) && c.Refusal.For(cluster.Denied) && !workload.RequestedSize.Same(c.Live, c.Target) {
-		return recreate(ctx, p, c, []fields.Path{workload.RequestedSize})
+		return []fields.Path{workload.RequestedSize}, nil
 	}
 	if !c.Refusal.For(cluster.Invalid) {
-		return nil
+		return nil, nil
 	}
 	objection, err := remedy.ObjectionTo(ctx, p, c, c.Target)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if objection != nil {
 		p.Report(admission.Rejection(c, objection))
-		return nil
+		return nil, nil
 	}
-	changed := refusedFields(c)
-	if len(changed) == 0 {
-		if changed, err = refusedAlone(ctx, p, c); err != nil || len(changed) == 0 {
-			return err
-		}
+	if changed := refusedFields(c); len(changed) > 0 {
+		return changed, nil
 	}
-	return recreate(ctx, p, c, changed)
+	return refusedAlone(ctx, p, c)
 }
 
 func ignoredChange(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
@@ -109,53 +119,57 @@ func ignoredChange(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) e
 	return nil
 }
 
-// sealedKeys returns the keys that leave the stringData of an immutable Secret. Helm's patch misses them, and no other
-// may remove them.
-func sealedKeys(c *rehearsal.Change) []fields.Path {
-	if !c.Ref.Is(snag.Secret) || !fields.At("immutable").True(c.Live) {
-		return nil
-	}
-	return pick.Where(fields.Absent(c.Base, c.Target), func(path fields.Path) bool {
-		return path.Under("data") && path.Has(c.After)
-	})
-}
-
-func recreate(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, changed []fields.Path) (err error) {
-	finding := diagnose.Refusal(codeImmutable, c)
-	finding.Optional = c.Refusal == nil
-	finding.Fields = diagnose.Differences(fields.WithoutClaimDefaults(c.Live), fields.WithoutClaimDefaults(c.Target), changed...)
-	finding.Message = fmt.Sprintf("The chart changes %s, which cannot change on a live %s.",
-		snag.Names(headline(changed)), c.Ref.Kind)
-	if c.Refusal == nil && c.Ref.Is(snag.Service) {
-		finding.Message = "The chart gives it a cluster IP, and the server would silently leave it headless."
-	}
+func recreate(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, changed []fields.Path) error {
+	finding := newFinding(c, changed)
 	switch {
 	case c.Ref.HoldsData():
 		finding.Remedy = fmt.Sprintf("unsnag never recreates a %s. Put the live value in the chart: %s.",
 			c.Ref.Kind, liveValues(finding.Fields))
 	case c.Ref.Is(snag.Job, snag.Pod):
-		deleteFinished(c, &finding)
-	case c.Ref.Is(snag.Deployment, snag.StatefulSet, snag.DaemonSet, snag.ReplicaSet):
-		finding.Repair, err = replaceWorkload(ctx, p, c, changed)
+		deleteFinished(p, c, &finding)
 	default:
-		finding.Repair, err = replaceObject(ctx, p, c, changed)
+		made, err := replaceObject(ctx, p, c, changed)
+		return report(p, c, changed, made, err)
 	}
-	if blocker, impossible := errors.AsType[obstacleError](err); impossible {
-		if finding.Remedy, err = remedyFor(p, c, changed, blocker); err != nil {
-			return err
-		}
-	} else if err != nil {
-		return err
-	}
+	askConsent(p, finding)
+	return nil
+}
 
-	if finding.Repair != nil && !p.Result.Install {
-		finding.Repair.Risks = append(finding.Repair.Risks, "`helm rollback` to an earlier revision will fail on the same field.")
+func newFinding(c *rehearsal.Change, changed []fields.Path) diagnose.Finding {
+	finding := diagnose.Refusal(codeImmutable, c)
+	finding.Optional = c.Refusal == nil
+	live, target := fields.WithoutClaimDefaults(c.Live), fields.WithoutClaimDefaults(c.Target)
+	finding.Fields = diagnose.Differences(live, target, changed...)
+	finding.Message = fmt.Sprintf("The chart changes %s, which cannot change on a live %s.",
+		snag.Names(headline(changed)), c.Ref.Kind)
+	if c.Refusal == nil && c.Ref.Is(snag.Service) {
+		finding.Message = "The chart gives it a cluster IP, and the server would silently leave it headless."
+	}
+	return finding
+}
+
+// report tells of an immutable change with its repair, or with the obstacleError that planning it has ended in.
+func report(p *diagnose.Pass, c *rehearsal.Change, changed []fields.Path, made *snag.Repair, err error) error {
+	finding := newFinding(c, changed)
+	if blocker, impossible := errors.AsType[obstacleError](err); impossible {
+		finding.Remedy, err = remedyFor(p, c, changed, blocker)
+	} else {
+		finding.Repair = made
+	}
+	if err == nil {
+		askConsent(p, finding)
+	}
+	return err
+}
+
+func askConsent(p *diagnose.Pass, finding diagnose.Finding) {
+	if finding.Repair != nil {
+		remedy.StateWayBack(finding.Repair, p)
 	}
 	if finding.Repair != nil || finding.Status == snag.StatusWaiting {
-		finding.Needs = diagnose.Consent{Grant: snag.Recreate, ByName: !routinelyRecreated(c.Ref)}
+		finding.Needs = diagnose.Consent{Grant: snag.Recreate, ByName: !routinelyRecreated(finding.Object)}
 	}
 	p.Report(finding)
-	return nil
 }
 
 // obstacleError says why an object cannot be recreated, and what the user can do instead.
@@ -206,13 +220,15 @@ func liveValues(changes []snag.FieldChange) string {
 	return snag.List(values)
 }
 
-func deleteFinished(c *rehearsal.Change, finding *diagnose.Finding) {
+func deleteFinished(p *diagnose.Pass, c *rehearsal.Change, finding *diagnose.Finding) {
 	switch {
 	case !workload.Running(c.Live):
 		remove := snag.Step{Op: snag.OpDelete, Object: c.Ref, Before: c.Live, Final: true}
 		finding.Repair = snag.RepairBy("delete it, and leave it to Helm to create", remove)
 		finding.Repair.Risks = []string{"It runs again, and the logs of its last run go."}
 		finding.Repair.Irreversible = "creating it again would run it again"
+		// A rollback then deletes the new one, and does not run the old one again.
+		remedy.Restate(finding.Repair, p, c.Ref, func(fields.Object) fields.Object { return nil })
 	case c.Ref.Is(snag.Job):
 		finding.Status = snag.StatusWaiting
 		finding.Message += " It is still running, and is deleted only when it has finished."

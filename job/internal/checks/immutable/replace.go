@@ -26,7 +26,12 @@ func replaceObject(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, c
 		if err := requireEndpointsReturn(ctx, p, c); err != nil {
 			return nil, err
 		}
-		made.Risks = []string{"The Service's cluster IP changes, and a load balancer may get a new address."}
+		made.Risks = []string{"The Service's cluster IP changes, and a load balancer may get a new address. " +
+			"Requests fail until their clients have looked the name up again."}
+	case c.Ref.Is(snag.Secret, snag.ConfigMap):
+		if err := requireUncached(ctx, p, c); err != nil {
+			return nil, err
+		}
 	case !fields.BuiltIn(c.Ref.GVK()):
 		made.Risks = []string{"Its operator may destroy whatever it stands for. The objects that it owns stay, without an owner."}
 		made.Irreversible = "undo brings the object back, but not what its operator deleted"
@@ -35,8 +40,27 @@ func replaceObject(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, c
 	if err != nil {
 		return nil, err
 	}
-	addReplacement(made, p, c, variant)
+	replacement := recordShape(made, p, c, variant.AddTo(made, p, c))
+	made.Risks = append(made.Risks, finalizerRisks(c.Live)...)
+	// Whatever it owns stays. A Service's EndpointSlices are made anew.
+	orphan := !c.Ref.Is(snag.Service)
+	made.Steps = append(made.Steps, snag.Step{Op: snag.OpDelete, Object: c.Ref, Before: c.Live, Orphan: orphan})
+	made.Steps = append(made.Steps, snag.Restore(replacement, orphan)...)
 	return made, nil
+}
+
+// recordShape has a rollback keep what the replacement takes from the chart. Nothing would let it change the data of an
+// object that the chart makes immutable again.
+func recordShape(made *snag.Repair, p *diagnose.Pass, c *rehearsal.Change, replacement fields.Object) fields.Object {
+	if sealed.True(c.Target) && changesData(c) {
+		return replacement
+	}
+	taken := fields.Wholes(fields.Changed(c.Live, replacement))
+	return remedy.Reshape(made, p, replacement, func(doc fields.Object) {
+		for _, path := range taken {
+			path.Copy(fields.Content(c.Target), doc)
+		}
+	})
 }
 
 // requireEndpointsReturn refuses a Service without a selector that may have Endpoints which the chart lacks.
@@ -69,7 +93,7 @@ func replacements(c *rehearsal.Change, changed []fields.Path) []remedy.Variant {
 		missing := pick.Where(fields.Absent(c.Target, c.Live), func(path fields.Path) bool { return path.Under("data") })
 		variants := []remedy.Variant{taking(fields.At("type")), taking(append(missing, fields.At("type"))...)}
 		for _, variant := range variants {
-			fields.At("immutable").Remove(variant.Live)
+			sealed.Remove(variant.Live)
 		}
 		return variants
 	case c.Ref.Is(snag.Service):
@@ -105,15 +129,10 @@ func firstValid(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, vari
 	return remedy.Variant{}, obstacleError("No replacement is valid, so nothing is deleted: " + plain.HelmError(objection))
 }
 
-// addReplacement adds the steps that delete the object and create the variant. Those of between come after the delete.
-func addReplacement(made *snag.Repair, p *diagnose.Pass, c *rehearsal.Change, variant remedy.Variant, between ...snag.Step) {
-	replacement := variant.AddTo(made, p, c)
-	if finalizers := c.Live.GetFinalizers(); len(finalizers) > 0 {
-		made.Risks = append(made.Risks,
-			"The replacement has to wait for the finalizers "+snag.List(finalizers)+", which unsnag never removes.")
+func finalizerRisks(live fields.Object) []string {
+	finalizers := live.GetFinalizers()
+	if len(finalizers) == 0 {
+		return nil
 	}
-	// Whatever it owns stays, be that a pod or a claim. A Service's EndpointSlices are made anew.
-	orphan := !c.Ref.Is(snag.Service)
-	made.Steps = append(made.Steps, snag.Step{Op: snag.OpDelete, Object: c.Ref, Before: c.Live, Orphan: orphan})
-	made.Steps = slices.Concat(made.Steps, between, snag.Restore(replacement, orphan))
+	return []string{"The replacement has to wait for the finalizers " + snag.List(finalizers) + ", which unsnag never removes."}
 }

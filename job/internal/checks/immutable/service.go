@@ -29,13 +29,13 @@ var codeServiceRenamed = &snag.Explanation{
 	Symptoms: []string{"provided port is already allocated", "provided IP is already allocated"},
 	Cause: "Helm creates before it deletes, so a renamed Service collides with itself over a fixed node port or " +
 		"cluster IP.",
-	Repair: "With --allow recreate, deletes the old Service and creates the new one at once, with the old " +
-		"selector, so that the address keeps reaching the running pods.",
-	Risk: "The old name stops resolving before the upgrade.",
+	Repair: "With --allow recreate, creates the new Service with the old selector, and moves the address to it. " +
+		"The old one goes on answering under its name until Helm prunes it.",
+	Risk: "The old Service loses its load balancer and its other node ports, or gets a new cluster IP.",
 }
 
 func renamedService(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
-	if !c.Ref.Is(snag.Service) || c.Live != nil {
+	if !c.Ref.Is(snag.Service) || c.Live != nil && !asksForMore(c) {
 		return nil
 	}
 	predecessors, err := remedy.Predecessors(ctx, p)
@@ -48,6 +48,11 @@ func renamedService(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) 
 		}
 	}
 	return nil
+}
+
+// asksForMore reports whether the chart names an address that the live Service does not have.
+func asksForMore(c *rehearsal.Change) bool {
+	return len(rehearsal.SharedAddresses(c.Target, c.Live)) < len(rehearsal.SharedAddresses(c.Target, c.Target))
 }
 
 func succeed(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Object, shared []fields.Path) error {
@@ -69,8 +74,8 @@ func succeed(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, predece
 	finding.Message = fmt.Sprintf("It asks for an address that %s holds, which Helm deletes only afterwards.", old)
 	finding.Fields = diagnose.Differences(nil, c.Target, shared[0])
 	finding.Needs = diagnose.Consent{Grant: snag.Recreate, Objects: []snag.Ref{old, c.Ref}}
-	finding.Repair = remedy.Succession(p, c, predecessor)
-	finding.Repair.Risks = append(finding.Repair.Risks, "`helm rollback` will fail on the same address.")
+	finding.Repair = remedy.Inheritance(p, c, predecessor)
+	remedy.StateWayBack(finding.Repair, p)
 	p.Report(finding)
 	return nil
 }

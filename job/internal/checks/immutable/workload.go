@@ -2,14 +2,16 @@ package immutable
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/ptr"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/handover"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/remedy"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -17,45 +19,122 @@ import (
 	"github.com/unsnag/unsnag/job/internal/world"
 )
 
-// replaceWorkload plans to recreate a workload around its running pods.
-func replaceWorkload(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, changed []fields.Path) (*snag.Repair, error) {
-	made := snag.RepairBy("recreate it around its running pods")
+func keepsItsPods(ref snag.Ref) bool {
+	return ref.Is(snag.Deployment, snag.StatefulSet, snag.DaemonSet, snag.ReplicaSet)
+}
+
+// recreation is a workload that is to be recreated, with what is particular to it.
+type recreation struct {
+	changed []fields.Path
+	made    *snag.Repair
+}
+
+// refusedWorkloads looks at all the workloads before it plans to recreate any, since one Service may select several.
+func refusedWorkloads(ctx context.Context, p *diagnose.Pass) error {
+	var workloads []*handover.Workload
+	recreations := map[*handover.Workload]recreation{}
+	for _, c := range p.Result.Changes {
+		if !keepsItsPods(c.Ref) || !p.Unexplained(c) {
+			continue
+		}
+		changed, err := immutableChanges(ctx, p, c)
+		if err != nil {
+			return err
+		}
+		if len(changed) == 0 {
+			continue
+		}
+		made := snag.RepairBy("recreate it around its running pods")
+		w, err := prepareWorkload(ctx, p, c, changed, made)
+		if err != nil || p.Skipped(codeImmutable, c.Ref) {
+			if err := report(p, c, changed, nil, err); err != nil {
+				return err
+			}
+			continue
+		}
+		workloads, recreations[w] = append(workloads, w), recreation{changed, made}
+	}
+	groups, err := handover.Groups(ctx, p, workloads)
+	for _, group := range groups {
+		err = errors.Join(err, reportGroup(ctx, p, group, recreations))
+	}
+	return err
+}
+
+// reportGroup gives each workload its finding. The first one's repair has the handover of all.
+func reportGroup(ctx context.Context, p *diagnose.Pass, group *handover.Group, of map[*handover.Workload]recreation) error {
+	var obstacle error
+	if group.Obstacle != "" {
+		obstacle = obstacleError(group.Obstacle)
+	} else if err := group.AddTo(ctx, p, of[group.Workloads[0]].made); err != nil {
+		return err
+	}
+	for at, w := range group.Workloads {
+		if at > 0 {
+			of[w].made.Summary += ", together with " + group.Workloads[0].Ref.String()
+		}
+		if err := report(p, w.Change, of[w].changed, of[w].made, obstacle); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// prepareWorkload works out the replacement: the old code in the new shape, which has no reason to roll anything out.
+func prepareWorkload(
+	ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, changed []fields.Path, made *snag.Repair,
+) (*handover.Workload, error) {
 	if err := growClaims(ctx, p, c, made); err != nil {
 		return nil, err
 	}
-	relabel := labelsForSelector(c)
-	if err := requireNoRival(ctx, p, c, relabel); err != nil {
+	shape := handover.ShapeOf(p, c)
+	if err := requireNoRival(ctx, p, c, shape); err != nil {
 		return nil, err
 	}
-	variant := remedy.Unchanged(c).Edited(func(live fields.Object) {
+	remounted := false
+	reshape := func(obj fields.Object) {
 		for _, path := range changed {
-			path[:min(len(path), 2)].Copy(c.Target, live)
+			path[:min(len(path), 2)].Copy(c.Target, obj)
 		}
-		relabel.apply(live, workload.PodLabels)
-	})
-	// A Deployment that cannot be held starts no rollout either if its ReplicaSets' templates gain the same labels.
-	retemplate := c.Ref.Is(snag.Deployment) && !remedy.CanHold(p, c) && relabel.onlyAdds(c.Live)
-	remounted := remount(c, variant.Live)
-	if remounted || len(relabel) > 0 && !retemplate {
-		variant = remedy.Hold(p, c, variant)
-		ownRelabelling(p, c, variant, relabel)
+		shape.Apply(obj, workload.PodLabels)
+		remounted = remount(c, obj)
 	}
-	passed, err := handOver(ctx, p, c, relabel, retemplate)
+	variant := remedy.Unchanged(c).Edited(reshape)
+	held := remounted
+	if held {
+		// The pods do not have those volumes, so they must not pass for up to date.
+		variant = remedy.Hold(p, c, variant)
+	}
+	ownLabels(p, c, variant.Live, shape)
+
+	w, err := handover.Survey(ctx, p, c, shape)
 	if err != nil {
 		return nil, err
 	}
 	if variant, err = firstValid(ctx, p, c, variant); err != nil {
 		return nil, err
 	}
-	made.Risks = append(made.Risks, passed.risks...)
-	addReplacement(made, p, c, variant, passed.steps...)
-	made.Steps = append(made.Steps, passed.awaits...)
-	made.Risks = append(made.Risks, endpointRisks(p, c, relabel)...)
-	return made, nil
+	w.Held, w.Replacement = held, variant.AddTo(made, p, c)
+	if variant.Base == c.Base || p.Deployer.KeepsRecords() {
+		w.Replacement = remedy.Reshape(made, p, w.Replacement, reshape)
+	}
+	keepGoverningService(made, p, c)
+	made.Risks = slices.Concat(made.Risks, w.Risks, finalizerRisks(c.Live))
+	return w, nil
+}
+
+// keepGoverningService has a rollback keep the Service under which a StatefulSet's pods now have their names.
+func keepGoverningService(made *snag.Repair, p *diagnose.Pass, c *rehearsal.Change) {
+	key := snag.Key{GroupKind: snag.Service, Namespace: c.Ref.Namespace, Name: workload.ServiceName.Text(c.Target)}
+	service := p.Result.Change(key)
+	if service == nil || service.Live != nil || workload.ServiceName.Same(c.Live, c.Target) {
+		return
+	}
+	remedy.Restate(made, p, service.Ref, func(fields.Object) fields.Object { return service.Target })
 }
 
 // requireNoRival refuses a workload whose dependents another one would adopt as soon as they have no owner.
-func requireNoRival(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, relabel relabelling) error {
+func requireNoRival(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, shape handover.Shape) error {
 	if c.Ref.Is(snag.StatefulSet) {
 		return nil // one takes only pods that bear its name
 	}
@@ -64,54 +143,22 @@ func requireNoRival(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, 
 	if err != nil && !world.Unseen(err) {
 		return err
 	}
-	relabelled := c.Live.DeepCopy()
-	relabel.apply(relabelled, workload.PodLabels)
+	old := labels.Set(workload.PodLabels.Strings(c.Live))
 	for _, other := range others {
-		takes := func(own fields.Object) bool { return workload.Selector(other).Matches(podLabelsOf(own)) }
-		if other.GetName() != c.Ref.Name && (takes(c.Live) || takes(relabelled)) {
-			return obstacleError(fmt.Sprintf("The selector of %s matches its pods too, and would take them while it is gone. "+
-				"Narrow that selector in the chart as well, or give this one a new name.", snag.RefOf(other)))
+		takes := workload.Selector(other).Matches
+		if other.GetName() != c.Ref.Name && (takes(old) || takes(shape.On(old))) {
+			return obstacleError(fmt.Sprintf("The selector of %s matches its pods too, and would take them while it "+
+				"is gone. Narrow that selector in the chart as well, or give this one a new name.", snag.RefOf(other)))
 		}
 	}
 	return nil
 }
 
-// ownRelabelling makes a held replacement's selector and labels the deployer's, so that they go if another chart
-// comes next.
-func ownRelabelling(p *diagnose.Pass, c *rehearsal.Change, variant remedy.Variant, relabel relabelling) {
-	if variant.Base != c.Base {
-		selector.Copy(variant.Live, variant.Base)
-		relabel.apply(variant.Base, workload.PodLabels)
-	}
-	for key, value := range relabel {
-		if c.ServerSide && value != nil {
-			fields.Share(variant.Live, p.Deployer.Manager, workload.PodLabels.Child(key))
+// ownLabels makes the new labels the deployer's, so that they go if another chart comes next.
+func ownLabels(p *diagnose.Pass, c *rehearsal.Change, replacement fields.Object, shape handover.Shape) {
+	for key, value := range shape {
+		if c.ServerSide && value != nil && !workload.PodLabels.Child(key).Same(c.Live, replacement) {
+			fields.Share(replacement, p.Deployer.Manager, workload.PodLabels.Child(key))
 		}
 	}
-}
-
-// endpointRisks names the Services that select the workload's pods on only one side of the change.
-func endpointRisks(p *diagnose.Pass, c *rehearsal.Change, relabel relabelling) []string {
-	before, between := podLabelsOf(c.Live), podLabelsOf(c.Live)
-	for key, value := range relabel {
-		// A Deployment's pods keep the labels by which their ReplicaSet selects them.
-		if !c.Ref.Is(snag.Deployment) || !before.Has(key) {
-			between[key] = ptr.Deref(value, "")
-		}
-	}
-	selects := func(service fields.Object, pod labels.Set) bool {
-		wanted := selector.Strings(service)
-		return len(wanted) > 0 && labels.SelectorFromSet(wanted).Matches(pod)
-	}
-	var risks []string
-	for _, service := range p.Result.Changes {
-		switch {
-		case !service.Ref.Is(snag.Service) || service.Ref.Namespace != c.Ref.Namespace || !selects(service.Live, before):
-		case !selects(service.Live, between):
-			risks = append(risks, service.Ref.String()+" loses these endpoints from now until the upgrade.")
-		case !selects(service.Target, between):
-			risks = append(risks, service.Ref.String()+" loses these endpoints from the upgrade until the first new pod is ready.")
-		}
-	}
-	return risks
 }
