@@ -1,4 +1,4 @@
-// Package plane runs a throwaway Kubernetes control plane on loopback. No pod ever starts on it.
+// Package plane runs a throwaway Kubernetes control plane on loopback. No pod starts unless a node joins it.
 package plane
 
 import (
@@ -41,6 +41,7 @@ type Plane struct {
 	etcdURL              string
 	etcd                 *process
 	apiserver, operators *process
+	companions           []*process
 }
 
 // Start runs etcd, kube-apiserver and kube-controller-manager as processes where micromamba can install them,
@@ -71,6 +72,9 @@ func Start(ctx context.Context, version string) (*Plane, error) {
 
 // Stop ends the plane and removes its data.
 func (p *Plane) Stop() error {
+	for _, companion := range p.companions {
+		companion.kill()
+	}
 	p.operators.kill()
 	p.apiserver.kill()
 	p.etcd.kill()

@@ -20,13 +20,19 @@ import (
 
 const etcdVersion = "3.4.16"
 
-func (p *Plane) startProcesses(ctx context.Context) error {
-	etcd, err := tools.Conda(ctx, "etcd", etcdVersion, "etcd")
-	if err != nil {
-		return err
+// Install fetches the programs of a plane of processes. It returns etcd, and the folder of Kubernetes' servers.
+func Install(ctx context.Context, version string) (etcd, servers string, err error) {
+	if etcd, err = tools.Conda(ctx, "etcd", etcdVersion, "etcd"); err != nil {
+		return "", "", err
 	}
+	apiserver, err := tools.Conda(ctx, "kubernetes-server", version, "kube-apiserver")
+	return etcd, filepath.Dir(apiserver), err
+}
+
+func (p *Plane) startProcesses(ctx context.Context) error {
 	// Install before choosing ports, which others could take meanwhile.
-	if _, err := tools.Conda(ctx, "kubernetes-server", p.Version, "kube-apiserver"); err != nil {
+	etcd, _, err := Install(ctx, p.Version)
+	if err != nil {
 		return err
 	}
 	addresses, err := FreeAddresses(ctx, 3)
@@ -110,6 +116,7 @@ func (p *Plane) startKubernetes(ctx context.Context) error {
 		"--service-account-private-key-file=signing.key", "--root-ca-file=ca.crt", "--pvclaimbinder-sync-period=2s",
 		// A test's Node has no kubelet, and its pods must not be evicted for that.
 		"--controllers=*,-nodelifecycle",
+		"--flex-volume-plugin-dir=flexvolume", // it would create the default, under /usr/libexec
 	}
 	if !p.AtLeast("1.22") {
 		flags = append(flags, "--port=0")

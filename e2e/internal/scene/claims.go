@@ -1,6 +1,7 @@
 package scene
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,7 +19,7 @@ const patience = 45 * time.Second
 // Expect waits until all the claims hold at once.
 func (s *Scene) Expect(claims ...Claim) {
 	s.T.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(cmp.Or(s.Patience, patience))
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		err := Check(claims...)
 		if err == nil {

@@ -29,6 +29,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -75,6 +76,8 @@ type Scene struct {
 	Env []string
 	// Secrets must not appear in unsnag's output, neither plain nor in base64.
 	Secrets []string
+	// Patience is how long Expect waits; zero means long enough for the controllers.
+	Patience time.Duration
 
 	charts *atomic.Int64
 }

@@ -59,17 +59,23 @@ var Unsnag = sync.OnceValues(func() (string, error) {
 	if binary := os.Getenv("E2E_BINARY"); binary != "" && filepath.IsAbs(binary) {
 		return binary, nil
 	}
+	if binary := os.Getenv("E2E_BINARY"); binary != "" {
+		root, err := Root()
+		return filepath.Join(root, binary), err
+	}
+	return Build(context.Background(), "./cmd/unsnag")
+})
+
+// Build compiles a main package of this checkout without cgo, and returns the binary.
+func Build(ctx context.Context, pkg string) (string, error) {
 	root, err := Root()
 	if err != nil {
 		return "", err
 	}
-	if binary := os.Getenv("E2E_BINARY"); binary != "" {
-		return filepath.Join(root, binary), nil
-	}
 	// A fixed path spares the link when nothing has changed. It is not in Dir, which checkouts may share.
-	binary := filepath.Join(root, ".tools", "build", "unsnag")
-	build := exec.CommandContext(context.Background(), "go", "build", "-o", binary, "./cmd/unsnag")
-	build.Dir = root
+	binary := filepath.Join(root, ".tools", "build", filepath.Base(pkg))
+	build := exec.CommandContext(ctx, "go", "build", "-o", binary, pkg)
+	build.Dir, build.Env = root, append(os.Environ(), "CGO_ENABLED=0")
 	_, err = Output(build)
 	return binary, err
-})
+}

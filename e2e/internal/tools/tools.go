@@ -83,16 +83,28 @@ func GoModule(ctx context.Context, dir, module string) (name, source string, err
 	return filepath.Base(downloaded.Path) + "-" + downloaded.Version, downloaded.Dir, err
 }
 
-// install fills a folder once, whatever other processes do. A folder without the marker is an install that was cut short.
+// install returns the path of a program that one command puts into the bin of a folder.
 func install(ctx context.Context, folder, program string, installer func(prefix string) *exec.Cmd) (string, error) {
+	prefix, err := fillOnce(ctx, folder, func(prefix string) error {
+		_, err := Output(installer(prefix))
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(prefix, "bin", program), nil
+}
+
+// fillOnce fills a folder once, whatever other processes do. One without the marker is an install that was cut short.
+func fillOnce(ctx context.Context, folder string, fill func(prefix string) error) (string, error) {
 	dir, err := Dir()
 	if err != nil {
 		return "", err
 	}
 	prefix := filepath.Join(dir, folder)
-	path, marker := filepath.Join(prefix, "bin", program), filepath.Join(prefix, ".installed")
+	marker := filepath.Join(prefix, ".installed")
 	if exists(marker) {
-		return path, nil
+		return prefix, nil
 	}
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return "", err
@@ -103,16 +115,16 @@ func install(ctx context.Context, folder, program string, installer func(prefix 
 	}
 	defer lock.Close()
 	if exists(marker) {
-		return path, nil
+		return prefix, nil
 	}
 	fmt.Fprintf(os.Stderr, "installing %s into %s\n", folder, dir)
 	if err := os.RemoveAll(prefix); err != nil {
 		return "", err
 	}
-	if _, err := Output(installer(prefix)); err != nil {
+	if err := fill(prefix); err != nil {
 		return "", err
 	}
-	return path, os.WriteFile(marker, nil, 0o600)
+	return prefix, os.WriteFile(marker, nil, 0o600)
 }
 
 func exists(path string) bool {
