@@ -78,7 +78,8 @@ func (p programs) putOnPath() error {
 		return errors.Join(fmt.Errorf("%s has no extensions of iptables", p.debian), err)
 	}
 	path := []string{
-		links, p.kubernetes, filepath.Join(p.debian, "usr/bin"), filepath.Join(p.debian, "usr/sbin"), os.Getenv("PATH"),
+		links, p.kubernetes, filepath.Join(p.debian, "usr/bin"), filepath.Join(p.debian, "usr/sbin"),
+		os.Getenv("PATH"),
 	}
 	return errors.Join(
 		os.Setenv("PATH", strings.Join(path, ":")),

@@ -16,9 +16,11 @@ func (p *Plane) Attach(program string, args ...string) error {
 
 // Await waits until try succeeds, or an attached server has ended.
 func (p *Plane) Await(ctx context.Context, try func(context.Context) error) error {
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
 	err := poll(ctx, nil, func(ctx context.Context) error {
 		if p.Crashed() != nil {
-			return nil
+			giveUp()
 		}
 		return try(ctx)
 	})

@@ -38,7 +38,9 @@ func (t Tally) FirstFailure() error {
 func (t Tally) String() string {
 	var phases []string
 	for _, phase := range t {
-		phases = append(phases, fmt.Sprintf("%s %d/%d", phase.Name, len(phase.Failures), phase.Sent))
+		if phase.Sent > 0 {
+			phases = append(phases, fmt.Sprintf("%s %d/%d", phase.Name, len(phase.Failures), phase.Sent))
+		}
 	}
 	failed, sent := t.Total()
 	return fmt.Sprintf("%d of %d requests failed (%s)", failed, sent, strings.Join(phases, ", "))

@@ -11,9 +11,8 @@ volumePluginDir: $DIR/flexvolume
 failSwapOn: false
 failCgroupV1: false
 
-# The defaults take CAP_SYS_RESOURCE.
+# The default takes CAP_SYS_RESOURCE.
 oomScoreAdj: 0
-maxOpenFiles: 0
 
 # However full the machine is, no pod is evicted, and no image is removed: none could be pulled again.
 evictionHard: {memory.available: "0%"}
