@@ -15,12 +15,14 @@ import (
 )
 
 // TestComparison makes one change of a selector with unsnag and by hand, and prints what each costs.
-// An outage lasts as long as Helm takes to start, so each is measured with and without a pause before it.
+// An outage grows with the wait for Helm, so each is measured with and without a pause before it.
+// It is not parallel: no other test runs beside its cases.
 func TestComparison(t *testing.T) {
 	var mu sync.Mutex
 	counts := map[string]traffic.Tally{}
 	t.Cleanup(func() { printComparison(counts) })
 
+	recreate := func(tr *trial) { tr.Fix("--allow", "recreate").Exits(0) }
 	helms := tools.Helms()
 	for _, pause := range []time.Duration{0, 5 * time.Second} {
 		for _, c := range []struct {
@@ -28,7 +30,7 @@ func TestComparison(t *testing.T) {
 			prepare       func(*trial)
 			byHand        bool
 		}{
-			{"unsnag", "unsnag fix --allow recreate", func(tr *trial) { tr.Fix("--allow", "recreate").Exits(0) }, false},
+			{"unsnag", "unsnag fix --allow recreate", recreate, false},
 			{"by-hand", "kubectl delete deployment", func(tr *trial) { tr.Delete(deployment.ref()) }, true},
 		} {
 			playWith(t, helms[len(helms)-1], fmt.Sprint(c.name, "-pause-", pause), deployment, func(tr *trial) {

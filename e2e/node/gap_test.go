@@ -22,7 +22,7 @@ func TestPodsBornBeforeHelm(t *testing.T) {
 	}{{deployment, gainsALabel}, {deployment, changesAValue}, {statefulSet, renamesALabel}} {
 		play(t, fmt.Sprint(c.workload, "-", c.change.name), c.workload, func(tr *trial) {
 			tr.installFor(c.change)
-			tr.fix("recreate")
+			tr.fix()
 			tr.begin("evict")
 			tr.replaceEveryPod()
 			tr.upgrade()
@@ -34,7 +34,7 @@ func TestPodsBornBeforeHelm(t *testing.T) {
 		w.pods = 1
 		play(t, fmt.Sprint(w, "-scales-up"), w, func(tr *trial) {
 			tr.installFor(changesAValue)
-			tr.fix("recreate")
+			tr.fix()
 			tr.scaleTo(2)
 			tr.upgrade()
 		})
@@ -47,7 +47,7 @@ func TestHelmNeverRuns(t *testing.T) {
 	for _, w := range []workload{deployment, statefulSet} {
 		play(t, w.String(), w, func(tr *trial) {
 			tr.installFor(changesAValue)
-			tr.fix("recreate")
+			tr.fix()
 			tr.begin("restart")
 			before := tr.podsUntouched()
 			tr.Edit(w.ref(), "spec: {template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}}}")

@@ -24,10 +24,10 @@ func logImages(s *scene.Scene) *imageLog {
 			log.seen.Store(imageOf(pod), true)
 		}
 	}
+	pods := cache.NewListWatchFromClient(s.Client.CoreV1().RESTClient(), "pods", s.Namespace, fields.Everything())
+	handler := cache.ResourceEventHandlerFuncs{AddFunc: note, UpdateFunc: func(_, object any) { note(object) }}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(s.Client.CoreV1().RESTClient(), "pods", s.Namespace, fields.Everything()),
-		ObjectType:    &corev1.Pod{},
-		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: note, UpdateFunc: func(_, object any) { note(object) }},
+		ListerWatcher: pods, ObjectType: &corev1.Pod{}, Handler: handler,
 	})
 	go informer.RunWithContext(s.T.Context())
 	return log

@@ -13,7 +13,7 @@ func TestRollback(t *testing.T) {
 	for _, w := range allKinds {
 		playEachHelm(t, w.String(), w, func(tr *trial) {
 			tr.installFor(changesAValue)
-			tr.fix("recreate")
+			tr.fix()
 			tr.upgrade()
 			tr.rollBack()
 		})
@@ -26,7 +26,7 @@ func TestRollbackOnFailure(t *testing.T) {
 		tr.install(deployment.chart(node.Old, changesAValue.from))
 		tr.Incoming(deployment.chart(node.Broken, changesAValue.to)...)
 		untouched := tr.podsUntouched()
-		tr.fix("recreate")
+		tr.fix()
 
 		flag := "--atomic"
 		if tr.Helm4() {

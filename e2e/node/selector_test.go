@@ -19,7 +19,7 @@ func TestPlainUpgrade(t *testing.T) {
 			tr.installFor(labelChange{from: plainLabels, to: plainLabels})
 			tr.Fix().Healthy()
 			tr.upgrade()
-			tr.check("the log of images", scene.That("it has the new code", func() bool { return tr.images.saw(node.New) }))
+			tr.Expect(scene.That("the log has the new image", func() bool { return tr.images.saw(node.New) }))
 			tr.rollBack()
 		})
 	}
@@ -27,11 +27,11 @@ func TestPlainUpgrade(t *testing.T) {
 
 func TestSelectorChanges(t *testing.T) {
 	t.Parallel()
-	for _, w := range allKinds {
-		for _, change := range []labelChange{gainsALabel, losesALabel, renamesALabel, changesAValue} {
+	for _, change := range []labelChange{gainsALabel, losesALabel, renamesALabel, changesAValue} {
+		for _, w := range allKinds {
 			play(t, fmt.Sprint(w, "-", change.name), w, func(tr *trial) {
 				tr.installFor(change)
-				tr.fix("recreate")
+				tr.fix()
 				tr.upgrade()
 			})
 		}
@@ -58,7 +58,7 @@ func TestServiceOutsideTheChart(t *testing.T) {
 			tr.installFor(c.change)
 			tr.Create(service("outside", c.selector))
 			outside := tr.callService("outside")
-			tr.fix("recreate")
+			tr.fix()
 			if !c.outlives {
 				tr.hangUp(outside)
 			}
@@ -72,7 +72,8 @@ func TestAutoscalerAndDisruptionBudget(t *testing.T) {
 	for _, w := range []workload{deployment, statefulSet} {
 		w = w.with("replicas: null")
 		autoscaler := doc.New("autoscaling/v2", "HorizontalPodAutoscaler", "web").
-			Spec("{minReplicas: 2, maxReplicas: 4, scaleTargetRef: {apiVersion: apps/v1, name: web, kind: " + w.kind + "}}")
+			Spec("{minReplicas: 2, maxReplicas: 4}").
+			Spec("scaleTargetRef: {apiVersion: apps/v1, name: web, kind: " + w.kind + "}")
 		budget := func(labels string) doc.Doc {
 			return doc.New("policy/v1", "PodDisruptionBudget", "web").
 				Spec("{minAvailable: 1, selector: {matchLabels: " + labels + "}}")
@@ -80,7 +81,7 @@ func TestAutoscalerAndDisruptionBudget(t *testing.T) {
 		play(t, w.String(), w, func(tr *trial) {
 			tr.install(w.chart(node.Old, changesAValue.from, autoscaler, budget(changesAValue.from)))
 			tr.Incoming(w.chart(node.New, changesAValue.to, autoscaler, budget(changesAValue.to))...)
-			tr.fix("recreate")
+			tr.fix()
 
 			tr.begin("evict")
 			tr.Expect(tr.Has("PodDisruptionBudget/web", ".status.currentHealthy", "2"))
@@ -110,7 +111,7 @@ func TestRolloutInProgress(t *testing.T) {
 			tr.installFor(changesAValue)
 			tr.Deploy(c.halted.chart(c.image, changesAValue.from)...)
 			tr.Expect(tr.runs(c.pods...))
-			tr.fix("recreate")
+			tr.fix()
 			tr.upgrade()
 		})
 	}

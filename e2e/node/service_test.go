@@ -29,7 +29,7 @@ func TestRenamedService(t *testing.T) {
 		tr.Incoming(chart(node.New, "storefront")...)
 
 		resolves := tr.Keeps("Service/web", ".spec.clusterIP")
-		tr.fix("recreate")
+		tr.fix()
 		tr.check("after fix", resolves)
 		tr.hangUp(oldName)
 		tr.callService("storefront")

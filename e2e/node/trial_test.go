@@ -4,9 +4,9 @@ package node_test
 
 import (
 	"fmt"
-	"hash/crc32"
 	"net"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -17,7 +17,7 @@ import (
 	"github.com/unsnag/unsnag/e2e/internal/traffic"
 )
 
-// linger is how long the traffic goes on after a step, so that the controllers and kube-proxy show what they make of it.
+// linger is how long the traffic goes on after a step, so that controllers and kube-proxy can act on it.
 const linger = 3 * time.Second
 
 var waitForPods = []string{"--wait", "--timeout=150s"}
@@ -33,10 +33,16 @@ type trial struct {
 	mayFail bool
 }
 
-// play runs a parallel subtest under one of the Helms. The name picks it, so a case keeps its Helm when run alone.
+// played counts the cases of each test, whether or not RUN picks them, so that a case always gets the same Helm.
+var played sync.Map
+
+// play runs a parallel subtest. A test's cases take the Helms in turn.
 func play(t *testing.T, name string, w workload, story func(*trial)) {
 	helms := tools.Helms()
-	playWith(t, helms[int(crc32.ChecksumIEEE([]byte(name))>>8)%len(helms)], name, w, story)
+	count, _ := played.Load(t)
+	turn, _ := count.(int)
+	played.Store(t, turn+1)
+	playWith(t, helms[turn%len(helms)], name, w, story)
 }
 
 // playEachHelm is like play, with a subtest for every Helm.
@@ -87,7 +93,10 @@ func (tr *trial) call(name, address string) *traffic.Client {
 		tally := client.Stop()
 		fmt.Printf("%s: %s: %v\n", tr.t.Name(), name, tally)
 		failed, sent := tally.Total()
-		if sent == 0 || failed > 0 && !tr.mayFail {
+		if sent == 0 {
+			tr.t.Errorf("%s: no request was sent", name)
+		}
+		if failed > 0 && !tr.mayFail {
 			tr.t.Errorf("%s: %v; the first: %v", name, tally, tally.FirstFailure())
 		}
 	})
@@ -115,11 +124,11 @@ func (tr *trial) check(when string, claims ...scene.Claim) {
 	}
 }
 
-// fix repairs without touching a pod.
-func (tr *trial) fix(allow string) {
+// fix repairs with consent to recreate, which must touch no pod.
+func (tr *trial) fix() {
 	tr.t.Helper()
 	untouched := tr.podsUntouched()
-	tr.repair(allow)
+	tr.repair("recreate")
 	tr.check("after fix", untouched)
 }
 
@@ -161,10 +170,7 @@ func (tr *trial) upgradeTo(image string) {
 // settlesOn waits until only this image runs, and asserts that it is what every client then hears.
 func (tr *trial) settlesOn(image string) {
 	tr.t.Helper()
-	tr.check("after Helm", tr.nothingPaused())
-	if tr.Field(tr.workload.ref(), ".spec.paused") == "true" {
-		tr.t.FailNow()
-	}
+	tr.Must(scene.Check(tr.nothingPaused()))
 	tr.Expect(tr.allRun(image), tr.NoOrphans())
 	tr.check("after Helm", tr.noBridgeLeft())
 	for _, client := range tr.clients {

@@ -18,10 +18,13 @@ func TestUndo(t *testing.T) {
 	for _, c := range []struct {
 		workload workload
 		change   labelChange
-	}{{deployment, changesAValue}, {deployment, gainsALabel}, {statefulSet, changesAValue}, {daemonSet, renamesALabel}} {
+	}{
+		{deployment, changesAValue}, {deployment, gainsALabel},
+		{statefulSet, changesAValue}, {daemonSet, renamesALabel},
+	} {
 		play(t, fmt.Sprint(c.workload, "-", c.change.name), c.workload, func(tr *trial) {
 			tr.installFor(c.change)
-			tr.undoes(func() { tr.fix("recreate") })
+			tr.undoes(func() { tr.fix() })
 			tr.Incoming(c.workload.chart(node.New, c.change.from)...)
 			tr.upgrade()
 		})
