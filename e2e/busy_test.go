@@ -30,7 +30,7 @@ func outrun(s *scene.Scene, ref, resource string) {
 func TestARecreateAndItsUndoGetPastAHeartbeat(t *testing.T) {
 	scene.EachHelm(t, func(_ *testing.T, s *scene.Scene) {
 		want := fault.Named("selector-gains-a-label").Stage(s)
-		held, original := belongings(s), s.Keeps("Deployment/api", ".spec.selector")
+		held, original := belongings(s, fault.Want{}), s.Keeps("Deployment/api", ".spec.selector")
 		outrun(s, "Deployment/api", "deployments")
 
 		s.Fix("--allow", want.Needs).Exits(0).Finds(want.Code, scene.Repaired)

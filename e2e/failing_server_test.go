@@ -39,7 +39,7 @@ func TestPassingTroubleAtEveryRequestIsRetried(t *testing.T) {
 			t.Parallel()
 			s := scene.Single(t)
 			want := fault.Named("selector-value-changes").Stage(s)
-			held := belongings(s)
+			held := belongings(s, fault.Want{})
 			s.Proxy.SetHook(proxy.AtFirst(trouble))
 			s.Fix("--allow", want.Needs).Exits(0).Finds(want.Code, scene.Repaired)
 			upgrades(s, want, held)

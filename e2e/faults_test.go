@@ -1,7 +1,7 @@
 package e2e_test
 
 import (
-	"slices"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -74,8 +74,8 @@ func TestRepairs(t *testing.T) {
 			again.WritesNothing()
 		}
 
-		if want.RollbackTo != 0 && !warnsOfRollback(fix.Report) {
-			s.Helm("rollback", s.Release, strconv.Itoa(want.RollbackTo)).Exits(0)
+		if rollback := wayBack(s, want, fix.Report); rollback != nil {
+			s.Helm(rollback...).Exits(0)
 			s.Expect(want.RolledBack...)
 		}
 	})
@@ -93,11 +93,26 @@ func asksForConsent(s *scene.Scene, want fault.Want) {
 	}
 }
 
-func warnsOfRollback(report scene.Report) bool {
-	return slices.ContainsFunc(report.Findings, func(finding scene.Finding) bool {
-		return finding.Code != "ownership" && finding.Code != "failed-leftovers" && // these two promise a working rollback
-			strings.Contains(strings.Join(finding.Repair.Risks, " "), "rollback")
-	})
+var namedRevision = regexp.MustCompile(`to roll back, name revision (\d+)`)
+
+// wayBack returns the rollback that must work after the upgrade, or nil. A report that tells of a way back is taken at
+// its word.
+func wayBack(s *scene.Scene, want fault.Want, report scene.Report) []string {
+	var risks string
+	for _, finding := range report.Findings {
+		risks += strings.Join(finding.Repair.Risks, " ")
+	}
+	rollback, named := []string{"rollback", s.Release}, namedRevision.FindStringSubmatch(risks)
+	switch recorded := strings.Contains(risks, "in the new shape"); {
+	case recorded && named != nil:
+		return append(rollback, named[1])
+	case recorded:
+		return rollback
+	case want.RollbackTo != 0:
+		return append(rollback, strconv.Itoa(want.RollbackTo))
+	default:
+		return nil
+	}
 }
 
 // A refusal writes nothing, so Helm can show on the same scene that it was right.

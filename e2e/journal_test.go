@@ -124,7 +124,7 @@ func TestJournalThatStraysFromItsRunIsNotApplied(t *testing.T) {
 		s.Undo().Exits(forgery.exit).WritesNothing().Mentions(forgery.says)
 	}
 
-	journal.Data["run"] = bytes.Replace(journal.Data["run"], []byte(`"version":1`), []byte(`"version":2`), 1)
+	journal.Data["run"] = bytes.Replace(journal.Data["run"], []byte(`"version":1`), []byte(`"version":3`), 1)
 	_, err = s.Client.CoreV1().Secrets(s.Namespace).Update(t.Context(), journal, metav1.UpdateOptions{})
 	s.Must(err)
 	s.Undo().Exits(1).WritesNothing().Mentions("newer unsnag")

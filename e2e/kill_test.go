@@ -32,6 +32,8 @@ var interrupted = []string{
 	"subchart-brings-a-crd", "resource-needs-the-newer-crd", "stored-version-dropped", "crd-moves-out-of-templates",
 	"uninstall-missed-a-failed-revision", "records-in-another-namespace", "moved-release-leaves-an-object",
 	"ingress-is-renamed", "route-moves-to-an-earlier-ingress", "webhook-fails-open-too-late", "hook-needs-an-account-of-the-chart",
+	"service-follows-a-changed-label", "one-service-selects-two-workloads", "policies-select-a-changed-label",
+	"renamed-service-wants-its-ip", "claim-template-added", "rollout-is-stuck",
 }
 
 // Each repair is first made with the reply to every write dropped, which counts its writes. The cluster after one write is the
@@ -100,15 +102,15 @@ func expireLease(s *scene.Scene) {
 	}
 }
 
-func killBeforeThenUndo(s *scene.Scene, _ fault.Want, writes func(proxy.Request) bool, nth int) bool {
-	plan, before, held := s.Plan().Exits(0), releaseState(s), belongings(s)
+func killBeforeThenUndo(s *scene.Scene, want fault.Want, writes func(proxy.Request) bool, nth int) bool {
+	plan, before, held := s.Plan().Exits(0), releaseState(s), belongings(s, want)
 	if !killFix(s, s.Proxy.Stop(writes, nth, proxy.Before)) {
 		return false
 	}
 	if len(journals(s)) > 0 {
 		s.Undo().Exits(0)
 	}
-	s.Expect(s.NoOrphans(), noOpenJournal(s))
+	s.Expect(s.NoOrphans(), noOpenJournal(s), noBridge(s))
 	if slices.ContainsFunc(plan.Report.Findings, func(f scene.Finding) bool { return f.Repair.Irreversible != "" }) {
 		s.Expect(nothingLost(s, held))
 		s.Fix().Exits(0)
@@ -124,7 +126,7 @@ func killBeforeThenUndo(s *scene.Scene, _ fault.Want, writes func(proxy.Request)
 }
 
 func killAfterThenFix(s *scene.Scene, want fault.Want, writes func(proxy.Request) bool, nth int) bool {
-	held := belongings(s)
+	held := belongings(s, want)
 	if !killFix(s, s.Proxy.Stop(writes, nth, proxy.After)) {
 		return false
 	}
@@ -135,7 +137,7 @@ func killAfterThenFix(s *scene.Scene, want fault.Want, writes func(proxy.Request
 
 func dropEveryReply(s *scene.Scene, want fault.Want, writes func(proxy.Request) bool) int64 {
 	var count atomic.Int64
-	held := belongings(s)
+	held := belongings(s, want)
 	s.Proxy.SetHook(proxy.Where(writes, proxy.AtFirst(func(_ http.ResponseWriter, r *http.Request, _ proxy.Request, next http.Handler) {
 		proxy.Record(r, next)
 		count.Add(1)
@@ -153,19 +155,23 @@ func dropEveryReply(s *scene.Scene, want fault.Want, writes func(proxy.Request) 
 func upgrades(s *scene.Scene, want fault.Want, held []string) {
 	s.T.Helper()
 	held = slices.DeleteFunc(held, func(item string) bool { return item == want.Drops })
-	s.Expect(append(want.Between, nothingLost(s, held), noOpenJournal(s))...)
+	s.Expect(append(want.Between, nothingLost(s, held), noOpenJournal(s), noBridge(s))...)
 	s.Upgrade("--disable-openapi-validation").Exits(0)
 	s.Expect(want.After...)
 }
 
 // belongings names the objects and their data keys, and pods and claims by identity. It leaves out what repairs remove by design:
-// Jobs with their pods, hooks, and a renamed Service, whose tests say what must hold.
-func belongings(s *scene.Scene) []string {
+// Jobs with their pods, hooks, restarted pods, and a renamed Service, whose tests say what must hold.
+func belongings(s *scene.Scene, want fault.Want) []string {
+	kinds := []string{"Secret", "ConfigMap", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "RoleBinding", "PersistentVolumeClaim"}
+	if !want.Restarts {
+		kinds = append(kinds, "Pod")
+	}
 	var held []string
-	for _, kind := range []string{"Secret", "ConfigMap", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "RoleBinding", "Pod", "PersistentVolumeClaim"} {
+	for _, kind := range kinds {
 		for _, obj := range s.List(kind, "!job-name", "!unsnag/release") {
 			ref := kind + "/" + obj.GetName()
-			if kind == "Pod" || kind == "ReplicaSet" || kind == "PersistentVolumeClaim" {
+			if kind == "Pod" || kind == "PersistentVolumeClaim" {
 				ref += fmt.Sprint(" ", obj.GetUID(), " ", obj.GetDeletionTimestamp())
 			}
 			held = append(held, ref)
@@ -180,7 +186,7 @@ func belongings(s *scene.Scene) []string {
 
 func nothingLost(s *scene.Scene, held []string) scene.Claim {
 	return func() error {
-		now := belongings(s)
+		now := belongings(s, fault.Want{})
 		if lost := slices.DeleteFunc(slices.Clone(held), func(item string) bool { return slices.Contains(now, item) }); len(lost) > 0 {
 			return fmt.Errorf("lost %q", lost)
 		}
@@ -241,7 +247,7 @@ func TestTerminatedRunFinishesTheStepInHand(t *testing.T) {
 	s := scene.Single(t)
 	want := fault.Named("selector-value-changes").Stage(s)
 	s.Flags = []string{"--allow", want.Needs}
-	held, gate := belongings(s), s.Proxy.Stop(isDeleteOf("deployments"), 1, proxy.After)
+	held, gate := belongings(s, want), s.Proxy.Stop(isDeleteOf("deployments"), 1, proxy.After)
 	fix := s.StartUnsnag(s.Args("fix")...)
 	fix.MustReach(gate)
 	s.Must(fix.Cmd.Process.Signal(syscall.SIGTERM))

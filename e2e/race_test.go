@@ -31,7 +31,7 @@ func TestEightRunsAtOnceRepairOnce(t *testing.T) {
 	t.Parallel()
 	s := scene.Single(t)
 	want := fault.Named("selector-value-changes").Stage(s)
-	held := belongings(s)
+	held := belongings(s, fault.Want{})
 	// All eight have made their plan before any may write.
 	var runs []*scene.Process
 	var gates []*proxy.Gate

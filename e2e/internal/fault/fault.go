@@ -45,10 +45,12 @@ type Want struct {
 	Unaided []scene.Claim
 	// Between holds from the repair until Helm runs, and After once it has.
 	Between, After []scene.Claim
-	// RollbackTo is a revision that helm rollback reaches afterwards, unless the report warns that it will not.
+	// RollbackTo is a revision that helm rollback reaches afterwards. After a recreate the report names it.
 	RollbackTo int
 	// RolledBack holds after that rollback.
 	RolledBack []scene.Claim
+	// Restarts says that the repair replaces pods.
+	Restarts bool
 	// Drops is a data key, as Kind/name key KEY, that the repair itself removes because the chart has dropped it.
 	Drops string
 	// Recurs says that the upgrade itself leaves the fault behind again.
@@ -60,17 +62,18 @@ var (
 	// Repairable faults are cleared by fix, given the consent in Needs.
 	Repairable = slices.Concat(
 		operations, records, removedAPIs, leftovers, ownership, workloads, immutables, conflicts, silent, crds, hooks, needed,
-		uninstalls, moves, repairableWrites, wrongOrders, neededEarlier,
+		uninstalls, moves, repairableWrites, wrongOrders, neededEarlier, handovers, restarts,
 	)
 	// Refused faults end in exit 3 or 4 and no write.
 	Refused = slices.Concat(
 		foreignOwners, losses, cascades, overwrites, harmfulRepairs, rejections, surroundings, refusedMoves,
-		refusedWrites, causesBrought, neededInVain, certainlyDoomed,
+		refusedWrites, causesBrought, neededInVain, certainlyDoomed, refusedHandovers, refusedRestarts,
 	)
 	// Harmless states look like faults and are none. Their Want has only After, and a Code if a warning is due.
 	Harmless = slices.Concat(
 		harmless, unneeded, containedDeletions, harmlessOverwrites, restraints,
 		harmlessUninstalls, twins, crdDifferences, harmlessWrites, causesRemoved, neededInTime, perhapsDoomed, notDoomed,
+		needlessRestarts,
 	)
 )
 

@@ -19,6 +19,8 @@ var immutables = []Fault{
 	{Name: "custom-resource-rule-forbids-the-change", Stage: customResourceRuleForbidsTheChange, Since: "1.25"},
 	{Name: "renamed-service-wants-its-node-port", Stage: renamedServiceWantsItsNodePort},
 	{Name: "renamed-service-wants-its-ip", Stage: renamedServiceWantsItsIP},
+	{Name: "rename-with-a-node-port-is-reverted", Stage: renameWithANodePortIsReverted},
+	{Name: "rename-with-an-ip-is-reverted", Stage: renameWithAnIPIsReverted, Only: helm3},
 	{Name: "server-misnames-the-field", Stage: serverMisnamesTheField},
 }
 
@@ -111,7 +113,9 @@ func renamedServiceWantsItsNodePort(s *scene.Scene) Want {
 	s.Incoming(withNodePort(doc.Service("storefront"), port))
 	return Want{
 		Code: "service-renamed", Needs: "recreate=Service/api", HelmError: "already allocated",
-		Between: all(s.Has("Service/storefront", ".spec.selector.app", "api")),
+		Between: all(s.Has("Service/storefront", ".spec.selector.app", "api"), s.Keeps("Service/api", ".spec.clusterIP"),
+			s.Has("Service/storefront", ".spec.ports[0].nodePort", fmt.Sprint(port))),
+		RolledBack: all(s.Exists("Service/api"), s.Has("Service/storefront", ".spec.selector.app", "api")),
 		After: all(s.Gone("Service/api"), s.Has("Service/storefront", ".spec.selector.app", "storefront"),
 			s.Has("Service/storefront", ".spec.ports[0].nodePort", fmt.Sprint(port))),
 	}
@@ -124,8 +128,34 @@ func renamedServiceWantsItsIP(s *scene.Scene) Want {
 	s.Incoming(doc.Service("storefront").Spec("clusterIP: " + ip))
 	return Want{
 		Code: "service-renamed", Needs: "recreate=Service/api", HelmError: "already allocated",
-		After: all(s.Gone("Service/api"), s.Has("Service/storefront", ".spec.clusterIP", ip)),
+		Between: all(s.Has("Service/api", ".spec.selector.app", "api")),
+		After:   all(s.Gone("Service/api"), s.Has("Service/storefront", ".spec.clusterIP", ip)),
 	}
+}
+
+// reverted stages a rename that unsnag has prepared, and after it the old chart again.
+func reverted(s *scene.Scene, old, renamed doc.Doc, path string) Want {
+	address := s.Keeps("Service/api", path)
+	s.Incoming(renamed)
+	s.Fix("--allow", "recreate").Exits(0)
+	s.Incoming(old)
+	return Want{
+		Code: "service-renamed", Needs: "recreate=Service/storefront", HelmError: "Service",
+		Between: all(address), After: all(address, s.Gone("Service/storefront")),
+	}
+}
+
+func renameWithANodePortIsReverted(s *scene.Scene) Want {
+	port := nextNodePort()
+	old := withNodePort(doc.Service("api"), port)
+	s.Deploy(old)
+	return reverted(s, old, withNodePort(doc.Service("storefront"), port), ".spec.ports[0].nodePort")
+}
+
+func renameWithAnIPIsReverted(s *scene.Scene) Want {
+	s.Deploy(doc.Service("api"))
+	ip := "clusterIP: " + s.Field("Service/api", ".spec.clusterIP")
+	return reverted(s, doc.Service("api").Spec(ip), doc.Service("storefront").Spec(ip), ".spec.clusterIP")
 }
 
 // The server's refusal says spec.attachedRequired.

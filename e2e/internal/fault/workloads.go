@@ -16,7 +16,6 @@ var workloads = []Fault{
 	{Name: "scaled-statefulset-changes-its-service", Stage: scaledStatefulSetChangesItsService, Since: "1.27"},
 	{Name: "namespace-admin-reselects-a-statefulset", Stage: namespaceAdminReselectsAStatefulSet},
 	{Name: "claim-template-becomes-an-existing-claim", Stage: claimTemplateBecomesAnExistingClaim},
-	{Name: "claim-template-added", Stage: claimTemplateAdded},
 	{Name: "selector-changes-among-other-faults", Stage: selectorChangesAmongOtherFaults},
 	{Name: "selector-changes-with-the-apply-method", Stage: selectorChangesWithTheApplyMethod, Only: helm4},
 	{Name: "install-with-hooks-reselects-a-workload", Stage: installWithHooksReselectsAWorkload, Only: helm3},
@@ -37,8 +36,10 @@ func reselect(s *scene.Scene, ref string, pods int, workload doc.Doc, labels str
 	s.Incoming(workload.Selecting(labels).Container("image: app:2"))
 	return Want{
 		Code: "immutable-field", Needs: "recreate=" + ref, Mentions: []string{"spec.selector"}, HelmError: immutable,
-		Between: all(s.SamePods(pods), s.NoOrphans(), s.Has(ref, doc.Image, "app:1")),
-		After:   all(s.NoOrphans(), s.Has(ref, doc.Image, "app:2"), s.Has(ref, ".spec.paused", "")),
+		Between: all(s.SamePods(pods), s.NoOrphans(), s.Has(ref, doc.Image, "app:1"),
+			s.Has(ref, ".spec.paused", ""), s.Keeps(ref, ".spec.updateStrategy")),
+		After:      all(s.NoOrphans(), s.Has(ref, doc.Image, "app:2")),
+		RolledBack: all(s.Has(ref, doc.Image, "app:1")),
 	}
 }
 
@@ -46,14 +47,12 @@ func selectorGainsALabel(s *scene.Scene) Want {
 	s.AsNamespaceAdmin()
 	s.Deploy(api.Spec("replicas: 0").Container("image: app:0")) // leaves an old ReplicaSet to hand over too
 	s.Expect(s.Count("ReplicaSet", 1))
-	want := reselect(s, "Deployment/api", 3, api.Spec("replicas: 3"), "{app: api, app.kubernetes.io/instance: shop}")
-	want.RollbackTo = 2
-	return want
+	return reselect(s, "Deployment/api", 3, api.Spec("replicas: 3"), "{app: api, app.kubernetes.io/instance: shop}")
 }
 
 func selectorValueChanges(s *scene.Scene) Want {
 	want := reselect(s, "Deployment/api", 2, api.Spec("replicas: 2"), "{app: storefront}")
-	want.Between = append(want.Between, s.Count("Pod", 2, "app=api"))
+	want.Between = append(want.Between, s.Count("Pod", 2, "app=storefront"))
 	return want
 }
 
@@ -140,17 +139,6 @@ func claimTemplateBecomesAnExistingClaim(s *scene.Scene) Want {
 	}
 }
 
-func claimTemplateAdded(s *scene.Scene) Want {
-	db := doc.StatefulSet("db")
-	s.Deploy(db)
-	s.Incoming(db.Claiming("data", "1Gi").Container("volumeMounts: [{name: data, mountPath: /data}]"))
-	return Want{
-		Code: "immutable-field", Needs: "recreate=StatefulSet/db", HelmError: forbiddenSet, Mentions: []string{"creates the claims data-db-0"},
-		Between: all(s.SamePods(1), s.Exists("PersistentVolumeClaim/data-db-0")),
-		After:   all(s.Has("StatefulSet/db", container+".volumeMounts[0].name", "data")),
-	}
-}
-
 func selectorChangesAmongOtherFaults(s *scene.Scene) Want {
 	app := api.Container("readinessProbe: {tcpSocket: {port: 80}}")
 	s.Deploy(app.Spec("replicas: 2").Pod("serviceAccountName: default"))
@@ -176,7 +164,7 @@ func selectorChangesWithTheApplyMethod(s *scene.Scene) Want {
 	}
 }
 
-// A hold would need a baseline, and that would skip the hook.
+// A revision of unsnag's would turn the install into an upgrade, and that would skip the hook.
 func installWithHooksReselectsAWorkload(s *scene.Scene) Want {
 	s.Create(api)
 	s.Incoming(api2.Selecting("{name: api}"), doc.Role("seed").Hook("post-install"))

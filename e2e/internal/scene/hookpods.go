@@ -13,7 +13,10 @@ import (
 
 // RunHookPods stands in for a kubelet until the test ends. A Pod that is a hook succeeds at once if the keys that its
 // variables read are there, and otherwise fails.
-func (s *Scene) RunHookPods() {
+func (s *Scene) RunHookPods() { s.repeat(s.endHookPods) }
+
+// repeat calls turn again and again until the test ends.
+func (s *Scene) repeat(turn func(context.Context)) {
 	ctx, stop := context.WithCancel(context.Background())
 	stopped := make(chan struct{})
 	s.T.Cleanup(func() {
@@ -22,7 +25,7 @@ func (s *Scene) RunHookPods() {
 	})
 	go func() {
 		defer close(stopped)
-		wait.UntilWithContext(ctx, s.endHookPods, 100*time.Millisecond)
+		wait.UntilWithContext(ctx, turn, 100*time.Millisecond)
 	}()
 }
 
