@@ -29,6 +29,7 @@ var Records = []*diagnose.Check{
 
 // Upgrade are the checks of an upgrade. Their phases and predecessors decide the order, and then this list does.
 var Upgrade = append(slices.Clip(Records),
+	// This must stay the first of Groundwork in the list: its repair makes an upgrade of an install.
 	storage.RecordsElsewhere,
 	crds.Missing,
 	crds.Stale,
@@ -38,6 +39,7 @@ var Upgrade = append(slices.Clip(Records),
 	storage.ChangedGroup,
 	values.Unrenderable,
 
+	// This must stay the first of Objects in the list: it withdraws refusals that the others would repair or block.
 	values.UnknownHelm,
 	storage.OtherStorage,
 	storage.RecordedNamespace,
@@ -80,6 +82,7 @@ var Upgrade = append(slices.Clip(Records),
 	admission.RefusedRepairs,
 	admission.NewWebhooks,
 	admission.TightenedGuards,
+	admission.StandingGuards,
 	pods.RefusedPods,
 	pods.MissingReferences,
 	pods.Unschedulable,

@@ -31,13 +31,13 @@ func (c *Reader) Review(ctx context.Context, rule snag.Rule) (authorizationv1.Su
 	return review.Status, err
 }
 
-// User returns the job's user name, or "" where the server cannot say (before Kubernetes 1.28).
-func (c *Reader) User(ctx context.Context) string {
+// Identity returns the job's user name and groups, or nothing where the server cannot say (before Kubernetes 1.28).
+func (c *Reader) Identity(ctx context.Context) authenticationv1.UserInfo {
 	var review authenticationv1.SelfSubjectReview
 	if ask(ctx, c, "/apis/authentication.k8s.io/v1/selfsubjectreviews", &review) != nil {
-		return ""
+		return authenticationv1.UserInfo{}
 	}
-	return review.Status.UserInfo.Username
+	return review.Status.UserInfo
 }
 
 // ask posts a review, which the server answers and does not store.

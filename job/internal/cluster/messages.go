@@ -32,7 +32,7 @@ var builtIn = []wording{
 	{pattern: regexp.MustCompile(`failed calling (?:admission )?webhook "([^"]+)"`), reason: WebhookDown, by: Webhook},
 	{pattern: regexp.MustCompile(`conversion webhook for (\S+, Kind=\S+) failed`), reason: WebhookDown},
 	{pattern: regexp.MustCompile(`admission webhook "([^"]+)" does not support dry run`), reason: NoDryRun},
-	{pattern: regexp.MustCompile(`request to convert CR to an invalid group/version: ([\w./-]+)`), reason: RetiredVersion},
+	{pattern: retiredVersion, reason: RetiredVersion},
 	{pattern: regexp.MustCompile(`exceeded quota: ([^\s,:]+)`), reason: Quota, by: ResourceQuota},
 	{pattern: unspecified, reason: Quota, by: ResourceQuota},
 	{pattern: regexp.MustCompile(`violates PodSecurity "([^"]+)"`), by: PodSecurity},
@@ -45,6 +45,8 @@ var builtIn = []wording{
 }
 
 var (
+	retiredVersion = regexp.MustCompile(`request to convert CR to an invalid group/version: ([\w./-]+)`)
+
 	unspecified = regexp.MustCompile(`failed quota: ([^\s,:]+)`)
 	schemaError = regexp.MustCompile(`failed to create typed (?:patch|live) object|` +
 		`failed to convert (?:new|live) object|does not contain declared merge key|doesn't match \$setElementOrder|` +
@@ -53,6 +55,7 @@ var (
 		`(?: in the namespace "([^"]+)")?`)
 	escalation   = regexp.MustCompile(`is attempting to grant RBAC permissions not currently held`)
 	unknownField = regexp.MustCompile(`^unknown field "(.+)"$`)
+	allowedBy    = regexp.MustCompile(`allowed by (\w+) "([^"/]+)/?([^"]*)" of (\w+) "([^"]+)"`)
 )
 
 // LacksRequests reports whether a quota refuses a pod for not saying what it takes, however much room there is.
@@ -66,6 +69,21 @@ func UnknownField(warning string) string {
 		return match[1]
 	}
 	return ""
+}
+
+// GrantedBy returns the binding and the role that an access review gives as its reason, or nil.
+func GrantedBy(reason string) []snag.Key {
+	match := allowedBy.FindStringSubmatch(reason)
+	if match == nil {
+		return nil
+	}
+	kind := func(name string) schema.GroupKind { return schema.GroupKind{Group: snag.Role.Group, Kind: name} }
+	binding := snag.Key{GroupKind: kind(match[1]), Name: match[2], Namespace: match[3]}
+	role := snag.Key{GroupKind: kind(match[4]), Name: match[5]}
+	if role.GroupKind == snag.Role {
+		role.Namespace = binding.Namespace
+	}
+	return []snag.Key{binding, role}
 }
 
 func (r *Refusal) readMessage() bool {

@@ -50,6 +50,7 @@ func leaves(at fields.Path, value any, names *regexp.Regexp) (found []Leaf) {
 // The fields that by convention hold what only one object may have, and those that name another object.
 var (
 	addressFields   = regexp.MustCompile(`(?i)\.(host(name)?s?|fqdn|domains?|dnsNames|path|prefix|ports?)$`)
+	hostFields      = regexp.MustCompile(`(?i)\.(host(name)?s?|fqdn|domains?)$`)
 	ReferenceFields = regexp.MustCompile(`(\w(Name|Ref|Refs)|(Ref|Refs|ref|[sS]ecret|[cC]onfigMap|service)\.name)$`)
 )
 
@@ -61,6 +62,12 @@ func Contested(stored, wanted, holder, holderAfter fields.Object) []Leaf {
 	return slices.DeleteFunc(Leaves(wanted, addressFields), func(leaf Leaf) bool {
 		return wants[leaf.Value] <= had[leaf.Value] || held[leaf.Value] <= kept[leaf.Value]
 	})
+}
+
+// NewHosts returns the hosts that an object asks for, and does not have as it is stored. Nil stands for absent.
+func NewHosts(stored, wanted fields.Object) []Leaf {
+	had := tally(stored)
+	return slices.DeleteFunc(Leaves(wanted, hostFields), func(leaf Leaf) bool { return had[leaf.Value] > 0 })
 }
 
 func tally(obj fields.Object) map[any]int {

@@ -18,6 +18,23 @@ type Breach struct {
 	Field fields.Path
 	// Reason is a sentence without its full stop.
 	Reason string
+
+	// bound is the nearest amount that a LimitRange admits.
+	bound resource.Quantity
+}
+
+// Fit brings the amounts of a claim or pod within a LimitRange, which may be nil. It reports whether any were outside.
+func Fit(limitRange, obj fields.Object) bool {
+	var fitted []string
+	for {
+		breach := OutOfRange(limitRange, obj)
+		// Bounds may contradict each other.
+		if breach == nil || slices.Contains(fitted, breach.Field.String()) {
+			return fitted != nil
+		}
+		breach.Field.Set(obj, breach.bound.String())
+		fitted = append(fitted, breach.Field.String())
+	}
 }
 
 // OutOfRange returns what a LimitRange, which may be nil, has against a claim or against the containers of a pod or
@@ -66,5 +83,6 @@ func outOfRange(item corev1.LimitRangeItem, obj fields.Object, at fields.Path) *
 }
 
 func breachOf(field fields.Path, value resource.Quantity, relation string, bound resource.Quantity) *Breach {
-	return &Breach{field, fmt.Sprintf("%s is %s, %s of %s", field, value.String(), relation, bound.String())}
+	reason := fmt.Sprintf("%s is %s, %s of %s", field, value.String(), relation, bound.String())
+	return &Breach{Field: field, Reason: reason, bound: bound}
 }

@@ -31,8 +31,9 @@ func SameStandard(a, b fields.Object) bool {
 // cluster's default nor its exemptions.
 func Insecure(namespace, pod fields.Object) *Breach {
 	none := api.LevelVersion{Level: api.LevelPrivileged, Version: api.LatestVersion()}
+	unlabelled := api.Policy{Enforce: none, Audit: none, Warn: none}
 	// Labels that do not parse fail the Namespace's own write.
-	enforced, _ := api.PolicyToEvaluate(fields.Labels.Strings(namespace), api.Policy{Enforce: none, Audit: none, Warn: none})
+	enforced, _ := api.PolicyToEvaluate(fields.Labels.Strings(namespace), unlabelled)
 	typed := decode[corev1.Pod](pod.Object)
 	result := policy.AggregateCheckResults(standards().EvaluatePod(enforced.Enforce, &typed.ObjectMeta, &typed.Spec))
 	if result.Allowed {

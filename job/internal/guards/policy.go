@@ -1,7 +1,6 @@
 package guards
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 
 // Policy is a ValidatingAdmissionPolicy with one of its bindings. Its expressions are not evaluated.
 type Policy struct {
+	source  fields.Object
 	policy  *admissionv1.ValidatingAdmissionPolicySpec
 	binding *admissionv1.ValidatingAdmissionPolicyBindingSpec
 }
@@ -24,6 +24,7 @@ func BoundPolicy(policy, binding fields.Object) *Policy {
 		return nil
 	}
 	return &Policy{
+		source:  policy,
 		policy:  decode[admissionv1.ValidatingAdmissionPolicySpec](fields.Spec.Map(policy)),
 		binding: decode[admissionv1.ValidatingAdmissionPolicyBindingSpec](fields.Spec.Map(binding)),
 	}
@@ -40,6 +41,12 @@ func (p *Policy) Covers(request Request) bool {
 		return false
 	}
 	return request.within(p.policy.MatchConstraints) && request.within(p.binding.MatchResources)
+}
+
+// Constrains reports whether there is a policy, validating or mutating, and its own rules take in the request.
+func Constrains(policy fields.Object, request Request) bool {
+	constraints := decode[admissionv1.MatchResources](fields.Spec.Child("matchConstraints").Map(policy))
+	return policy != nil && request.within(constraints)
 }
 
 func (r Request) within(match *admissionv1.MatchResources) bool {
@@ -81,13 +88,35 @@ func (p *Policy) Reads(obj fields.Object, namespace string) bool {
 	}
 }
 
-// ReadsNamespace reports whether one of the policy's expressions looks at the request's Namespace.
-func (p *Policy) ReadsNamespace() bool {
-	if p == nil {
+// Requires reports whether the policy denies every request that it covers in a namespace once that object is gone.
+func (p *Policy) Requires(obj fields.Object, namespace string) bool {
+	if !p.Reads(obj, namespace) || p.binding.ParamRef.Name == "" || len(p.policy.MatchConditions) > 0 {
 		return false
 	}
-	text, _ := json.Marshal(p.policy) // a plain struct always encodes
-	return strings.Contains(string(text), "namespaceObject")
+	action, onFailure := p.binding.ParamRef.ParameterNotFoundAction, p.policy.FailurePolicy
+	failsClosed := onFailure == nil || *onFailure == admissionv1.Fail
+	return failsClosed && action != nil && *action == admissionv1.DenyAction
+}
+
+// ReadsNamespace reports whether one of the policy's expressions looks at the request's Namespace.
+func (p *Policy) ReadsNamespace() bool { return p != nil && Mentions(p.source, "namespaceObject") }
+
+// ReadsOperation reports whether one of the policy's expressions can tell an update from a create.
+func (p *Policy) ReadsOperation() bool {
+	return p != nil && Mentions(p.source, "oldObject", "operation")
+}
+
+// Mentions reports whether one of the names occurs in an expression of a validating policy.
+func Mentions(policy fields.Object, names ...string) bool {
+	for _, list := range []string{"validations", "variables", "matchConditions"} {
+		for _, item := range fields.Spec.Child(list).Items(policy) {
+			expression := fields.At("expression").Text(item)
+			if slices.ContainsFunc(names, func(name string) bool { return strings.Contains(expression, name) }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // engines gives, for the API groups of policy engines, the word that their webhooks have in their names.

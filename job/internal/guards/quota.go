@@ -55,10 +55,11 @@ func Unspecified(quota, pod fields.Object) *Breach {
 		}
 		for _, container := range workload.Containers(pod) {
 			// A request that is left out is as high as the limit.
-			limit, request := container.Child("resources", "limits", kind), container.Child("resources", "requests", kind)
+			resources := container.Child("resources")
+			limit, request := resources.Child("limits", kind), resources.Child("requests", kind)
 			stated := limit.Has(pod) || !onLimits && request.Has(pod)
 			if container.Has(pod) && !stated {
-				return &Breach{container.Child("resources"), "every container must specify " + name}
+				return &Breach{Field: resources, Reason: "every container must specify " + name}
 			}
 		}
 	}

@@ -23,6 +23,8 @@ var (
 	ValidatingWebhooks = admissionKind("ValidatingWebhookConfiguration")
 	ValidatingPolicy   = admissionKind("ValidatingAdmissionPolicy")
 	PolicyBinding      = admissionKind("ValidatingAdmissionPolicyBinding")
+	MutatingPolicy     = admissionKind("MutatingAdmissionPolicy")
+	mutatingBinding    = admissionKind("MutatingAdmissionPolicyBinding")
 )
 
 func admissionKind(kind string) schema.GroupKind {
@@ -32,6 +34,11 @@ func admissionKind(kind string) schema.GroupKind {
 // Configures reports whether the object is there only for admission to go by.
 func Configures(ref snag.Ref) bool {
 	return ref.GVK().Group == admissionv1.GroupName || ref.Is(snag.ResourceQuota, snag.LimitRange)
+}
+
+// Mutates reports whether the object sets up a mutation of others.
+func Mutates(key snag.Key) bool {
+	return slices.Contains([]schema.GroupKind{MutatingWebhooks, MutatingPolicy, mutatingBinding}, key.GroupKind)
 }
 
 // Consults reports whether admission goes by the object, or by a part of it.
@@ -78,7 +85,8 @@ func (r Request) selectedBy(namespaces, objects *metav1.LabelSelector) bool {
 
 // namespaceLabels adds the label that the server gives every namespace.
 func namespaceLabels(namespace fields.Object) labels.Set {
-	return labels.Merge(fields.Labels.Strings(namespace), labels.Set{"kubernetes.io/metadata.name": namespace.GetName()})
+	name := labels.Set{"kubernetes.io/metadata.name": namespace.GetName()}
+	return labels.Merge(fields.Labels.Strings(namespace), name)
 }
 
 func selects(typed *metav1.LabelSelector, set labels.Set) bool {

@@ -76,7 +76,22 @@ func (w *Webhook) SameServer(other *Webhook) bool {
 
 // SameCall reports whether two webhooks are called in the same way, and on the same conditions.
 func (w *Webhook) SameCall(other *Webhook) bool {
-	return reflect.DeepEqual(w.ClientConfig, other.ClientConfig) && slices.Equal(w.MatchConditions, other.MatchConditions)
+	sameClient := reflect.DeepEqual(w.ClientConfig, other.ClientConfig)
+	return sameClient && slices.Equal(w.MatchConditions, other.MatchConditions)
+}
+
+// MutatesOtherwise reports whether two states of a mutating configuration, which may be nil, may do different things
+// to a request.
+func MutatesOtherwise(configuration, next fields.Object, request Request) bool {
+	asked := func(webhook *Webhook) bool { return webhook.Covers(request) }
+	old, then := pick.Where(Webhooks(configuration), asked), pick.Where(Webhooks(next), asked)
+	return !slices.EqualFunc(old, then, func(a, b *Webhook) bool {
+		// A server that had to answer has done so, and another CA does not change what it says.
+		if a.FailsClosed() {
+			a.ClientConfig.CABundle = b.ClientConfig.CABundle
+		}
+		return a.SameCall(b)
+	})
 }
 
 // Distrusts reports whether the webhook has none of the CAs left that it had. A renewed CA keeps its key.
@@ -87,6 +102,9 @@ func (w *Webhook) Distrusts(before *Webhook) bool {
 	}
 	return len(had) > 0 && !slices.ContainsFunc(had, kept)
 }
+
+// HasCA reports whether the webhook's bundle holds a certificate, and so is no placeholder.
+func (w *Webhook) HasCA() bool { return len(keysIn(w.ClientConfig.CABundle)) > 0 }
 
 func keysIn(bundle []byte) (keys [][]byte) {
 	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {

@@ -3,9 +3,11 @@ package rehearsal
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/guards"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -51,9 +53,8 @@ func SharedAddresses(service, holder fields.Object) []fields.Path {
 	if asksForIP && ip.Same(service, holder) {
 		shared = append(shared, ip, fields.At("spec", "clusterIPs"))
 	}
-	held := nodePorts(holder)
 	for _, port := range nodePorts(service) {
-		if slices.ContainsFunc(held, func(other fields.Path) bool { return other.Int(holder) == port.Int(service) }) {
+		if hasNodePort(holder, port.Int(service)) {
 			shared = append(shared, port)
 		}
 	}
@@ -66,4 +67,35 @@ func nodePorts(service fields.Object) []fields.Path {
 		paths = append(paths, fields.At("spec", "ports").Item(at).Child("nodePort"))
 	}
 	return slices.DeleteFunc(paths, func(path fields.Path) bool { return path.Int(service) == 0 })
+}
+
+// ofNodePorts finds the Services that give up a node port which the refused one asks for, if that is its only fault.
+func (q reliefSearch) ofNodePorts(ctx context.Context) (reliefs []Relief) {
+	own := q.refused
+	for _, cause := range q.refusal.Causes {
+		if !strings.HasSuffix(cause.Field, "odePort") { // nodePort or healthCheckNodePort
+			return nil
+		}
+	}
+	isOther := func(key snag.Key) bool { return key.GroupKind == snag.Service && key != own.Ref.Key() }
+	for _, shift := range q.Shifts(ctx, isOther) {
+		// Under an order of the deployer's own, only the chart's order is taken for granted here.
+		if !q.timeline.Exact && shift.By != nil && shift.By.at >= own.at {
+			continue
+		}
+		var freed []guards.Leaf
+		for _, port := range nodePorts(own.Target) {
+			if number := port.Int(own.Target); hasNodePort(shift.From, number) && !hasNodePort(shift.To, number) {
+				freed = append(freed, guards.Leaf{Path: port, Value: number})
+			}
+		}
+		if freed != nil {
+			reliefs = append(reliefs, Relief{Shift: shift, Certain: true, Addresses: freed})
+		}
+	}
+	return reliefs
+}
+
+func hasNodePort(service fields.Object, number int64) bool {
+	return slices.ContainsFunc(nodePorts(service), func(port fields.Path) bool { return port.Int(service) == number })
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/guards"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -132,7 +133,7 @@ func (r *Rehearser) judgeCreate(ctx context.Context, change *Change, obj fields.
 	if err != nil {
 		return err
 	}
-	if isDefault := fields.At("globalDefault"); change.Ref.Is(snag.PriorityClass) && isDefault.Has(fresh) {
+	if isDefault := guards.GlobalDefault; change.Ref.Is(snag.PriorityClass) && isDefault.Has(fresh) {
 		// Only one PriorityClass may be the default, and a dry run would count the stored one as a second.
 		if stored, err := r.world.Stored(ctx, change.Ref); err == nil && isDefault.Same(fresh, stored) {
 			isDefault.Remove(fresh)

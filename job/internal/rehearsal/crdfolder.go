@@ -51,7 +51,9 @@ func (r *Rehearser) folderCRDs(files []File) []FolderCRD {
 			doc = r.parser.Doc(texts[at])
 		}
 		for _, obj := range doc.Objects {
-			known := slices.ContainsFunc(crds, func(crd FolderCRD) bool { return crd.Outline.GetName() == obj.GetName() })
+			known := slices.ContainsFunc(crds, func(crd FolderCRD) bool {
+				return crd.Outline.GetName() == obj.GetName()
+			})
 			if known || snag.RefOf(obj).GVK() != snag.CRDRef("").GVK() {
 				continue
 			}

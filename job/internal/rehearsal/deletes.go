@@ -26,10 +26,15 @@ func (r *Rehearser) playDeletes(ctx context.Context, timeline *Timeline) error {
 
 // judgeDelete leaves without a verdict what is not stored yet, and what is too precious to ask about.
 func (r *Rehearser) judgeDelete(ctx context.Context, change *Change) error {
-	if change.Live == nil || change.Live.GetUID() == "" || change.Ref.HoldsData() {
+	if change.Live == nil || change.Ref.HoldsData() {
+		change.Unasked = true
 		return nil
 	}
+	if change.Live.GetUID() == "" {
+		return nil // the rehearsal after the repairs asks
+	}
 	if safe, err := r.honoursDryRun(ctx, change.Resource); err != nil || !safe {
+		change.Unasked = true
 		return err
 	}
 	question := fmt.Appendf(nil, "DELETE %s", change.Resource.Path(change.Ref.Namespace, change.Ref.Name))
@@ -48,7 +53,8 @@ func (r *Rehearser) honoursDryRun(ctx context.Context, resource cluster.Resource
 	if fields.BuiltIn(resource.GroupVersionKind) {
 		return true, nil
 	}
-	ref := snag.Ref{APIVersion: "apiregistration.k8s.io/v1", Kind: "APIService", Name: resource.Version + "." + resource.Group}
+	name := resource.Version + "." + resource.Group
+	ref := snag.Ref{APIVersion: "apiregistration.k8s.io/v1", Kind: "APIService", Name: name}
 	registration, err := r.world.Peek(ctx, ref, "whether admission lets a custom resource be deleted")
 	if world.Unseen(err) {
 		return false, nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,7 +35,7 @@ func (r *Rehearser) excuse(ctx context.Context, result *Result) error {
 		if reasons[at] == "" {
 			continue
 		}
-		if err := r.withdraw(ctx, write, reasons[at]); err != nil {
+		if err := r.withdraw(ctx, result, write, reasons[at]); err != nil {
 			return err
 		}
 	}
@@ -46,11 +45,15 @@ func (r *Rehearser) excuse(ctx context.Context, result *Result) error {
 	return nil
 }
 
-func (r *Rehearser) withdraw(ctx context.Context, write *Write, reason string) error {
+func (r *Rehearser) withdraw(ctx context.Context, result *Result, write *Write, reason string) error {
 	if changesRole(write.Change) {
 		// The server looks for the role before it validates, so a missing role hides that roleRef is immutable.
 		write.Refusal = cluster.InvalidField(metav1.CauseTypeFieldValueInvalid, "roleRef", "cannot change roleRef")
 		return nil
+	}
+	if hidden, err := r.hiddenRefusal(ctx, result, write); err != nil || hidden != nil {
+		write.Refusal = hidden
+		return err
 	}
 	inNewNamespace := write.Refusal.Missing == snag.Namespace
 	write.Refusal, write.Unverified = nil, reason
@@ -72,7 +75,9 @@ func changesRole(change *Change) bool {
 }
 
 // Excuse says why a refusal of a write will not recur in the real upgrade, or returns "".
-func (r *Rehearser) Excuse(ctx context.Context, result *Result, write *Write, refusal *cluster.Refusal) (string, error) {
+func (r *Rehearser) Excuse(
+	ctx context.Context, result *Result, write *Write, refusal *cluster.Refusal,
+) (string, error) {
 	switch lacked := write.Lacked(refusal); {
 	case refusal.For(cluster.NoDryRun):
 		return fmt.Sprintf("the webhook %s takes no dry runs", refusal.Subject), nil
@@ -81,8 +86,6 @@ func (r *Rehearser) Excuse(ctx context.Context, result *Result, write *Write, re
 			return lacked.V1().String() + " is yet to be created", nil
 		}
 		return "", nil
-	case refusal.For(cluster.Invalid) && write.Ref.Is(snag.Service) && portIsFreedFirst(result.Timeline, write, refusal):
-		return "it takes a node port that the upgrade frees first", nil
 	case refusal.For(cluster.RetiredVersion) && !hasOwnerInVersion(write.Live, refusal.Subject):
 		return "its managed fields move to a served version first", nil
 	case refusal.For(cluster.Invalid) && write.Ref.Is(snag.CRD) && r.world.Redefines(write.Ref.Key()):
@@ -167,24 +170,6 @@ func (r *Rehearser) SchemaChanges(result *Result, change *Change) bool {
 		return false
 	}
 	return crd.After == nil || !fields.Spec.Same(crd.Live, crd.After)
-}
-
-// portIsFreedFirst reports whether the refusal is only about node ports, and an earlier write gives up an address that
-// this one asks for.
-func portIsFreedFirst(timeline *Timeline, write *Write, refusal *cluster.Refusal) bool {
-	for _, cause := range refusal.Causes {
-		if !strings.HasSuffix(cause.Field, "odePort") { // nodePort or healthCheckNodePort
-			return false
-		}
-	}
-	return slices.ContainsFunc(timeline.Writes, func(earlier *Write) bool {
-		// Under an order of the deployer's own, only the chart's order is taken for granted here.
-		if !earlier.Ref.Is(snag.Service) || earlier.at >= write.at {
-			return false
-		}
-		holds := func(service fields.Object) bool { return len(SharedAddresses(write.Target, service)) > 0 }
-		return holds(earlier.Live) && !holds(earlier.Leaves())
-	})
 }
 
 // validateElsewhere tries an object whose namespace is yet to come in the default one. Only validation is the same

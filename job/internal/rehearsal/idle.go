@@ -94,7 +94,10 @@ func (r *Rehearser) isIdle(change *Change) bool {
 		return false
 	}
 	repeats := reflect.DeepEqual(r.stamped(change.Base).Object, change.Target.Object)
-	if !repeats || !writtenOnlyBy(change.Live, r.Deployer.Manager) || len(fields.Unmet(change.Target, change.Live)) > 0 {
+	if !repeats || !writtenOnlyBy(change.Live, r.Deployer.Manager) {
+		return false
+	}
+	if len(fields.Unmet(change.Target, change.Live)) > 0 {
 		return false
 	}
 	_, sampled := r.idle.sampled.LoadOrStore(change.Resource.Path(change.Ref.Namespace, ""), true)

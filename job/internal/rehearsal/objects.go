@@ -55,7 +55,9 @@ func (r *Rehearser) readDoc(ctx context.Context, result *Result, doc manifest.Do
 		if err != nil {
 			return err
 		}
-		handling := deployer.Handling{ServerSide: result.ServerSide, Replace: r.Flags.Force && !result.ServerSide, Hook: hook}
+		handling := deployer.Handling{
+			ServerSide: result.ServerSide, Replace: r.Flags.Force && !result.ServerSide, Hook: hook,
+		}
 		if r.Deployer.Tracker != nil {
 			handling = r.Deployer.Tracker.Handling(obj, handling)
 		}

@@ -2,31 +2,128 @@ package rehearsal
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// requirePermissions returns an error that lists every right which the upgrade needs and the job lacks.
+// need is a right that a write takes: a rule with one verb.
+type need struct {
+	write *Write
+	right snag.Rule
+}
+
+// requirePermissions returns an error that lists every right which the upgrade needs and the job lacks by then.
 func (r *Rehearser) requirePermissions(ctx context.Context, result *Result) error {
-	var rules, refused []snag.Rule
+	rights := r.rightsIn(ctx, result)
+	var needs []need
+	var refused []snag.Rule
 	for _, write := range result.Timeline.Writes {
-		rules = append(rules, r.untried(write)...)
+		rules := r.untried(write)
+		if write.Refusal.For(cluster.Forbidden, cluster.Escalation) {
+			excused, err := rights.excuse(ctx, write)
+			if err != nil {
+				return err
+			}
+			if excused {
+				rules = r.needs(write)
+			}
+		}
 		if write.Refusal.For(cluster.Forbidden) {
 			refused = append(refused, write.Refusal.Rule)
 		}
+		needs = append(needs, needsOf(write, rules)...)
 	}
 	// One missing right hides the next, and the user should get them all in one run.
 	if len(refused) > 0 {
 		for _, write := range result.Timeline.Writes {
-			rules = append(rules, write.rules(write.Change == result.Record)...)
+			needs = append(needs, needsOf(write, write.rules(write.Change == result.Record))...)
 		}
 	}
-	if err := r.world.Require(ctx, rules); err != nil || len(refused) == 0 {
+	if err := rights.require(ctx, needs); err != nil {
 		return err
 	}
-	return &snag.PermissionError{Rules: cluster.MergeRules(refused)}
+	if len(refused) > 0 {
+		return &snag.PermissionError{Rules: cluster.MergeRules(refused)}
+	}
+	return rights.noteLosses(ctx)
+}
+
+func needsOf(write *Write, rules []snag.Rule) (needs []need) {
+	for _, rule := range rules {
+		for _, verb := range rule.Verbs {
+			right := rule
+			right.Verbs = []string{verb}
+			needs = append(needs, need{write, right})
+		}
+	}
+	return needs
+}
+
+func rightsOf(needs []need) (rights []snag.Rule) {
+	for _, needed := range needs {
+		rights = append(rights, needed.right)
+	}
+	return rights
+}
+
+// require returns a *snag.PermissionError for the rights that the job lacks, and that no earlier write gives it.
+func (r rights) require(ctx context.Context, needs []need) error {
+	failure := r.world.Require(ctx, rightsOf(needs))
+	missing, isMissing := errors.AsType[*snag.PermissionError](failure)
+	if !isMissing {
+		return failure
+	}
+	var open []need
+	for _, needed := range needs {
+		var grant *Shift
+		if slices.ContainsFunc(missing.Rules, needed.isPartOf) && !needed.write.readsFirst(needed.right) {
+			var err error
+			if grant, err = r.grant(ctx, needed.write, needed.right); err != nil {
+				return err
+			}
+		}
+		if grant == nil {
+			open = append(open, needed)
+		} else {
+			needed.write.Unverified = awaits(grant)
+		}
+	}
+	if len(open) == len(needs) {
+		return failure
+	}
+	return r.world.Require(ctx, rightsOf(open))
+}
+
+func (n need) isPartOf(rule snag.Rule) bool {
+	sameKind := rule.APIGroup == n.right.APIGroup && rule.Resource == n.right.Resource
+	return sameKind && rule.Namespace == n.right.Namespace && slices.Contains(rule.Verbs, n.right.Verbs[0])
+}
+
+// readsFirst reports whether a right is needed before the first write. Helm reads its new objects then, and unsnag
+// can judge no other unread.
+func (w *Write) readsFirst(right snag.Rule) bool {
+	return w.Stage == Objects && slices.Contains(right.Verbs, "get")
+}
+
+// needs returns the rights without which the deployer cannot make a write.
+func (r *Rehearser) needs(write *Write) []snag.Rule {
+	rules := r.untried(write)
+	creates := write.Live == nil || write.Hook != nil && !write.ServerSide
+	switch {
+	case write.Deletes || write.Stage == Closing || !write.Sent():
+		return rightsOf(needsOf(write, rules))
+	case write.ServerSide || !creates && !write.Replace:
+		rules = append(rules, write.Resource.RuleOn(write.Ref, "patch"))
+	case !creates:
+		rules = append(rules, write.Resource.RuleOn(write.Ref, "update"))
+	}
+	if creates {
+		rules = append(rules, write.Resource.Rule(write.Ref.Namespace, "create"))
+	}
+	return rightsOf(needsOf(write, rules))
 }
 
 // untried returns the rights for a write that no dry run has put to the test.

@@ -21,7 +21,8 @@ func (r *Rehearser) Start(result *Result, write *Write) Moment {
 // TryPod asks the server about one pod of a workload, as at the time when that starts.
 func (r *Rehearser) TryPod(ctx context.Context, result *Result, write *Write) (*Change, error) {
 	pod := workload.SamplePod(write.Leaves())
-	trial := &Write{Change: &Change{Ref: snag.RefOf(pod), Resource: cluster.Pods, Target: pod}, Stage: write.Stage, at: write.at}
+	sample := &Change{Ref: snag.RefOf(pod), Resource: cluster.Pods, Target: pod}
+	trial := &Write{Change: sample, Stage: write.Stage, at: write.at}
 	if !write.Runs() {
 		trial.Stage, trial.at = Closing, len(result.Timeline.Writes)
 	}

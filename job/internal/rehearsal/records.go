@@ -3,10 +3,10 @@ package rehearsal
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
@@ -22,8 +22,9 @@ func (r *Rehearser) addRecords(result *Result, store *record.Store, history *rec
 		status, like = record.PendingInstall, nil
 	} else {
 		for _, old := range beyondLimit(history, r.Flags.HistoryMax) {
-			deletion := &Change{Ref: old.Ref(), Resource: store.Resource, Source: "--history-max", Live: old.Object, Deletes: true}
-			result.setup = append(result.setup, deletion)
+			result.setup = append(result.setup, &Change{
+				Ref: old.Ref(), Resource: store.Resource, Source: "--history-max", Live: old.Object, Deletes: true,
+			})
 		}
 	}
 	shell := store.Shell(history.NextRevision(), status, like)
@@ -49,7 +50,8 @@ func beyondLimit(history *record.History, most int) []*record.Record {
 	}
 	candidates := slices.Clone(history.Records)
 	if deployed := history.Deployed(); len(deployed) > 0 {
-		candidates = slices.DeleteFunc(candidates, func(old *record.Record) bool { return old == deployed[len(deployed)-1] })
+		spared := deployed[len(deployed)-1]
+		candidates = slices.DeleteFunc(candidates, func(old *record.Record) bool { return old == spared })
 	}
 	return candidates[:min(excess, len(candidates))]
 }
@@ -59,24 +61,61 @@ func beyondLimit(history *record.History, most int) []*record.Record {
 func (r *Rehearser) playClosing(ctx context.Context, closing *Change) error {
 	last := closing.Base
 	if last == nil || last.GetUID() == "" {
+		closing.Unasked = last == nil
 		return nil
 	}
-	patch := &unstructured.Unstructured{Object: map[string]any{}}
-	fields.Labels.Child("status").Set(patch, record.Deployed)
-	fields.At("data", "release").Set(patch, "")
-	body, _ := json.Marshal(patch.Object) // maps of strings always encode
+	relabelled := map[string]*string{}
+	for key := range r.Flags.Labels {
+		if label := fields.Labels.Child(key); !label.Has(closing.Target) && label.Has(last) {
+			relabelled[key] = nil
+		} else if !label.Same(closing.Target, last) {
+			relabelled[key] = new(label.Text(closing.Target))
+		}
+	}
+	refusal, err := r.tryClosing(ctx, closing, relabelled)
+	if refusal == nil || len(relabelled) == 0 {
+		closing.Refusal = refusal
+		return err
+	}
+	// The real update finds the labels in place. A guard may only mind that they change.
+	unlabelled, err := r.tryClosing(ctx, closing, nil)
+	if unlabelled == nil || unlabelled.Message != refusal.Message {
+		closing.Unverified = "the last record, which stands in for it, may not be given the new labels"
+	} else {
+		closing.Refusal = refusal
+	}
+	return err
+}
+
+// recordPatch is a merge patch of a record. A nil label is removed.
+type recordPatch struct {
+	Data struct {
+		Release string `json:"release"`
+	} `json:"data"`
+	Metadata struct {
+		Labels map[string]*string `json:"labels"`
+	} `json:"metadata"`
+}
+
+// tryClosing returns what admission has against marking the last record deployed, with these labels, or nil.
+func (r *Rehearser) tryClosing(
+	ctx context.Context, closing *Change, labels map[string]*string,
+) (*cluster.Refusal, error) {
+	var patch recordPatch
+	patch.Metadata.Labels = map[string]*string{"status": new(record.Deployed)}
+	maps.Copy(patch.Metadata.Labels, labels)
+	body, _ := json.Marshal(patch) // a plain struct always encodes
 	_, err := r.dryRun(ctx, cluster.Request{
-		Method: http.MethodPatch, Path: closing.Resource.Path(closing.Ref.Namespace, last.GetName()),
+		Method: http.MethodPatch, Path: closing.Resource.Path(closing.Ref.Namespace, closing.Base.GetName()),
 		Query:  cluster.ManagedBy(r.Deployer.Manager),
 		Accept: cluster.OnlyMetadata, ContentType: string(types.MergePatchType), Body: body,
 	})
-	refusal := cluster.RefusalOf(err)
-	if refusal == nil {
-		return err
+	switch refusal := cluster.RefusalOf(err); {
+	case refusal == nil:
+		return nil, err
+	case refusal.For(cluster.WebhookDown, cluster.Denied):
+		return refusal, nil
+	default:
+		return nil, nil //nolint:nilnil // it is about the stand-in, or the right to patch, which Helm does not need
 	}
-	// Any other refusal is about the stand-in, or about the right to patch, which Helm does not need.
-	if refusal.For(cluster.WebhookDown, cluster.Denied) {
-		closing.Refusal = refusal
-	}
-	return nil
 }

@@ -25,13 +25,7 @@ type Relief struct {
 
 // String completes "the server could not judge it: ...".
 func (r Relief) String() string {
-	what := "changes"
-	if r.To == nil {
-		what = "is deleted"
-	} else if r.From == nil {
-		what = "is created"
-	}
-	return fmt.Sprintf("the verdict depends on %s, which %s first", r.Ref, what)
+	return fmt.Sprintf("the verdict depends on %s, which %s first", r.Ref, r.verb())
 }
 
 // reliefSearch looks for what relieves one refusal at one moment.
@@ -45,12 +39,14 @@ type reliefSearch struct {
 
 // Reliefs returns the shifts, up to a moment, on which the refusal of a write depends. They follow from the guard that
 // has objected and from the objects that it goes by.
-func (r *Rehearser) Reliefs(ctx context.Context, moment Moment, write *Write, refusal *cluster.Refusal) ([]Relief, error) {
+func (r *Rehearser) Reliefs(
+	ctx context.Context, moment Moment, write *Write, refusal *cluster.Refusal,
+) ([]Relief, error) {
 	q := reliefSearch{moment, r, write, refusal}
 	var reliefs []Relief
 	var err error
 	switch {
-	case refusal.For(cluster.Escalation) && write.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding):
+	case refusal.For(cluster.Escalation) && isBinding(write.Ref):
 		reliefs = q.ofRole(ctx)
 	case refusal.From(cluster.Webhook):
 		reliefs, err = q.ofWebhook(ctx)
@@ -66,6 +62,11 @@ func (r *Rehearser) Reliefs(ctx context.Context, moment Moment, write *Write, re
 		reliefs = q.ofStorageClass(ctx)
 	case refusal.From(cluster.DefaultPriority):
 		reliefs = q.ofDefaultPriority(ctx)
+	case refusal.For(cluster.Invalid) && write.Ref.Is(snag.Service):
+		reliefs = q.ofNodePorts(ctx)
+	}
+	if err == nil && reliefs == nil && q.judgesContent() {
+		reliefs, err = q.ofMutations(ctx)
 	}
 	if world.Unseen(err) {
 		err = nil // the refusal stands, and the report names what could not be read
@@ -98,14 +99,17 @@ func (q reliefSearch) ofRole(ctx context.Context) []Relief {
 }
 
 func (q reliefSearch) ofQuota(ctx context.Context) []Relief {
-	quota := q.Shift(ctx, snag.Key{GroupKind: snag.ResourceQuota, Namespace: q.refused.Ref.Namespace, Name: q.refusal.Subject})
+	key := snag.Key{GroupKind: snag.ResourceQuota, Namespace: q.refused.Ref.Namespace, Name: q.refusal.Subject}
+	quota := q.Shift(ctx, key)
 	if reliefs := only(quota, true, func() bool { return guards.Eased(quota.From, quota.To) }); reliefs != nil {
 		return reliefs
 	}
 	if q.refusal.LacksRequests() {
 		// A LimitRange fills in what a container leaves out.
 		ranges := q.neighbours(ctx, snag.Key{GroupKind: snag.LimitRange}.V1())
-		changed := pick.First(ranges, func(shift *Shift) bool { return shift.To != nil && !fields.Spec.Same(shift.From, shift.To) })
+		changed := pick.First(ranges, func(shift *Shift) bool {
+			return shift.To != nil && !fields.Spec.Same(shift.From, shift.To)
+		})
 		return only(changed, false, func() bool { return true })
 	}
 	// The room is free once the quota's controller has counted again.
@@ -149,5 +153,5 @@ func (q reliefSearch) ofStorageClass(ctx context.Context) []Relief {
 
 func (q reliefSearch) ofDefaultPriority(ctx context.Context) []Relief {
 	class := q.Shift(ctx, snag.Key{GroupKind: snag.PriorityClass, Name: q.refusal.Subject})
-	return only(class, true, func() bool { return !fields.At("globalDefault").True(class.To) })
+	return only(class, true, func() bool { return !guards.GlobalDefault.True(class.To) })
 }

@@ -32,7 +32,7 @@ func (q reliefSearch) ofPolicy(ctx context.Context) ([]Relief, error) {
 			return []Relief{{Shift: shift, Certain: !policy.Covers(request)}}, nil
 		}
 	}
-	if namespace := q.namespaceShift(ctx); namespace != nil && remarked(namespace) {
+	if namespace := q.namespaceShift(ctx); namespace != nil && namespace.Remarked() {
 		if covered := policy.Covers(request); !covered || policy.ReadsNamespace() {
 			return []Relief{{Shift: namespace, Certain: !covered}}, nil
 		}
@@ -47,9 +47,9 @@ func (q reliefSearch) ofPolicy(ctx context.Context) ([]Relief, error) {
 	return nil, nil
 }
 
-// remarked reports whether a shift changes labels or annotations.
-func remarked(shift *Shift) bool {
-	return !fields.Labels.Same(shift.From, shift.To) || !fields.Annotations.Same(shift.From, shift.To)
+// Remarked reports whether the shift changes labels or annotations.
+func (s *Shift) Remarked() bool {
+	return !fields.Labels.Same(s.From, s.To) || !fields.Annotations.Same(s.From, s.To)
 }
 
 // Matters reports whether the object comes, goes, or changes in more than its metadata. Many charts put their own

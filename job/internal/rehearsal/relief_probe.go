@@ -24,7 +24,8 @@ func (q reliefSearch) ofHolders(ctx context.Context) ([]Relief, error) {
 	var contested []guards.Leaf
 	for _, shift := range q.Shifts(ctx, func(key snag.Key) bool { return key != own.Ref.Key() }) {
 		if addresses := guards.Contested(stored, own.Target, shift.From, shift.To); len(addresses) > 0 {
-			reliefs, contested = append(reliefs, Relief{Shift: shift, Addresses: addresses}), append(contested, addresses...)
+			reliefs = append(reliefs, Relief{Shift: shift, Addresses: addresses})
+			contested = append(contested, addresses...)
 		}
 	}
 	if reliefs == nil {

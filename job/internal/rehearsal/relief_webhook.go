@@ -52,7 +52,8 @@ func (q reliefSearch) ofWebhook(ctx context.Context) ([]Relief, error) {
 
 func (q reliefSearch) ofConfigurations(ctx context.Context, request guards.Request) (reliefs []Relief) {
 	for _, shift := range q.Shifts(ctx, IsWebhookConfiguration) {
-		old, then := guards.WebhookNamed(shift.From, q.refusal.Subject), guards.WebhookNamed(shift.To, q.refusal.Subject)
+		name := q.refusal.Subject
+		old, then := guards.WebhookNamed(shift.From, name), guards.WebhookNamed(shift.To, name)
 		// Two installations of one product have webhooks of the same name.
 		if !old.Covers(request) {
 			continue

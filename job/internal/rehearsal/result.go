@@ -107,7 +107,9 @@ type Change struct {
 	Refusal   *cluster.Refusal
 	// Unverified says why the server's verdict is missing or means nothing.
 	Unverified string
-	Warnings   []string
+	// Unasked marks a delete, or the update of a record, for which there is no dry run.
+	Unasked  bool
+	Warnings []string
 
 	// unsent says that the deployer finds nothing to patch.
 	unsent bool

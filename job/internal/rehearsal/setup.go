@@ -50,7 +50,9 @@ func (r *Rehearser) addFolderFile(ctx context.Context, result *Result, file File
 		if err != nil {
 			return err
 		}
-		change := &Change{Ref: snag.RefOf(obj), Resource: resource, Source: file.Name, Target: obj, ServerSide: result.ServerSide}
+		change := &Change{
+			Ref: snag.RefOf(obj), Resource: resource, Source: file.Name, Target: obj, ServerSide: result.ServerSide,
+		}
 		if !served {
 			result.Unserved = append(result.Unserved, change)
 			continue
@@ -85,7 +87,8 @@ func (r *Rehearser) playSetup(ctx context.Context, change *Change) error {
 		return err
 	}
 	// The server has judged against the definition that a repair replaces.
-	if _, repaired := r.world.Planned(change.Ref.Key()); repaired && change.Refusal.For(cluster.FieldConflict, cluster.Invalid) {
+	_, repaired := r.world.Planned(change.Ref.Key())
+	if repaired && change.Refusal.For(cluster.FieldConflict, cluster.Invalid) {
 		change.Refusal = nil
 	}
 	if change.Refusal == nil && (!change.ServerSide || change.After == nil) {

@@ -20,6 +20,18 @@ type Shift struct {
 	By *Write
 }
 
+// verb completes "it ... first".
+func (s *Shift) verb() string {
+	switch {
+	case s.To == nil:
+		return "is deleted"
+	case s.From == nil:
+		return "is created"
+	default:
+		return "changes"
+	}
+}
+
 // Moment is the cluster just before one write.
 type Moment struct {
 	world    *world.World
@@ -77,12 +89,38 @@ func (m Moment) Object(ctx context.Context, ref snag.Ref, question string) (fiel
 	return m.world.Peek(ctx, ref, question)
 }
 
+// Latest returns what has become of an object of the cluster by then, or nil if that is deleted.
+func (m Moment) Latest(obj fields.Object) fields.Object {
+	if last := m.timeline.Last(snag.RefOf(obj).Key(), m.write); last != nil {
+		return last.Leaves()
+	}
+	return obj
+}
+
+// All returns the objects of a kind and namespace as they are by then. It may return a *world.UnseenError.
+func (m Moment) All(ctx context.Context, kind snag.Key, question string) ([]fields.Object, error) {
+	objects, err := m.world.Browse(ctx, kind.V1(), cluster.Query{}, question)
+	ofKind := func(key snag.Key) bool { return key.GroupKind == kind.GroupKind && key.Namespace == kind.Namespace }
+	for _, shift := range m.Shifts(ctx, ofKind) {
+		objects = slices.DeleteFunc(objects, func(obj fields.Object) bool { return obj.GetName() == shift.Ref.Name })
+		if shift.To != nil {
+			objects = append(objects, shift.To)
+		}
+	}
+	return objects, err
+}
+
+// AsTried returns a write's request as a dry run has met it, in the namespace as that is stored.
+func (m Moment) AsTried(ctx context.Context, write *Write, request guards.Request) guards.Request {
+	if namespace := m.Shift(ctx, snag.NamespaceRef(write.Ref.Namespace).Key()); namespace != nil {
+		request.Namespace = namespace.From
+	}
+	return request
+}
+
 // Request returns a write as admission sees it at that moment.
 func (m Moment) Request(ctx context.Context, write *Write) (guards.Request, error) {
-	request := guards.Request{Resource: write.Resource, Old: write.Live, New: write.Leaves()}
-	if write.Hook != nil && !write.Deletes && write.Hook.Replaces() {
-		request.Old = nil
-	}
+	request := guards.Request{Resource: write.Resource, Old: m.timeline.Finds(write), New: write.Leaves()}
 	if write.Ref.Is(snag.Namespace) {
 		request.Namespace = request.New
 	}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -75,6 +76,22 @@ func (t *Timeline) Last(key snag.Key, moment *Write) *Write {
 	return nil
 }
 
+// Finds returns the object that a write meets, or nil.
+func (t *Timeline) Finds(write *Write) fields.Object {
+	if last := t.Last(write.Ref.Key(), write); last != nil && t.Exact {
+		return last.Leaves()
+	}
+	if write.Hook != nil && !write.Deletes && write.Hook.Replaces() {
+		return nil
+	}
+	return write.Live
+}
+
+// MeetsAdmission reports whether a guard can be asked about a write. None is about the delete of what is not there.
+func (t *Timeline) MeetsAdmission(write *Write) bool {
+	return write.Sent() && (!write.Deletes || t.Finds(write) != nil)
+}
+
 // After returns the writes that are certain to follow one.
 func (t *Timeline) After(write *Write) []*Write {
 	if !t.Exact {
@@ -125,7 +142,7 @@ func (r *Rehearser) arrange(result *Result) *Timeline {
 	if t.Exact {
 		t.addHooks(LateHooks, firing(result, late))
 	} else {
-		t.add(LateHooks, slices.DeleteFunc(slices.Clone(result.Hooks), func(hook *Change) bool { return !hook.Fires })...)
+		t.add(LateHooks, pick.Where(result.Hooks, func(hook *Change) bool { return hook.Fires })...)
 	}
 	t.add(Closing, result.closing)
 	return t

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -50,7 +51,7 @@ func (t *recorder) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 	}
 	contentType := request.Header.Get("Content-Type")
-	isWrite := request.Method == http.MethodPost || request.Method == http.MethodPut || request.Method == http.MethodPatch
+	isWrite := slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch}, request.Method)
 	switch {
 	case request.Method == http.MethodGet:
 		return t.read(request)

@@ -83,7 +83,8 @@ func (r *Rehearser) Admits(ctx context.Context, step snag.Step) (*cluster.Refusa
 	write := &Write{Change: &Change{
 		Ref: step.Object, Resource: served, Live: step.Before, Target: step.After, Deletes: step.Op == snag.OpDelete,
 	}}
-	if reliefs, err := r.Reliefs(ctx, Moment{r.world, &Timeline{}, write}, write, refusal); err != nil || reliefs != nil {
+	reliefs, err := r.Reliefs(ctx, Moment{r.world, &Timeline{}, write}, write, refusal)
+	if err != nil || reliefs != nil {
 		return nil, err
 	}
 	return refusal, nil

@@ -16,6 +16,7 @@ var (
 	CronJob            = schema.GroupKind{Group: "batch", Kind: "CronJob"}
 	Job                = schema.GroupKind{Group: "batch", Kind: "Job"}
 	Ingress            = schema.GroupKind{Group: "networking.k8s.io", Kind: "Ingress"}
+	IngressClass       = schema.GroupKind{Group: "networking.k8s.io", Kind: "IngressClass"}
 	PriorityClass      = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
 	RuntimeClass       = schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}
 	StorageClass       = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}

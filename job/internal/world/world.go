@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -83,4 +84,9 @@ func (w *World) Require(ctx context.Context, rules []snag.Rule) error {
 }
 
 // User returns the job's user name, or "" where the server cannot say.
-func (w *World) User(ctx context.Context) string { return w.reader.User(ctx) }
+func (w *World) User(ctx context.Context) string { return w.Identity(ctx).Username }
+
+// Identity returns the job's user name and groups, or nothing where the server cannot say.
+func (w *World) Identity(ctx context.Context) authenticationv1.UserInfo {
+	return w.reader.Identity(ctx)
+}

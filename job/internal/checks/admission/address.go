@@ -36,13 +36,15 @@ func takenAddress(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) er
 		return err
 	}
 	if holder != nil {
-		finding.Message = fmt.Sprintf("It asks for the cluster IP of Service %s/%s.", holder.GetNamespace(), holder.GetName())
+		finding.Message = fmt.Sprintf("It asks for the cluster IP of Service %s/%s.",
+			holder.GetNamespace(), holder.GetName())
 		finding.HelmError = "provided IP is already allocated"
 		finding.Fields = diagnose.Differences(c.Live, c.Target, clusterIP)
 		p.Report(finding)
 	} else if rival, shared := rivalInChart(p, c); rival != nil {
 		finding.Message = fmt.Sprintf("It asks for the same address as %s.", rival.Ref)
-		finding.HelmError, finding.Fields = "provided port is already allocated", diagnose.Differences(nil, c.Target, shared)
+		finding.HelmError = "provided port is already allocated"
+		finding.Fields = diagnose.Differences(nil, c.Target, shared)
 		p.Report(finding)
 	}
 	return nil

@@ -37,15 +37,21 @@ func handOver(p *diagnose.Pass, heir *rehearsal.Change, relief rehearsal.Relief)
 	}
 	made := snag.RepairBy("move what it asks for from " + holder.Ref.String() + " first")
 	made.Risks = []string{
-		"No object has the address for the moment between two writes.", "`helm rollback` may fail on the same address.",
+		"No object has the address for the moment between two writes.",
+		"`helm rollback` may fail on the same address.",
 	}
 	switch {
+	case heir.Ref.Is(snag.Service):
+		if !moveNodePorts(made, p, heir, relief) {
+			return nil, nil //nolint:nilnil // one of the two would lose a port
+		}
 	case heir.Live == nil && holder.Deletes:
 		made.Summary = "delete " + holder.Ref.String() + " and create this one in its place"
 		made.Steps = []snag.Step{{Op: snag.OpDelete, Object: holder.Ref, Before: holder.Live}}
 		addSuccessor(made, p, heir, holder.Live)
 		if !heir.Ref.Is(snag.Ingress) {
-			made.Risks = append(made.Risks, "Its operator may destroy what the old one stands for, before Helm's hooks have run.")
+			made.Risks = append(made.Risks,
+				"Its operator may destroy what the old one stands for, before Helm's hooks have run.")
 			made.Irreversible = "undo brings the object back, but not what its operator deleted"
 		}
 	case heir.Ref.Is(snag.Ingress):

@@ -89,7 +89,9 @@ func (l *ledger) overdraft(ctx context.Context, p *diagnose.Pass, name string) (
 }
 
 // used returns what is taken before the first write. For a limit that is new, nobody has counted that yet.
-func (l *ledger) used(ctx context.Context, p *diagnose.Pass, kind cluster.Resource, name string) (resource.Quantity, error) {
+func (l *ledger) used(
+	ctx context.Context, p *diagnose.Pass, kind cluster.Resource, name string,
+) (resource.Quantity, error) {
 	used, counted := guards.Used(l.found)[name]
 	if counted {
 		return used, nil

@@ -75,15 +75,16 @@ func meetingsOf(
 		if later.Ref.Key() == configuration.Ref.Key() {
 			break
 		}
-		if !later.Sent() || later.Deletes && later.Live == nil {
+		if !p.Result.Timeline.MeetsAdmission(later) {
 			continue
 		}
-		request, err := p.Rehearser.Before(p.Result, later).Request(ctx, later)
+		moment := p.Rehearser.Before(p.Result, later)
+		request, err := moment.Request(ctx, later)
 		if err != nil {
 			return nil, err
 		}
 		met := meeting{configuration: configuration, guarded: later, webhook: webhook}
-		if old.Covers(request) && old.SameServer(webhook) {
+		if !later.Unasked && old.Covers(moment.AsTried(ctx, later, request)) && old.SameServer(webhook) {
 			met.asked = old
 		}
 		if webhook.Covers(request) && !met.rehearsed() {
@@ -117,32 +118,40 @@ func reportMeetings(ctx context.Context, p *diagnose.Pass, meetings []meeting) e
 			open = append(open, met.guarded.Ref)
 		}
 	}
-	if len(open) > 0 {
-		message := fmt.Sprintf("The upgrade sets up the webhook %s, whose server may be asked about %s before it is ready.",
-			meetings[0].webhook.Name, snag.Names(open))
-		p.Report(diagnose.Unverified(meetings[0].configuration.Ref, message))
+	if len(open) == 0 {
+		return nil
 	}
+	text := "The upgrade sets up the webhook %s, whose server may be asked about %s before it is ready."
+	if slices.ContainsFunc(meetings, meeting.replacesCA) {
+		text = "The upgrade replaces the caBundle of the webhook %s. Its server may still show a certificate of the " +
+			"old CA when it is asked about %s."
+	}
+	message := fmt.Sprintf(text, meetings[0].webhook.Name, snag.Names(open))
+	p.Report(diagnose.Unverified(meetings[0].configuration.Ref, message))
 	return nil
 }
 
 // failure returns the finding for a meeting that cannot go well, or nil.
 func (m meeting) failure(ctx context.Context, p *diagnose.Pass) (*diagnose.Finding, error) {
-	overlooked := m.guarded.Stage == rehearsal.Pruning && p.Deployer.Prune.IgnoresFailure
-	if !m.webhook.FailsClosed() || len(m.webhook.MatchConditions) > 0 || overlooked {
+	if !stopsHelm(p, m.webhook, m.guarded) {
 		return nil, nil //nolint:nilnil // there is none
 	}
 	finding := &diagnose.Finding{
 		Code: codeWebhookNotReady, Object: m.configuration.Ref,
 		HelmError: fmt.Sprintf("failed calling webhook %q", m.webhook.Name),
 	}
-	if m.losesTrust(p.Result.Timeline) {
+	service, err := serviceOf(ctx, p, m.webhook, m.guarded)
+	if err != nil && !world.Unseen(err) {
+		return nil, err
+	}
+	if m.losesTrust(p.Result.Timeline, service) {
 		finding.Message = fmt.Sprintf("It replaces the CA of the webhook %s, which is then asked about %s, "+
 			"while its server still shows the old certificate.", m.webhook.Name, m.guarded.Ref)
 		finding.Fields = []snag.FieldChange{{Path: m.webhook.Path.Child("clientConfig", "caBundle").String()}}
 		finding.Remedy = "Keep the CA from one upgrade to the next, or list the old one beside the new."
 		return finding, nil
 	}
-	why, err := m.whyNoServer(ctx, p)
+	why, err := whyNoServer(ctx, p, m.webhook, m.guarded)
 	if err != nil || why == "" {
 		return nil, err
 	}
@@ -153,43 +162,53 @@ func (m meeting) failure(ctx context.Context, p *diagnose.Pass) (*diagnose.Findi
 	return finding, nil
 }
 
-// losesTrust reports whether a server that has just answered the dry run will fail the handshake.
-func (m meeting) losesTrust(timeline *rehearsal.Timeline) bool {
-	if m.asked == nil || !m.webhook.Distrusts(m.asked) || timeline.PausesBetween(m.configuration, m.guarded) {
-		return false
-	}
-	// Where the webhook was down, the new CA may be the cure.
-	return m.guarded.Unverified == ""
+// stopsHelm reports whether the operation is certain to fail if a webhook that covers a write does not answer.
+func stopsHelm(p *diagnose.Pass, webhook *guards.Webhook, guarded *rehearsal.Write) bool {
+	return webhook.FailsClosed() && len(webhook.MatchConditions) == 0 && !overlooked(p, guarded)
 }
 
+// serviceOf returns a webhook's Service as it is before a write, or nil.
+func serviceOf(
+	ctx context.Context, p *diagnose.Pass, webhook *guards.Webhook, guarded *rehearsal.Write,
+) (fields.Object, error) {
+	if webhook.Service().Name == "" {
+		return nil, nil //nolint:nilnil // it has a URL
+	}
+	return p.Rehearser.Before(p.Result, guarded).Object(ctx, webhook.Service().V1(), serverQuestion)
+}
+
+const serverQuestion = "whether the server of a webhook is ready"
+
 // whyNoServer completes "its server cannot answer by then", or returns "" if it may.
-func (m meeting) whyNoServer(ctx context.Context, p *diagnose.Pass) (string, error) {
-	const question = "whether the server of a new webhook is ready"
-	ref := m.webhook.Service().V1()
+func whyNoServer(
+	ctx context.Context, p *diagnose.Pass, webhook *guards.Webhook, guarded *rehearsal.Write,
+) (string, error) {
+	ref := webhook.Service().V1()
 	if ref.Name == "" {
 		return "", nil
 	}
 	timeline := p.Result.Timeline
-	service, err := p.Rehearser.Before(p.Result, m.guarded).Object(ctx, ref, question)
+	service, err := serviceOf(ctx, p, webhook, guarded)
 	if err != nil {
 		return "", err
 	}
 	// An operator or a hook's code may bring a server, given time.
 	mayCome := slices.ContainsFunc(timeline.Writes, func(earlier *rehearsal.Write) bool {
 		brings := service == nil || earlier.Runs() || rehearsal.Selects(service, earlier.Leaves())
-		inTime := timeline.Precedes(earlier, m.guarded) && timeline.PausesBetween(earlier, m.guarded)
+		inTime := timeline.Precedes(earlier, guarded) && timeline.PausesBetween(earlier, guarded)
 		return brings && inTime
 	})
-	selector := fields.Spec.Child("selector").Strings(service)
+	selected := labels.Set(selector.Strings(service))
 	switch {
-	case mayCome || service != nil && len(selector) == 0:
+	case mayCome || service != nil && len(selected) == 0:
 		return "", nil
 	case service == nil:
 		return ref.String() + " does not exist", nil
 	}
 	all := snag.Key{GroupKind: snag.Pod, Namespace: ref.Namespace}.V1()
-	pods, err := p.World.Browse(ctx, all, cluster.Query{Labels: labels.Set(selector).String()}, question)
-	if err != nil || slices.ContainsFunc(pods, workload.Ready) {
+	pods, err := p.World.Browse(ctx, all, cluster.Query{Labels: selected.String()}, serverQuestion)
+	takesAny := len(pods) > 0 && fields.Spec.Child("publishNotReadyAddresses").True(service)
+	if err != nil || takesAny || slices.ContainsFunc(pods, workload.Ready) {
 		return "", err
 	}
 	return "no pod behind " + ref.String() + " is ready, and Helm does not wait for one", nil

@@ -32,12 +32,14 @@ var codeWrongOrder = &snag.Explanation{
 		"denied the request: host ... is already defined in ingress",
 		"failed calling webhook",
 		"exceeded quota",
+		"provided port is already allocated",
 	},
 	Cause: "Helm writes by kind and name, and deletes last. So a renamed Ingress meets its predecessor, a " +
 		"renamed Service finds the quota full, and an object meets the webhook, policy, quota or limit that the " +
 		"chart drops or eases.",
 	Repair: "With --allow recreate, makes that one change first. A host or port moves to the object that is to have " +
-		"it, and goes on leading to the old backends. A guard is deleted or eased as the chart has it. Under a full " +
+		"it, and goes on leading to the old backends; only a node port that moves to a live Service leads to that " +
+		"one's pods. A guard is deleted or eased as the chart has it. Under a full " +
 		"quota, a dropped Service, Ingress or unused ConfigMap gives way to its successor.",
 	Risk: "No object has the address for the moment between two writes. A guard stays eased, and an old name gone, " +
 		"even if Helm never runs.",
@@ -46,8 +48,7 @@ var codeWrongOrder = &snag.Explanation{
 func wrongOrder(ctx context.Context, p *diagnose.Pass) error {
 	timeline := p.Result.Timeline
 	for _, write := range timeline.Distinct() {
-		overlooked := write.Stage == rehearsal.Pruning && p.Deployer.Prune.IgnoresFailure
-		if !p.Unexplained(write.Change) || overlooked {
+		if !p.Unexplained(write.Change) || overlooked(p, write) {
 			continue
 		}
 		reliefs, err := p.Rehearser.Reliefs(ctx, p.Rehearser.Before(p.Result, nil), write, write.Refusal)
@@ -57,15 +58,30 @@ func wrongOrder(ctx context.Context, p *diagnose.Pass) error {
 		late := pick.Where(reliefs, func(relief rehearsal.Relief) bool {
 			return relief.By != nil && relief.By.Change != write.Change && !timeline.Precedes(relief.By, write)
 		})
-		for _, relief := range late {
-			made, err := reorder(p, write, relief)
-			if err != nil {
-				return err
-			}
-			if made != nil {
-				reportLate(p, write, relief, made)
-				break // the next round shows whether that is enough
-			}
+		if err := bringAhead(p, write, late); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// bringAhead reports the first of the late reliefs that has a repair. Failing that, it names the holder of an address.
+func bringAhead(p *diagnose.Pass, write *rehearsal.Write, late []rehearsal.Relief) error {
+	for _, relief := range late {
+		made, err := reorder(p, write, relief)
+		if err != nil {
+			return err
+		}
+		if made != nil {
+			reportLate(p, write, relief, made)
+			return nil // the next round shows whether that is enough
+		}
+	}
+	for _, relief := range late {
+		// A holder that a repair of this round has dealt with may be out of the way in the next.
+		if relief.Certain && relief.Addresses != nil && !p.Withheld(relief.Ref.Key()) {
+			reportLate(p, write, relief, nil)
+			break
 		}
 	}
 	return nil
@@ -95,8 +111,11 @@ func reportLate(p *diagnose.Pass, write *rehearsal.Write, relief rehearsal.Relie
 	for _, address := range relief.Addresses {
 		finding.Fields = append(finding.Fields, diagnose.Differences(nil, write.Target, address.Path)...)
 	}
-	finding.Repair = made
-	finding.Needs = diagnose.Consent{Grant: snag.Recreate, Objects: []snag.Ref{relief.Ref, write.Ref}}
+	if finding.Repair = made; made == nil {
+		finding.Remedy = fmt.Sprintf("Have %s give up the address in one upgrade, and take it in the next.", relief.Ref)
+	} else {
+		finding.Needs = diagnose.Consent{Grant: snag.Recreate, Objects: []snag.Ref{relief.Ref, write.Ref}}
+	}
 	p.Report(finding)
 }
 
@@ -141,13 +160,14 @@ func takeEasing(live, charted fields.Object, webhook string) {
 
 // moveDefault makes another PriorityClass the default. The old one stays for the pods that name it.
 func moveDefault(p *diagnose.Pass, heir, old *rehearsal.Change) *snag.Repair {
-	isDefault := fields.At("globalDefault")
+	isDefault := guards.GlobalDefault
 	made := snag.RepairBy("make it the default in the place of " + old.Ref.String())
 	made.Steps = remedy.PatchAhead(p, old, func(live fields.Object) { isDefault.Remove(live) })
 	if heir.Live == nil {
 		made.Steps = append(made.Steps, remedy.Create(p, heir.ServerSide, remedy.Ahead(heir.Target)))
 	} else {
-		made.Steps = append(made.Steps, remedy.PatchAhead(p, heir, func(live fields.Object) { isDefault.Set(live, true) })...)
+		marking := remedy.PatchAhead(p, heir, func(live fields.Object) { isDefault.Set(live, true) })
+		made.Steps = append(made.Steps, marking...)
 	}
 	return made
 }

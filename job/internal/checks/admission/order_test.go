@@ -19,8 +19,10 @@ func TestWritesBesideTheChartsObjects(t *testing.T) {
 func TestEarlierWriteChangesAVerdict(t *testing.T) {
 	replay.Check(t,
 		replay.Helm3("chart-raises-its-quota", replay.Unverified("Service/admin", "ResourceQuota/allowance")),
-		replay.Helm3("chart-lowers-its-quota", replay.Blocked("quota", "ResourceQuota/allowance").At("spec.hard.services")),
-		replay.Helm4("chart-widens-its-limit-range", replay.Unverified("PersistentVolumeClaim/files", "LimitRange/limits")),
+		replay.Helm3("chart-lowers-its-quota",
+			replay.Blocked("quota", "ResourceQuota/allowance").At("spec.hard.services")),
+		replay.Helm4("chart-widens-its-limit-range",
+			replay.Unverified("PersistentVolumeClaim/files", "LimitRange/limits")),
 		replay.Helm4("chart-narrows-its-limit-range",
 			replay.Blocked("rejected", "PersistentVolumeClaim/files").At("spec.resources.requests.storage")),
 		replay.Helm3("route-moves-to-a-later-ingress", replay.Unverified("Ingress/blog", "Ingress/site")),

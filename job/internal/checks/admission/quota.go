@@ -63,7 +63,8 @@ func quotaSums(ctx context.Context, p *diagnose.Pass) error {
 			continue
 		}
 		present[write.Ref.Key()] = write.Leaves()
-		entries[write.Ref.Namespace] = append(entries[write.Ref.Namespace], entry{write.Resource, before, write.Leaves(), write})
+		made := entry{write.Resource, before, write.Leaves(), write}
+		entries[write.Ref.Namespace] = append(entries[write.Ref.Namespace], made)
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(entries)) {
 		if namespace == "" || !worthSumming(entries[namespace]) {
@@ -87,7 +88,8 @@ func takesRoom(write *rehearsal.Write, before fields.Object) bool {
 // worthSumming reports whether the dry runs leave anything open. One that is alone has had its answer.
 func worthSumming(entries []entry) bool {
 	taking := pick.Where(entries, func(e entry) bool { return e.after != nil })
-	return len(taking) > 1 || slices.ContainsFunc(taking, func(e entry) bool { return e.write != nil && e.write.Unverified != "" })
+	unanswered := func(e entry) bool { return e.write != nil && e.write.Unverified != "" }
+	return len(taking) > 1 || slices.ContainsFunc(taking, unanswered)
 }
 
 // entriesOfRepairs returns, by namespace, the journal and what the planned repairs leave.

@@ -72,7 +72,10 @@ var CodeForce = &snag.Explanation{
 		"post-renderer `unsnag post-render`, which pins those values. `unsnag run` attaches it by itself.",
 }
 
-const changeTheChart = "Change the chart or its values."
+const (
+	changeTheChart = "Change the chart or its values."
+	bringItBack    = "Bring the webhook back, or delete its configuration if it is a leftover."
+)
 
 func rejected(_ context.Context, p *diagnose.Pass) error {
 	if p.Result.FlagError != "" {
@@ -93,7 +96,7 @@ func rejected(_ context.Context, p *diagnose.Pass) error {
 	}
 	for _, write := range refused {
 		finding := Rejection(write.Change, write.Refusal)
-		if write.Stage == rehearsal.Pruning && p.Deployer.Prune.IgnoresFailure {
+		if overlooked(p, write) {
 			finding.Optional, finding.HelmError = true, ""
 			finding.Message += " Helm overlooks that, and leaves the object behind: " + write.HelmError(write.Refusal)
 		}
@@ -112,7 +115,8 @@ func Rejection(c *rehearsal.Change, refusal *cluster.Refusal) diagnose.Finding {
 		finding.Code = codeHookRejected
 	}
 	if c.Deletes {
-		finding.Message, finding.Remedy = "The API server refuses to delete it", "Have its deletion allowed, or keep it."
+		finding.Message = "The API server refuses to delete it"
+		finding.Remedy = "Have its deletion allowed, or keep it."
 	}
 	for _, cause := range refusal.Causes {
 		if cause.Field != "" && cause.Field != "patch" {
@@ -134,7 +138,7 @@ func nameTheCause(finding *diagnose.Finding, c *rehearsal.Change, refusal *clust
 	case refusal.For(cluster.WebhookDown):
 		finding.Code = codeWebhookDown
 		finding.Message = "The webhook " + refusal.Subject + " must be asked about it and does not answer"
-		finding.Remedy = "Bring the webhook back, or delete its configuration if it is a leftover."
+		finding.Remedy = bringItBack
 	case refusal.For(cluster.Quota):
 		finding.Code = codeQuota
 		finding.Message = "The quota " + refusal.Subject + " does not admit it"

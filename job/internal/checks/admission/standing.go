@@ -1,0 +1,178 @@
+package admission
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/guards"
+	"github.com/unsnag/unsnag/job/internal/pick"
+	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/world"
+)
+
+// guard is a webhook, or a policy under one binding, that the cluster has now.
+type guard struct {
+	// name is as a sentence has it.
+	name    string
+	webhook *guards.Webhook
+	policy  *guards.Policy
+	// sources are a webhook's configuration, or a policy and its binding.
+	sources []fields.Object
+}
+
+func (g *guard) covers(request guards.Request) bool {
+	return g.webhook.Covers(request) || g.policy.Covers(request)
+}
+
+// validates reports whether the guard is there to deny. A mutating webhook seldom does.
+func (g *guard) validates() bool { return !snag.RefOf(g.sources[0]).Is(guards.MutatingWebhooks) }
+
+// standsAt reports whether the upgrade has left the guard as it is by then. Other checks follow those that it changes.
+func (g *guard) standsAt(moment rehearsal.Moment) bool {
+	part := fields.Spec
+	if g.webhook != nil {
+		part = g.webhook.Path
+	}
+	changed := func(source fields.Object) bool { return !part.Same(source, moment.Latest(source)) }
+	return !slices.ContainsFunc(g.sources, changed)
+}
+
+// storedOfKind lists one kind of admission's configuration. Few tenants may, and so a refusal is no blind spot: nearly
+// each of their runs would report it.
+func storedOfKind(ctx context.Context, p *diagnose.Pass, kind schema.GroupKind) ([]fields.Object, error) {
+	apis, err := p.World.APIs()
+	if err != nil {
+		return nil, err
+	}
+	resource, served := apis.Resource(kind.WithVersion("v1"))
+	if !served {
+		return nil, nil
+	}
+	stored, err := p.World.List(ctx, cluster.Query{Resource: resource})
+	if cluster.Refused(err, cluster.Forbidden) {
+		return nil, nil
+	}
+	return stored, err
+}
+
+// standingGuards returns the webhooks and policies of the cluster that the job may see.
+func standingGuards(ctx context.Context, p *diagnose.Pass) ([]*guard, error) {
+	var mutating, validating, bindings, policies []fields.Object
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		mutating, err = storedOfKind(ctx, p, guards.MutatingWebhooks)
+		return err
+	})
+	group.Go(func() (err error) {
+		validating, err = storedOfKind(ctx, p, guards.ValidatingWebhooks)
+		return err
+	})
+	group.Go(func() (err error) {
+		if bindings, err = storedOfKind(ctx, p, guards.PolicyBinding); len(bindings) > 0 {
+			policies, err = storedOfKind(ctx, p, guards.ValidatingPolicy)
+		}
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	var found []*guard
+	for _, configuration := range slices.Concat(mutating, validating) {
+		for _, webhook := range guards.Webhooks(configuration) {
+			sources := []fields.Object{configuration}
+			found = append(found, &guard{name: "webhook " + webhook.Name, webhook: webhook, sources: sources})
+		}
+	}
+	for _, binding := range bindings {
+		name := guards.PolicyOf(binding).Name
+		source := pick.First(policies, func(obj fields.Object) bool { return obj.GetName() == name })
+		if policy := guards.BoundPolicy(source, binding); policy != nil {
+			sources := []fields.Object{source, binding}
+			found = append(found, &guard{name: "policy " + name, policy: policy, sources: sources})
+		}
+	}
+	return found, nil
+}
+
+// StandingGuards finds the writes that a guard of the cluster judges otherwise than any dry run could show.
+var StandingGuards = &diagnose.Check{
+	Name:  "standing-guards",
+	Codes: []*snag.Explanation{codeWebhookDown, diagnose.CodeUnverified},
+	Phase: diagnose.Verdict,
+	Run:   meetStandingGuards,
+}
+
+// meetStandingGuards reads the guards only if there is a doubt, which most upgrades do not have.
+func meetStandingGuards(ctx context.Context, p *diagnose.Pass) error {
+	doubts := doubtsOf(ctx, p)
+	if len(doubts) == 0 {
+		return nil
+	}
+	standing, err := standingGuards(ctx, p)
+	if err != nil {
+		return err
+	}
+	for _, judge := range standing {
+		if err := reportDoubts(ctx, p, judge, doubts); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func reportDoubts(ctx context.Context, p *diagnose.Pass, judge *guard, doubts []doubt) error {
+	var reasons []string
+	open := map[string][]snag.Ref{}
+	for _, doubted := range doubts {
+		moment := p.Rehearser.Before(p.Result, doubted.write)
+		request, err := moment.Request(ctx, doubted.write)
+		if err != nil {
+			return err
+		}
+		if !judge.covers(request) || !judge.standsAt(moment) || !doubted.concerns(judge, request) {
+			continue
+		}
+		if down, err := reportDown(ctx, p, judge, doubted); err != nil || down {
+			return err
+		}
+		if open[doubted.reason] == nil {
+			reasons = append(reasons, doubted.reason)
+		}
+		open[doubted.reason] = append(open[doubted.reason], doubted.write.Ref)
+	}
+	for _, reason := range reasons {
+		message := fmt.Sprintf("The %s will judge %s, and no dry run can show how: %s.",
+			judge.name, snag.Names(open[reason]), reason)
+		p.Report(diagnose.Unverified(snag.Ref{}, message))
+	}
+	return nil
+}
+
+// reportDown reports a webhook that is certain not to answer, and says whether it has.
+func reportDown(ctx context.Context, p *diagnose.Pass, judge *guard, doubted doubt) (bool, error) {
+	if judge.webhook == nil || !stopsHelm(p, judge.webhook, doubted.write) {
+		return false, nil
+	}
+	why, err := whyNoServer(ctx, p, judge.webhook, doubted.write)
+	if err != nil && !world.Unseen(err) {
+		return false, err
+	}
+	if why == "" {
+		return false, nil
+	}
+	p.Report(diagnose.Finding{
+		Code: codeWebhookDown, Object: doubted.write.Ref, Remedy: bringItBack,
+		HelmError: fmt.Sprintf("failed calling webhook %q", judge.webhook.Name),
+		Message: fmt.Sprintf("The %s must be asked about it: %s. Its server cannot answer by then: %s.",
+			judge.name, doubted.reason, why),
+	})
+	return true, nil
+}
