@@ -115,6 +115,13 @@ func TestRefusals(t *testing.T) {
 	})
 }
 
+func TestUnverifiableFaults(t *testing.T) {
+	eachFault(t, fault.Unverifiable, func(s *scene.Scene, want fault.Want) {
+		s.Fix().Healthy().Finds("unverified", scene.Unverified).Mentions(want.Mentions...)
+		helmAloneFails(s, want)
+	})
+}
+
 func TestHarmlessUpgrades(t *testing.T) {
 	eachFault(t, fault.Harmless, func(s *scene.Scene, want fault.Want) {
 		if want.Code == "" {

@@ -91,6 +91,51 @@ func TestRightsThatNameObjects(t *testing.T) {
 	})
 }
 
+// limitToGranting lets unsnag and Helm write roles with any rights, and only read Services.
+func limitToGranting(s *scene.Scene) {
+	limitBoth(s, coreRule("configmaps, secrets", everyVerb), coreRule("services", "get"),
+		"{apiGroups: [rbac.authorization.k8s.io], resources: ['*'], verbs: ['*']}")
+}
+
+var servicesRole = doc.Role("services").With("rules: [" + coreRule("services", everyVerb) + "]")
+
+func TestChartGivesTheDeployerARight(t *testing.T) {
+	scene.EachHelm(t, func(_ *testing.T, s *scene.Scene) {
+		s.Deploy(doc.ConfigMap("settings", "{}"))
+		limitToGranting(s)
+		late := doc.Service("api").Hook("post-upgrade")
+
+		s.Incoming(servicesRole, doc.RoleBinding("services", "Role/services", "other"), late)
+		s.Fix().Exits(1).Mentions("on services")
+		binding := doc.RoleBinding("services", "Role/services", scene.Account)
+		s.Incoming(servicesRole, binding, late.Hook("pre-upgrade"))
+		s.Fix().Exits(1).Mentions("on services")
+
+		s.Incoming(servicesRole, binding, doc.Service("admin"), late)
+		s.Fix().Healthy().Mentions("Service/admin", "Service/api", "right depends on Role/services")
+		if upgradeAsAccount(s).Exit != 0 { // Helm races the authorizer's cache
+			s.Expect(s.May(scene.Account, "create", "services"))
+			upgradeAsAccount(s).Exits(0)
+		}
+	})
+}
+
+func TestChartTakesARightFromTheDeployer(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	s.Deploy(servicesRole, doc.RoleBinding("services", "Role/services", scene.Account))
+	limitToGranting(s)
+	s.Expect(s.May(scene.Account, "create", "services"))
+	late := doc.Service("api").Hook("post-upgrade")
+
+	s.Incoming(servicesRole, doc.RoleBinding("renamed", "Role/services", scene.Account), late)
+	if renamed := s.Fix().Healthy(); strings.Contains(renamed.Stdout, "comes from") {
+		renamed.Fatalf("another binding gives the right, so it is not lost")
+	}
+	s.Incoming(servicesRole, late)
+	s.Fix().Healthy().Mentions("Service/api", "comes from RoleBinding/services, which is deleted first")
+}
+
 func TestPodsThatMayNotBeTriedAreUnverified(t *testing.T) {
 	t.Parallel()
 	s := scene.Single(t)

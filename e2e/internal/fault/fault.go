@@ -66,11 +66,16 @@ var (
 	Refused = slices.Concat(
 		foreignOwners, losses, cascades, overwrites, harmfulRepairs, rejections, surroundings, refusedMoves,
 		refusedWrites, causesBrought, neededInVain, certainlyDoomed,
+		hiddenRefusals, certainMeetings, hopelessOrders,
 	)
+	// Unverifiable faults make Helm fail, and nothing can show that beforehand. They end in exit 0, and an unverified
+	// finding with the Mentions.
+	Unverifiable = openMeetings
 	// Harmless states look like faults and are none. Their Want has only After, and a Code if a warning is due.
 	Harmless = slices.Concat(
 		harmless, unneeded, containedDeletions, harmlessOverwrites, restraints,
 		harmlessUninstalls, twins, crdDifferences, harmlessWrites, causesRemoved, neededInTime, perhapsDoomed, notDoomed,
+		curedRefusals, harmlessMeetings,
 	)
 )
 
@@ -112,8 +117,8 @@ func (f Fault) Prepare(t scene.T, helm tools.Helm) (*scene.Scene, Want) {
 	return s, want
 }
 
-// All returns the three catalogues as one.
-func All() []Fault { return slices.Concat(Repairable, Refused, Harmless) }
+// All returns the catalogues as one.
+func All() []Fault { return slices.Concat(Repairable, Refused, Unverifiable, Harmless) }
 
 // Named returns the fault of that name.
 func Named(name string) Fault {

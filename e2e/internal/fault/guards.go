@@ -21,7 +21,10 @@ import (
 // sincePolicies is the first Kubernetes with ValidatingAdmissionPolicy v1.
 const sincePolicies = "1.30"
 
-var onlyAsk = metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+var (
+	onlyAsk         = metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	onlyAskToDelete = metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}
+)
 
 // admits claims that the API server would create the object.
 func admits(s *scene.Scene, d doc.Doc) scene.Claim {
@@ -58,7 +61,7 @@ func pauseAfterLimits(s *scene.Scene, until scene.Claim) doc.Doc {
 func forbidDeleting(s *scene.Scene, resource, sample string) {
 	s.Create(doc.Policy("DELETE", resource, "false", "kept by policy")...)
 	s.Expect(scene.That("the policy is in force", func() bool {
-		err := s.TryDelete(sample, metav1.DeleteOptions{DryRun: onlyAsk.DryRun})
+		err := s.TryDelete(sample, onlyAskToDelete)
 		return err != nil && strings.Contains(err.Error(), "kept by policy")
 	}))
 }
@@ -142,5 +145,6 @@ func secondNamespace(level string) doc.Doc {
 }
 
 func claimsUpTo(size string) doc.Doc {
-	return doc.New("v1", "LimitRange", "limits").Spec("limits: [{type: PersistentVolumeClaim, max: {storage: " + size + "}}]")
+	return doc.New("v1", "LimitRange", "limits").
+		Spec("limits: [{type: PersistentVolumeClaim, max: {storage: " + size + "}}]")
 }

@@ -16,7 +16,10 @@ var (
 		{Name: "chart-lowers-its-quota", Stage: chartLowersItsQuota, Only: helm3, Loopback: true},
 		{Name: "chart-raises-its-quota-too-little", Stage: chartRaisesItsQuotaTooLittle, Only: helm4},
 		{Name: "chart-narrows-its-limit-range", Stage: chartNarrowsItsLimitRange, Only: helm4, Loopback: true},
-		{Name: "chart-tightens-pod-security", Stage: chartTightensPodSecurity, Only: helm3, Since: "1.23", Loopback: true},
+		{
+			Name: "chart-tightens-pod-security", Stage: chartTightensPodSecurity,
+			Only: helm3, Since: "1.23", Loopback: true,
+		},
 		{Name: "new-webhook-has-no-server-yet", Stage: newWebhookHasNoServerYet, Only: helm4, Loopback: true},
 		{Name: "chart-replaces-the-ca", Stage: chartReplacesTheCA, Only: helm4, Loopback: true},
 		{Name: "denial-names-a-new-role", Stage: denialNamesANewRole, Only: helm3, Since: sincePolicies},
@@ -25,11 +28,17 @@ var (
 	causesRemoved = []Fault{
 		{Name: "chart-raises-its-quota", Stage: chartRaisesItsQuota, Only: helm3, Loopback: true},
 		{Name: "chart-widens-its-limit-range", Stage: chartWidensItsLimitRange, Only: helm4, Loopback: true},
-		{Name: "chart-relaxes-pod-security", Stage: chartRelaxesPodSecurity, Only: helm4, Since: "1.23", Loopback: true},
+		{
+			Name: "chart-relaxes-pod-security", Stage: chartRelaxesPodSecurity,
+			Only: helm4, Since: "1.23", Loopback: true,
+		},
 		{Name: "chart-lets-its-webhook-fail-open", Stage: chartLetsItsWebhookFailOpen, Only: helm4, Loopback: true},
 		{Name: "new-webhook-fails-open", Stage: newWebhookFailsOpen, Only: helm4},
 		{Name: "chart-adds-a-ca", Stage: chartAddsACA, Only: helm4, Loopback: true},
-		{Name: "policy-parameter-changes-first", Stage: policyParameterChangesFirst, Only: helm3, Since: sincePolicies, Loopback: true},
+		{
+			Name: "policy-parameter-changes-first", Stage: policyParameterChangesFirst,
+			Only: helm3, Since: sincePolicies, Loopback: true,
+		},
 		{Name: "route-moves-to-a-later-ingress", Stage: routeMovesToALaterIngress, Only: helm3, Loopback: true},
 		{Name: "webhook-wants-a-new-secret", Stage: webhookWantsANewSecret, Only: helm4, Loopback: true},
 	}
@@ -53,7 +62,8 @@ func chartRaisesItsQuota(s *scene.Scene) Want {
 func chartRaisesItsQuotaTooLittle(s *scene.Scene) Want {
 	oneServiceOf(s, "1")
 	s.Expect(refuses(s, doc.Service("probe"), "exceeded quota"))
-	s.Incoming(doc.Quota("allowance", "{services: 2}"), doc.Service("api"), doc.Service("admin"), doc.Service("metrics"))
+	s.Incoming(doc.Quota("allowance", "{services: 2}"), doc.Service("api"), doc.Service("admin"),
+		doc.Service("metrics"))
 	return hopeless(s, "quota", "exceeded quota", "2 more of services", "spec.hard.services")
 }
 
@@ -73,7 +83,8 @@ func chartWidensItsLimitRange(s *scene.Scene) Want {
 
 func chartNarrowsItsLimitRange(s *scene.Scene) Want {
 	s.Deploy(claimsUpTo("2Gi"))
-	s.Incoming(claimsUpTo("1Gi"), doc.Claim("files", "2Gi"), pauseAfterLimits(s, refuses(s, doc.Claim("probe", "2Gi"), "maximum storage")))
+	s.Incoming(claimsUpTo("1Gi"), doc.Claim("files", "2Gi"),
+		pauseAfterLimits(s, refuses(s, doc.Claim("probe", "2Gi"), "maximum storage")))
 	return hopeless(s, "rejected", "maximum storage", "LimitRange/limits", "spec.resources.requests.storage")
 }
 
@@ -89,7 +100,8 @@ func chartRelaxesPodSecurity(s *scene.Scene) Want {
 func chartTightensPodSecurity(s *scene.Scene) Want {
 	s.Deploy(secondNamespace("baseline"))
 	s.Expect(admits(s, podOfJobs))
-	s.Incoming(secondNamespace("restricted"), podOfJobs, pauseAfterLimits(s, refuses(s, podOfJobs, "violates PodSecurity")))
+	s.Incoming(secondNamespace("restricted"), podOfJobs,
+		pauseAfterLimits(s, refuses(s, podOfJobs, "violates PodSecurity")))
 	return hopeless(s, "rejected", "violates PodSecurity", "Pod/worker", "allowPrivilegeEscalation")
 }
 
@@ -101,7 +113,8 @@ func pauseAfterWebhooks(s *scene.Scene, until scene.Claim) doc.Doc {
 func newWebhookHasNoServerYet(s *scene.Scene) Want {
 	s.Create(doc.GadgetCRD(gears))
 	s.Deploy(red)
-	s.Incoming(red, guardService, doc.Deployment("guard"), deadGuard, pauseAfterWebhooks(s, guardIsDown(s)), guarded(doc.Gadget("{}")))
+	s.Incoming(red, guardService, doc.Deployment("guard"), deadGuard,
+		pauseAfterWebhooks(s, guardIsDown(s)), guarded(doc.Gadget("{}")))
 	return hopeless(s, "webhook-not-ready", "failed calling webhook", guardName, "Gadget/main", "failurePolicy")
 }
 
@@ -148,13 +161,19 @@ func chartAddsACA(s *scene.Scene) Want {
 	return Want{After: all(s.Exists(doc.GadgetRef))}
 }
 
-func policyParameterChangesFirst(s *scene.Scene) Want {
-	allowing := func(name string) doc.Doc { return doc.ConfigMap("allowed", "{name: "+name+"}") }
-	s.Deploy(allowing("api"))
+func allowing(name string) doc.Doc { return doc.ConfigMap("allowed", "{name: "+name+"}") }
+
+// allowedServiceIs deploys the parameter of a policy, which names the one Service that may be created.
+func allowedServiceIs(s *scene.Scene, name string) {
+	s.Deploy(allowing(name))
 	policy := doc.Policy("CREATE", "services", "object.metadata.name == params.data.name", "not this name")
 	s.Create(policy[0].Spec("paramKind: {apiVersion: v1, kind: ConfigMap}"),
 		policy[1].Spec("paramRef: {name: allowed, namespace: $NS, parameterNotFoundAction: Deny}"))
 	s.Expect(refuses(s, doc.Service("admin"), "not this name"))
+}
+
+func policyParameterChangesFirst(s *scene.Scene) Want {
+	allowedServiceIs(s, "api")
 	s.Incoming(allowing("admin"), pauseAfterLimits(s, admits(s, doc.Service("admin"))), doc.Service("admin"))
 	return Want{After: all(s.Exists("Service/admin"))}
 }

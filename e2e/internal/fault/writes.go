@@ -22,8 +22,12 @@ var (
 	harmlessWrites = []Fault{
 		{Name: "upgrade-ignores-a-beta-crd", Stage: upgradeIgnoresABetaCRD, Only: helm3},
 		{Name: "valid-release-label", Stage: validReleaseLabel, Only: helm4},
+		{Name: "policy-wants-a-release-label", Stage: policyWantsAReleaseLabel, Only: helm4, Since: sincePolicies},
 		{Name: "helm-overlooks-a-kept-object", Stage: helmOverlooksAKeptObject, Only: helm3, Since: sincePolicies},
-		{Name: "policy-keeps-records-within-the-limit", Stage: policyKeepsRecordsWithinTheLimit, Only: helm4, Since: sincePolicies},
+		{
+			Name: "policy-keeps-records-within-the-limit", Stage: policyKeepsRecordsWithinTheLimit,
+			Only: helm4, Since: sincePolicies,
+		},
 	}
 )
 
@@ -53,7 +57,10 @@ func installOverACRDMadeByHand(s *scene.Scene) Want {
 	s.Create(doc.GadgetCRD(gears).Annotate("built-with", "old"))
 	s.Incoming(red)
 	s.AddFile("crds/gadget.yaml", string(doc.GadgetCRD(gears).Annotate("built-with", "new")))
-	return Want{Code: "field-conflict", HelmError: "conflict", After: all(s.Has(doc.GadgetCRDRef, ".metadata.annotations.built-with", "new"))}
+	return Want{
+		Code: "field-conflict", HelmError: "conflict",
+		After: all(s.Has(doc.GadgetCRDRef, ".metadata.annotations.built-with", "new")),
+	}
 }
 
 func invalidReleaseLabel(s *scene.Scene) Want {
@@ -69,6 +76,16 @@ func validReleaseLabel(s *scene.Scene) Want {
 	return Want{After: all(s.Has(s.RecordRef(2), ".metadata.labels.branch", "login"))}
 }
 
+// The last record lacks the label, and stands in for the new one when its update is tried.
+func policyWantsAReleaseLabel(s *scene.Scene) Want {
+	want := validReleaseLabel(s)
+	s.Create(doc.Policy("CREATE, UPDATE", "secrets", "'branch' in object.metadata.labels", "name the branch")...)
+	s.Expect(refuses(s, doc.Secret("probe", "{}").Meta("labels: {team: shop}"), "name the branch"))
+	// Helm overlooks that it cannot mark the last record superseded.
+	want.After = append(want.After, s.History("deployed", "deployed"))
+	return want
+}
+
 func policyKeepsADroppedObject(s *scene.Scene) Want {
 	s.Deploy(red, doc.ConfigMap("dropped", "{}"))
 	forbidDeleting(s, "configmaps", "ConfigMap/dropped")
@@ -78,7 +95,10 @@ func policyKeepsADroppedObject(s *scene.Scene) Want {
 
 func helmOverlooksAKeptObject(s *scene.Scene) Want {
 	policyKeepsADroppedObject(s)
-	return Want{Code: "rejected", Mentions: []string{"leaves the object behind"}, After: all(isBlue(s), s.Exists("ConfigMap/dropped"))}
+	return Want{
+		Code: "rejected", Mentions: []string{"leaves the object behind"},
+		After: all(isBlue(s), s.Exists("ConfigMap/dropped")),
+	}
 }
 
 func policyKeepsAHook(s *scene.Scene) Want {

@@ -1,6 +1,8 @@
 package fault
 
 import (
+	"fmt"
+
 	"github.com/unsnag/unsnag/e2e/internal/doc"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
 )
@@ -14,6 +16,13 @@ var wrongOrders = []Fault{
 	{Name: "webhook-fails-open-too-late", Stage: webhookFailsOpenTooLate},
 	{Name: "chart-drops-its-full-quota", Stage: chartDropsItsFullQuota, Only: helm4},
 	{Name: "service-is-renamed-under-a-full-quota", Stage: serviceIsRenamedUnderAFullQuota},
+	{Name: "node-port-moves-to-a-new-service", Stage: nodePortMovesToANewService},
+	{Name: "node-port-moves-to-an-earlier-service", Stage: nodePortMovesToAnEarlierService},
+}
+
+// No order of the writes works.
+var hopelessOrders = []Fault{
+	{Name: "services-swap-their-node-ports", Stage: servicesSwapTheirNodePorts, Only: helm3},
 }
 
 // Its backend is renamed too, so the chart's Ingress would lead nowhere before Helm runs.
@@ -93,4 +102,38 @@ func serviceIsRenamedUnderAFullQuota(s *scene.Scene) Want {
 		Between: all(s.Has("Service/front", ".spec.selector.app", "api")),
 		After:   all(s.Has("Service/front", ".spec.selector.app", "front"), s.Gone("Service/api")),
 	}
+}
+
+func hasNodePort(s *scene.Scene, service string, port int32) scene.Claim {
+	return s.Has("Service/"+service, ".spec.ports[0].nodePort", fmt.Sprint(port))
+}
+
+func nodePortMovesToANewService(s *scene.Scene) Want {
+	port := nextNodePort()
+	s.Deploy(withNodePort(doc.Service("web"), port))
+	s.Incoming(withNodePort(doc.Service("front"), port), doc.Service("web").Spec("ports: [{port: 80}]"))
+	return Want{
+		Code: "wrong-order", Needs: "recreate=Service/web", HelmError: "already allocated",
+		Between: all(hasNodePort(s, "front", port), s.Has("Service/front", ".spec.selector.app", "web")),
+		After: all(hasNodePort(s, "front", port), s.Has("Service/front", ".spec.selector.app", "front"),
+			s.Has("Service/web", ".spec.type", "ClusterIP")),
+	}
+}
+
+func nodePortMovesToAnEarlierService(s *scene.Scene) Want {
+	port, other := nextNodePort(), nextNodePort()
+	s.Deploy(doc.Service("front").Spec("ports: [{port: 80}]"), withNodePort(doc.Service("web"), port))
+	s.Incoming(withNodePort(doc.Service("front"), port), withNodePort(doc.Service("web"), other))
+	moved := all(hasNodePort(s, "front", port), hasNodePort(s, "web", other))
+	return Want{
+		Code: "wrong-order", Needs: "recreate=Service/web", HelmError: "already allocated",
+		Mentions: []string{"leads to the pods of Service/front"}, Between: moved, After: moved,
+	}
+}
+
+func servicesSwapTheirNodePorts(s *scene.Scene) Want {
+	port, other := nextNodePort(), nextNodePort()
+	s.Deploy(withNodePort(doc.Service("front"), other), withNodePort(doc.Service("web"), port))
+	s.Incoming(withNodePort(doc.Service("front"), port), withNodePort(doc.Service("web"), other))
+	return hopeless(s, "wrong-order", "already allocated", "because of Service/web")
 }

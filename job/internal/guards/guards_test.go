@@ -1,6 +1,7 @@
 package guards_test
 
 import (
+	"fmt"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -91,5 +92,50 @@ func TestContestedAddresses(t *testing.T) {
 	elsewhere := fields.Spec.Child("hostnames").Texts(guards.Elsewhere(route("own, moved"), contested))
 	if elsewhere[0] != "own" || elsewhere[1] == "moved" {
 		t.Errorf("the probe asks for %v", elsewhere)
+	}
+}
+
+func TestDefaultClasses(t *testing.T) {
+	const (
+		claim   = "apiVersion: v1, kind: PersistentVolumeClaim"
+		ingress = "apiVersion: networking.k8s.io/v1, kind: Ingress"
+		storage = "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: fast, annotations: " +
+			"{storageclass.kubernetes.io/is-default-class: '%t'}}}"
+		routing = "{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: edge, annotations: " +
+			"{ingressclass.kubernetes.io/is-default-class: 'true'}}}"
+	)
+	for _, c := range []struct{ source, obj, field, want string }{
+		{fmt.Sprintf(storage, true), claim, "storageClassName", "fast"},
+		{fmt.Sprintf(storage, false), claim, "storageClassName", ""},
+		{fmt.Sprintf(storage, true), claim + ", spec: {storageClassName: ''}", "storageClassName", ""},
+		{routing, ingress, "ingressClassName", "edge"},
+		{routing, ingress + ", metadata: {annotations: {kubernetes.io/ingress.class: old}}", "ingressClassName", ""},
+	} {
+		filled := guards.Defaulted(object(t, c.source), object(t, "{"+c.obj+"}"))
+		if got := fields.Spec.Child(c.field).Text(filled); got != c.want {
+			t.Errorf("%s under %s: the class is %q, want %q", c.obj, c.source, got, c.want)
+		}
+	}
+}
+
+func TestWhichChangeOfAWebhookMutatesOtherwise(t *testing.T) {
+	configuration := func(resource, client string) fields.Object {
+		return object(t, "{webhooks: [{name: a.test, clientConfig: {"+client+"}, "+
+			"rules: [{operations: [CREATE], apiGroups: [''], resources: ["+resource+"]}]}]}")
+	}
+	request := guards.Request{Resource: cluster.ConfigMaps, New: object(t, "{metadata: {name: settings}}")}
+	old := configuration("configmaps", "url: a")
+	for name, c := range map[string]struct {
+		from, to fields.Object
+		want     bool
+	}{
+		"it is new":               {nil, old, true},
+		"it is new, and for pods": {nil, configuration("pods", "url: a"), false},
+		"it has another server":   {old, configuration("configmaps", "url: b"), true},
+		"it has another CA":       {old, configuration("configmaps", "url: a, caBundle: YQ=="), false},
+	} {
+		if got := guards.MutatesOtherwise(c.from, c.to, request); got != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -122,7 +123,7 @@ func (m Moment) AsTried(ctx context.Context, write *Write, request guards.Reques
 func (m Moment) Request(ctx context.Context, write *Write) (guards.Request, error) {
 	request := guards.Request{Resource: write.Resource, Old: m.timeline.Finds(write), New: write.Leaves()}
 	if write.Ref.Is(snag.Namespace) {
-		request.Namespace = request.New
+		request.Namespace = cmp.Or(request.New, request.Old)
 	}
 	if write.Ref.Namespace == "" {
 		return request, nil

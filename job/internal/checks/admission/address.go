@@ -19,8 +19,9 @@ import (
 // sees neither a taken IP nor two newcomers that want the same.
 var TakenAddresses = &diagnose.Check{
 	Name:   "taken-addresses",
-	Codes:  []*snag.Explanation{codeRejected},
+	Codes:  []*snag.Explanation{codeRejected, codeWrongOrder},
 	Phase:  diagnose.Objects,
+	After:  WrongOrder.After,
 	Change: takenAddress,
 }
 
@@ -46,6 +47,9 @@ func takenAddress(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) er
 		finding.HelmError = "provided port is already allocated"
 		finding.Fields = diagnose.Differences(nil, c.Target, shared)
 		p.Report(finding)
+	} else if c.Live != nil && c.Refusal.For(cluster.Invalid) {
+		// Left to WrongOrder, a node port that is freed too late would first be taken for a fault of the chart.
+		return bringAhead(ctx, p, p.Result.Timeline.Of(c))
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/guards"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -88,6 +89,9 @@ type claim struct{ kind, host string }
 
 // sharingAHost doubts a write that newly asks for the same host as an earlier one, which its dry run has not seen.
 func sharingAHost(claimants map[claim]*rehearsal.Write, write *rehearsal.Write) []doubt {
+	if write.Ref.Is(snag.CRD) || fields.Spec.Same(write.Live, write.Leaves()) {
+		return nil // searching these for hosts would only take time
+	}
 	var rival *rehearsal.Write
 	for _, host := range guards.NewHosts(write.Live, write.Target) {
 		claimed := claim{write.Ref.Kind, fmt.Sprint(host.Value)}

@@ -34,7 +34,9 @@ func moveNodePorts(made *snag.Repair, p *diagnose.Pass, heir *rehearsal.Change, 
 		return false // one is the port of a health check
 	}
 	freed, given := holder.Live.DeepCopy(), heir.Live.DeepCopy()
-	if holder.Refusal != nil || !giveUp(freed, holder.Leaves(), moves) {
+	// In a swap, the holder's own new port is taken too.
+	canChange := holder.Deletes && holder.Refusal == nil || holder.Accepted()
+	if !canChange || !giveUp(freed, holder.Leaves(), moves) {
 		return false
 	}
 	made.Steps = remedy.PatchAhead(p, holder, func(live fields.Object) { fields.Spec.Copy(freed, live) })

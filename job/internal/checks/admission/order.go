@@ -39,34 +39,34 @@ var codeWrongOrder = &snag.Explanation{
 		"chart drops or eases.",
 	Repair: "With --allow recreate, makes that one change first. A host or port moves to the object that is to have " +
 		"it, and goes on leading to the old backends; only a node port that moves to a live Service leads to that " +
-		"one's pods. A guard is deleted or eased as the chart has it. Under a full " +
-		"quota, a dropped Service, Ingress or unused ConfigMap gives way to its successor.",
+		"one's pods. A guard is deleted or eased as the chart has it. Under a full quota, a dropped Service, " +
+		"Ingress or unused ConfigMap gives way to its successor.",
 	Risk: "No object has the address for the moment between two writes. A guard stays eased, and an old name gone, " +
 		"even if Helm never runs.",
 }
 
 func wrongOrder(ctx context.Context, p *diagnose.Pass) error {
-	timeline := p.Result.Timeline
-	for _, write := range timeline.Distinct() {
-		if !p.Unexplained(write.Change) || overlooked(p, write) {
-			continue
-		}
-		reliefs, err := p.Rehearser.Reliefs(ctx, p.Rehearser.Before(p.Result, nil), write, write.Refusal)
-		if err != nil {
-			return err
-		}
-		late := pick.Where(reliefs, func(relief rehearsal.Relief) bool {
-			return relief.By != nil && relief.By.Change != write.Change && !timeline.Precedes(relief.By, write)
-		})
-		if err := bringAhead(p, write, late); err != nil {
+	for _, write := range p.Result.Timeline.Distinct() {
+		if err := bringAhead(ctx, p, write); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// bringAhead reports the first of the late reliefs that has a repair. Failing that, it names the holder of an address.
-func bringAhead(p *diagnose.Pass, write *rehearsal.Write, late []rehearsal.Relief) error {
+// bringAhead reports the first late relief of a refusal that has a repair. Failing that, it names the holder of an
+// address.
+func bringAhead(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write) error {
+	if !p.Unexplained(write.Change) || overlooked(p, write) {
+		return nil
+	}
+	reliefs, err := p.Rehearser.Reliefs(ctx, p.Rehearser.Before(p.Result, nil), write, write.Refusal)
+	if err != nil {
+		return err
+	}
+	late := pick.Where(reliefs, func(relief rehearsal.Relief) bool {
+		return relief.By != nil && relief.By.Change != write.Change && !p.Result.Timeline.Precedes(relief.By, write)
+	})
 	for _, relief := range late {
 		made, err := reorder(p, write, relief)
 		if err != nil {

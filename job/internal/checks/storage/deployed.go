@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/deployer"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
@@ -46,8 +47,10 @@ func severalDeployed(_ context.Context, p *diagnose.Pass) error {
 		if err != nil {
 			return err
 		}
+		// Helm goes by the newest deployed revision, so an older one only needs tidying.
+		outranked := slices.Contains(p.History.Deployed(), good) && good.Revision > stored.Revision
 		p.Report(diagnose.Finding{
-			Code: codeSeveralDeployed, Object: stored.Ref(), Repair: made,
+			Code: codeSeveralDeployed, Object: stored.Ref(), Repair: made, Optional: outranked,
 			Message: fmt.Sprintf("Revision %d is marked deployed, although %s after it.", stored.Revision, since),
 		})
 	}
