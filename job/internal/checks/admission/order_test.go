@@ -39,3 +39,18 @@ func TestWrongOrder(t *testing.T) {
 			replay.Unverified("Ingress/new", "Ingress/old")),
 	)
 }
+
+func TestWritesThatNoDryRunShows(t *testing.T) {
+	replay.Check(t,
+		replay.Helm4("policy-keeps-a-new-hook", replay.Unverified("ConfigMap/seed", "does not exist yet")),
+		replay.Helm3("policy-keeps-others-than-a-new-hook"),
+		replay.Helm4("namespace-gets-another-label"),
+	)
+}
+
+func TestWhatLiesBehindARefusal(t *testing.T) {
+	replay.Check(t,
+		replay.Helm3("defaults-satisfy-a-policy", replay.Unverified("Pod/worker", "LimitRange/limits")),
+		replay.Helm4("policy-wants-the-new-class", replay.Unverified("Pod/worker", "PriorityClass/$NS")),
+	)
+}
