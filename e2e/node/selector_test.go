@@ -111,7 +111,11 @@ func TestRolloutInProgress(t *testing.T) {
 			tr.installFor(changesAValue)
 			tr.Deploy(c.halted.chart(c.image, changesAValue.from)...)
 			tr.Expect(tr.runs(c.pods...))
-			tr.fix()
+			if c.halted.ref() == daemonSet.ref() {
+				tr.repair("recreate") // its controller replaces the surge pod, which serves nothing
+			} else {
+				tr.fix()
+			}
 			tr.upgrade()
 		})
 	}

@@ -149,7 +149,9 @@ func renameWithANodePortIsReverted(s *scene.Scene) Want {
 	port := nextNodePort()
 	old := withNodePort(doc.Service("api"), port)
 	s.Deploy(old)
-	return reverted(s, old, withNodePort(doc.Service("storefront"), port), ".spec.ports[0].nodePort")
+	want := reverted(s, old, withNodePort(doc.Service("storefront"), port), ".spec.ports[0].nodePort")
+	want.Code = "wrong-order"
+	return want
 }
 
 func renameWithAnIPIsReverted(s *scene.Scene) Want {

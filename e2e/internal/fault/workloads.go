@@ -27,6 +27,7 @@ var workloads = []Fault{
 const (
 	immutable    = "field is immutable"
 	forbiddenSet = "updates to statefulset spec"
+	strategyType = ".spec.updateStrategy.type"
 	storageSize  = ".spec.resources.requests.storage"
 )
 
@@ -37,7 +38,7 @@ func reselect(s *scene.Scene, ref string, pods int, workload doc.Doc, labels str
 	return Want{
 		Code: "immutable-field", Needs: "recreate=" + ref, Mentions: []string{"spec.selector"}, HelmError: immutable,
 		Between: all(s.SamePods(pods), s.NoOrphans(), s.Has(ref, doc.Image, "app:1"),
-			s.Has(ref, ".spec.paused", ""), s.Keeps(ref, ".spec.updateStrategy")),
+			s.Has(ref, ".spec.paused", ""), s.Has(ref, strategyType, s.Field(ref, strategyType))),
 		After:      all(s.NoOrphans(), s.Has(ref, doc.Image, "app:2")),
 		RolledBack: all(s.Has(ref, doc.Image, "app:1")),
 	}

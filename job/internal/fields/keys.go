@@ -148,6 +148,24 @@ func (p Path) Untangle(target, base, live Object, keepLive bool) (wanted, foreig
 	return wanted, foreign
 }
 
+// Members returns the path and every one below it that a field manager can own.
+func (p Path) Members(obj Object) []Path {
+	members := []Path{p}
+	switch found, _ := p.Get(obj); typed := found.(type) {
+	case map[string]any:
+		for name := range typed {
+			members = append(members, p.Child(name).Members(obj)...)
+		}
+	case []any:
+		for _, item := range p.Units(obj) {
+			if len(item) > len(p) {
+				members = append(members, item.Members(obj)...)
+			}
+		}
+	}
+	return members
+}
+
 // Units returns the smallest parts of the value at the path that can come and go on their own: scalars, whole lists
 // without keys, and the items of keyed ones.
 func (p Path) Units(obj Object) []Path {

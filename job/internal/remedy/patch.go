@@ -3,7 +3,6 @@ package remedy
 import (
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -12,9 +11,12 @@ import (
 // server-side apply the fields are then handed to the deployer, which would otherwise conflict with unsnag.
 func PatchAhead(p *diagnose.Pass, c *rehearsal.Change, edit func(live fields.Object)) []snag.Step {
 	patch := snag.Patch(c.Live, edit)
-	written := pick.Where(fields.Wholes(fields.Changed(patch.Before, patch.After)), func(path fields.Path) bool {
-		return path.Has(patch.After)
-	})
+	var written []fields.Path
+	for _, path := range fields.Wholes(fields.Changed(patch.Before, patch.After)) {
+		if path.Has(patch.After) {
+			written = append(written, path.Members(patch.After)...)
+		}
+	}
 	if !c.ServerSide || len(written) == 0 {
 		return []snag.Step{patch}
 	}

@@ -2,10 +2,10 @@ package remedy
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -47,7 +47,7 @@ func Inheritance(p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Objec
 	}
 	giveUp := func(service fields.Object) {
 		if takesPorts {
-			makeInternal(service)
+			MakeInternal(service)
 		}
 		if takesIP {
 			dropIPs(service)
@@ -61,8 +61,7 @@ func Inheritance(p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Objec
 	}
 
 	successor := successorOf(made, p, c, predecessor)
-	switch {
-	case takesIP:
+	if takesIP {
 		// An IP is freed only by a delete.
 		made.Risks = append(made.Risks, fmt.Sprintf("%s gets a new cluster IP, and is absent for a moment.", old))
 		made.Steps = []snag.Step{{Op: snag.OpDelete, Object: old, Before: predecessor}}
@@ -71,37 +70,55 @@ func Inheritance(p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Objec
 		}
 		made.Steps = append(made.Steps, Create(p, c.ServerSide, successor))
 		made.Steps = append(made.Steps, snag.Restore(release.After, false)...)
-	case c.Live != nil:
-		take := snag.Patch(c.Live, func(after fields.Object) { takeNodePorts(after, c.Target) })
-		paths := fields.Wholes(fields.Changed(take.Before, take.After))
-		made.Steps = append([]snag.Step{release}, Retouch(p, paths, c.Live, take.After)...)
-	default:
-		// It is created first, so that it has endpoints by the time that the port leads to it.
-		internal := successor.DeepCopy()
-		makeInternal(internal)
-		expose := snag.Step{Op: snag.OpApply, Object: c.Ref, Before: internal, After: successor, Manager: p.Deployer.Manager}
-		made.Steps = []snag.Step{Create(p, c.ServerSide, internal), release, expose}
+		return made
 	}
+	// It is created first, so that it has endpoints by the time that the port leads to it.
+	internal := successor.DeepCopy()
+	MakeInternal(internal)
+	expose := snag.Step{Op: snag.OpApply, Object: c.Ref, Before: internal, After: successor, Manager: p.Deployer.Manager}
+	made.Steps = []snag.Step{Create(p, c.ServerSide, internal), release, expose}
 	return made
 }
 
-// successorOf returns the new Service as it is until the upgrade. It has the old selector, if the upgrade can be made to
-// take that away again.
+// successorOf returns the new Service as it is until the upgrade. It leads where its predecessor does, if the upgrade
+// can be made to change that.
 func successorOf(made *snag.Repair, p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Object) fields.Object {
-	successor := Ahead(c.Target)
-	otherPods := !serviceSelector.Same(predecessor, successor) && predecessor.GetNamespace() == c.Ref.Namespace
-	if otherPods && (c.ServerSide || CanRebase(p)) {
-		serviceSelector.Copy(predecessor, successor)
+	charted := Ahead(c.Target)
+	successor := charted
+	if predecessor.GetNamespace() == c.Ref.Namespace && (c.ServerSide || CanRebase(p)) {
+		successor = LeadingAsBefore(charted, predecessor)
 	}
 	reshapes := len(made.Reshapes)
 	Restate(made, p, c.Ref, func(fields.Object) fields.Object { return successor })
-	if restated := len(made.Reshapes) > reshapes; otherPods && !restated && !c.ServerSide && CanRebase(p) {
+	borrows := len(fields.Differing(charted, successor)) > 0
+	if restated := len(made.Reshapes) > reshapes; borrows && !restated && !c.ServerSide {
 		return Variant{Base: successor, Live: successor}.AddTo(made, p, c)
 	}
 	return successor
 }
 
-func makeInternal(service fields.Object) {
+// LeadingAsBefore returns a copy of the chart's Service with the selector of the one whose address it takes, and with
+// that one's target behind each port that they share.
+func LeadingAsBefore(charted, holder fields.Object) fields.Object {
+	successor := charted.DeepCopy()
+	serviceSelector.Copy(holder, successor)
+	number, nodePort, target := fields.At("port"), fields.At("nodePort"), fields.At("targetPort")
+	for at, port := range servicePorts.Items(charted) {
+		shared := number
+		if nodePort.Has(port) {
+			shared = nodePort
+		}
+		old := pick.First(servicePorts.Items(holder), func(held fields.Object) bool { return shared.Same(held, port) })
+		isDefault := !target.Has(port) && target.Int(old) == number.Int(port)
+		if value, has := target.Get(old); has && !isDefault {
+			servicePorts.Item(at).Child("targetPort").Set(successor, value)
+		}
+	}
+	return successor
+}
+
+// MakeInternal takes from a Service all that has to do with node ports.
+func MakeInternal(service fields.Object) {
 	serviceType.Set(service, "ClusterIP")
 	for _, name := range externalFields {
 		fields.Spec.Child(name).Remove(service)
@@ -114,19 +131,6 @@ func makeInternal(service fields.Object) {
 func dropIPs(service fields.Object) {
 	clusterIP.Remove(service)
 	fields.Spec.Child("clusterIPs").Remove(service)
-}
-
-// takeNodePorts gives a live Service the chart's type, and its node ports where it has those ports already.
-func takeNodePorts(live, target fields.Object) {
-	serviceType.Copy(target, live)
-	nodePort := fields.At("nodePort")
-	for at, port := range servicePorts.Items(live) {
-		for _, charted := range servicePorts.Items(target) {
-			if fields.At("port").Same(port, charted) && nodePort.Has(charted) {
-				slices.Concat(servicePorts.Item(at), nodePort).Set(live, nodePort.Int(charted))
-			}
-		}
-	}
 }
 
 // losesMore reports whether a Service has other ways in from outside than those that its successor takes.

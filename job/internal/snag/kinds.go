@@ -19,6 +19,7 @@ var (
 	Ingress            = schema.GroupKind{Group: "networking.k8s.io", Kind: "Ingress"}
 	NetworkPolicy      = schema.GroupKind{Group: "networking.k8s.io", Kind: "NetworkPolicy"}
 	DisruptionBudget   = schema.GroupKind{Group: "policy", Kind: "PodDisruptionBudget"}
+	IngressClass       = schema.GroupKind{Group: "networking.k8s.io", Kind: "IngressClass"}
 	PriorityClass      = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
 	RuntimeClass       = schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}
 	StorageClass       = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}

@@ -19,8 +19,9 @@ import (
 // sees neither a taken IP nor two newcomers that want the same.
 var TakenAddresses = &diagnose.Check{
 	Name:   "taken-addresses",
-	Codes:  []*snag.Explanation{codeRejected},
+	Codes:  []*snag.Explanation{codeRejected, codeWrongOrder},
 	Phase:  diagnose.Objects,
+	After:  WrongOrder.After,
 	Change: takenAddress,
 }
 
@@ -36,14 +37,19 @@ func takenAddress(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) er
 		return err
 	}
 	if holder != nil {
-		finding.Message = fmt.Sprintf("It asks for the cluster IP of Service %s/%s.", holder.GetNamespace(), holder.GetName())
+		finding.Message = fmt.Sprintf("It asks for the cluster IP of Service %s/%s.",
+			holder.GetNamespace(), holder.GetName())
 		finding.HelmError = "provided IP is already allocated"
 		finding.Fields = diagnose.Differences(c.Live, c.Target, clusterIP)
 		p.Report(finding)
 	} else if rival, shared := rivalInChart(p, c); rival != nil {
 		finding.Message = fmt.Sprintf("It asks for the same address as %s.", rival.Ref)
-		finding.HelmError, finding.Fields = "provided port is already allocated", diagnose.Differences(nil, c.Target, shared)
+		finding.HelmError = "provided port is already allocated"
+		finding.Fields = diagnose.Differences(nil, c.Target, shared)
 		p.Report(finding)
+	} else if c.Live != nil && c.Refusal.For(cluster.Invalid) {
+		// Left to WrongOrder, a node port that is freed too late would first be taken for a fault of the chart.
+		return bringAhead(ctx, p, p.Result.Timeline.Of(c))
 	}
 	return nil
 }

@@ -19,8 +19,10 @@ func TestWritesBesideTheChartsObjects(t *testing.T) {
 func TestEarlierWriteChangesAVerdict(t *testing.T) {
 	replay.Check(t,
 		replay.Helm3("chart-raises-its-quota", replay.Unverified("Service/admin", "ResourceQuota/allowance")),
-		replay.Helm3("chart-lowers-its-quota", replay.Blocked("quota", "ResourceQuota/allowance").At("spec.hard.services")),
-		replay.Helm4("chart-widens-its-limit-range", replay.Unverified("PersistentVolumeClaim/files", "LimitRange/limits")),
+		replay.Helm3("chart-lowers-its-quota",
+			replay.Blocked("quota", "ResourceQuota/allowance").At("spec.hard.services")),
+		replay.Helm4("chart-widens-its-limit-range",
+			replay.Unverified("PersistentVolumeClaim/files", "LimitRange/limits")),
 		replay.Helm4("chart-narrows-its-limit-range",
 			replay.Blocked("rejected", "PersistentVolumeClaim/files").At("spec.resources.requests.storage")),
 		replay.Helm3("route-moves-to-a-later-ingress", replay.Unverified("Ingress/blog", "Ingress/site")),
@@ -35,5 +37,20 @@ func TestWrongOrder(t *testing.T) {
 			At("spec.rules[0].host", "spec.rules[0].http.paths[0].path").Needs("recreate=Ingress/old").
 			By("delete Ingress/old", "apply"),
 			replay.Unverified("Ingress/new", "Ingress/old")),
+	)
+}
+
+func TestWritesThatNoDryRunShows(t *testing.T) {
+	replay.Check(t,
+		replay.Helm4("policy-keeps-a-new-hook", replay.Unverified("ConfigMap/seed", "does not exist yet")),
+		replay.Helm3("policy-keeps-others-than-a-new-hook"),
+		replay.Helm4("namespace-gets-another-label"),
+	)
+}
+
+func TestWhatLiesBehindARefusal(t *testing.T) {
+	replay.Check(t,
+		replay.Helm3("defaults-satisfy-a-policy", replay.Unverified("Pod/worker", "LimitRange/limits")),
+		replay.Helm4("policy-wants-the-new-class", replay.Unverified("Pod/worker", "PriorityClass/$NS")),
 	)
 }

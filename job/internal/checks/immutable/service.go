@@ -35,7 +35,7 @@ var codeServiceRenamed = &snag.Explanation{
 }
 
 func renamedService(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
-	if !c.Ref.Is(snag.Service) || c.Live != nil && !asksForMore(c) {
+	if !c.Ref.Is(snag.Service) || c.Live != nil && !asksForAnotherIP(c) {
 		return nil
 	}
 	predecessors, err := remedy.Predecessors(ctx, p)
@@ -43,16 +43,21 @@ func renamedService(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) 
 		return err
 	}
 	for _, old := range predecessors {
-		if shared := rehearsal.SharedAddresses(c.Target, old); len(shared) > 0 && !p.Withheld(snag.RefOf(old).Key()) {
+		// A live Service gets a node port by a change of order alone.
+		if c.Live != nil && !clusterIP.Same(c.Target, old) || p.Withheld(snag.RefOf(old).Key()) {
+			continue
+		}
+		if shared := rehearsal.SharedAddresses(c.Target, old); len(shared) > 0 {
 			return succeed(ctx, p, c, old, shared)
 		}
 	}
 	return nil
 }
 
-// asksForMore reports whether the chart names an address that the live Service does not have.
-func asksForMore(c *rehearsal.Change) bool {
-	return len(rehearsal.SharedAddresses(c.Target, c.Live)) < len(rehearsal.SharedAddresses(c.Target, c.Target))
+// asksForAnotherIP reports whether the chart names a cluster IP that the live Service does not have.
+func asksForAnotherIP(c *rehearsal.Change) bool {
+	ip := clusterIP.Text(c.Target)
+	return ip != "" && ip != "None" && !clusterIP.Same(c.Target, c.Live)
 }
 
 func succeed(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Object, shared []fields.Path) error {
