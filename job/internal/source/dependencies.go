@@ -57,7 +57,8 @@ func missingDependencies(path string) (string, error) {
 	}
 	var missing []string
 	for _, wanted := range loaded.Metadata.Dependencies {
-		if !slices.ContainsFunc(loaded.Dependencies(), func(sub *chart.Chart) bool { return sub.Name() == wanted.Name }) {
+		isWanted := func(sub *chart.Chart) bool { return sub.Name() == wanted.Name }
+		if !slices.ContainsFunc(loaded.Dependencies(), isWanted) {
 			missing = append(missing, wanted.Name)
 		}
 	}
@@ -122,7 +123,8 @@ func (i *inventory) complete() bool {
 func glanceAtFolder(path string) bool {
 	var found inventory
 	for _, name := range []string{"Chart.yaml", "requirements.yaml"} {
-		if content, err := os.ReadFile(filepath.Join(path, name)); err == nil && yaml.Unmarshal(content, &found) != nil {
+		content, err := os.ReadFile(filepath.Join(path, name))
+		if err == nil && yaml.Unmarshal(content, &found) != nil {
 			return false
 		}
 	}
@@ -174,7 +176,8 @@ func glanceAtArchive(path string) bool {
 				found.add(folder)
 			}
 		} else if name == "Chart.yaml" || name == "requirements.yaml" {
-			if content, err := io.ReadAll(io.LimitReader(archive, 1<<20)); err != nil || yaml.Unmarshal(content, &found) != nil {
+			content, err := io.ReadAll(io.LimitReader(archive, 1<<20))
+			if err != nil || yaml.Unmarshal(content, &found) != nil {
 				return false
 			}
 		}

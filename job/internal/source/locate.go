@@ -41,7 +41,8 @@ func (f *fetcher) locate(ctx context.Context) (string, error) {
 			"name a remote chart as REPO/NAME, by URL, or with --repo", ref)
 	}
 	if registry.IsOCI(f.Repo) {
-		return "", snag.Invalidf("--repo takes no registry; give the chart as %s/%s", strings.TrimSuffix(f.Repo, "/"), ref)
+		return "", snag.Invalidf("--repo takes no registry; give the chart as %s/%s",
+			strings.TrimSuffix(f.Repo, "/"), ref)
 	}
 	path, err := f.download(ctx, ref, version)
 	if err != nil {

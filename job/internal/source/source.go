@@ -108,7 +108,8 @@ type ValueOptions struct {
 	SetFile    []string
 	SetJSON    []string
 	SetLiteral []string
-	// Contents stands in for files that can be read only once, such as "-" and pipes, by their name in Files or SetFile.
+	// Contents stands in for files that can be read only once, such as "-" and pipes, by their name in Files
+	// or SetFile.
 	Contents map[string][]byte
 }
 

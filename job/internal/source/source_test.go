@@ -55,18 +55,25 @@ func TestGlanceNeverOverlooksAMissingDependency(t *testing.T) {
 		files           map[string]string
 		glance, missing bool
 	}{
-		"none":           {map[string]string{"Chart.yaml": bare}, true, false},
-		"folder":         {map[string]string{"Chart.yaml": bare + needs, "charts/db/Chart.yaml": db}, true, false},
-		"archive":        {map[string]string{"Chart.yaml": bare + needs, dbArchive: packed}, true, false},
-		"renamed folder": {map[string]string{"Chart.yaml": bare + needs, "charts/vendored/Chart.yaml": db}, false, false},
-		"absent":         {map[string]string{"Chart.yaml": bare + needs}, false, true},
-		"requirements":   {map[string]string{"Chart.yaml": strings.Replace(bare, "v2", "v1", 1), "requirements.yaml": needs}, false, true},
+		"none":    {map[string]string{"Chart.yaml": bare}, true, false},
+		"folder":  {map[string]string{"Chart.yaml": bare + needs, "charts/db/Chart.yaml": db}, true, false},
+		"archive": {map[string]string{"Chart.yaml": bare + needs, dbArchive: packed}, true, false},
+		"renamed folder": {
+			map[string]string{"Chart.yaml": bare + needs, "charts/vendored/Chart.yaml": db}, false, false,
+		},
+		"absent": {map[string]string{"Chart.yaml": bare + needs}, false, true},
+		"requirements": {
+			map[string]string{"Chart.yaml": strings.Replace(bare, "v2", "v1", 1), "requirements.yaml": needs},
+			false, true,
+		},
 	} {
 		folder, tree := t.TempDir(), chartFiles(test.files)
-		if err := errors.Join(os.CopyFS(folder, tree), os.WriteFile(folder+"/shop.tgz", archiveOf(t, tree), 0o600)); err != nil {
+		err := errors.Join(os.CopyFS(folder, tree), os.WriteFile(folder+"/shop.tgz", archiveOf(t, tree), 0o600))
+		if err != nil {
 			t.Fatal(err)
 		}
-		if inFolder, inArchive := glanceAtFolder(folder+"/shop"), glanceAtArchive(folder+"/shop.tgz"); inFolder != test.glance || inArchive != test.glance {
+		inFolder, inArchive := glanceAtFolder(folder+"/shop"), glanceAtArchive(folder+"/shop.tgz")
+		if inFolder != test.glance || inArchive != test.glance {
 			t.Errorf("%s: the glances give %v and %v, want %v", name, inFolder, inArchive, test.glance)
 		}
 		for _, path := range []string{folder + "/shop", folder + "/shop.tgz"} {
@@ -77,7 +84,8 @@ func TestGlanceNeverOverlooksAMissingDependency(t *testing.T) {
 	}
 
 	folder := t.TempDir()
-	if err := os.CopyFS(folder, chartFiles(map[string]string{"Chart.yaml": bare + needs, dbArchive: packed, ".helmignore": "*.tgz\n"})); err != nil {
+	ignoring := chartFiles(map[string]string{"Chart.yaml": bare + needs, dbArchive: packed, ".helmignore": "*.tgz\n"})
+	if err := os.CopyFS(folder, ignoring); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := load(t.Context(), ChartOptions{Ref: folder + "/shop"}); snag.OutcomeOf(err) != snag.Invalid {
@@ -88,20 +96,23 @@ func TestGlanceNeverOverlooksAMissingDependency(t *testing.T) {
 func TestOversizedArchiveIsRefused(t *testing.T) {
 	var packed bytes.Buffer
 	zipped := gzip.NewWriter(&packed)
-	if err := errors.Join(tar.NewWriter(zipped).WriteHeader(&tar.Header{Name: "shop/huge", Size: maxGlance + 1}), zipped.Close()); err != nil {
+	huge := &tar.Header{Name: "shop/huge", Size: maxGlance + 1}
+	if err := errors.Join(tar.NewWriter(zipped).WriteHeader(huge), zipped.Close()); err != nil {
 		t.Fatal(err)
 	}
 	path := filepath.Join(t.TempDir(), "shop.tgz")
 	if err := os.WriteFile(path, packed.Bytes(), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := load(t.Context(), ChartOptions{Ref: path}); snag.OutcomeOf(err) != snag.Invalid || !strings.Contains(err.Error(), "maximum size 104857600") {
+	_, err := load(t.Context(), ChartOptions{Ref: path})
+	if snag.OutcomeOf(err) != snag.Invalid || !strings.Contains(err.Error(), "maximum size 104857600") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestDownloadsWithoutAHome(t *testing.T) {
-	for _, variable := range []string{"HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "HELM_CACHE_HOME", "HELM_CONFIG_HOME"} {
+	homes := []string{"HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "HELM_CACHE_HOME", "HELM_CONFIG_HOME"}
+	for _, variable := range homes {
 		t.Setenv(variable, "")
 	}
 	t.Setenv("TMPDIR", t.TempDir())
@@ -130,9 +141,11 @@ func TestDownloadsWithoutAHome(t *testing.T) {
 	if _, err := load(t.Context(), ChartOptions{Ref: server.URL + "/flaky.tgz"}); err != nil {
 		t.Errorf("a 503 was not retried: %v", err)
 	}
-	_, err := load(t.Context(), ChartOptions{Ref: strings.Replace(server.URL, "://", "://ci:hunter2@", 1) + "/absent.tgz?token=hunter2"})
+	address := strings.Replace(server.URL, "://", "://ci:hunter2@", 1) + "/absent.tgz?token=hunter2"
+	_, err := load(t.Context(), ChartOptions{Ref: address})
 	err = redact.New().Error(err)
-	if snag.OutcomeOf(err) != snag.Failed || absent.Load() != 1 || !strings.Contains(err.Error(), "404") || strings.Contains(err.Error(), "hunter2") {
+	failedOnce := snag.OutcomeOf(err) == snag.Failed && absent.Load() == 1
+	if !failedOnce || !strings.Contains(err.Error(), "404") || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("after %d requests for an absent chart: %v", absent.Load(), err)
 	}
 	if _, err := load(stalled, ChartOptions{Ref: server.URL + "/stalled.tgz"}); !errors.Is(err, context.Canceled) {

@@ -32,7 +32,9 @@ func TestValuesMergeAsInEachHelm(t *testing.T) {
 		"several documents":  {file("a: {b: 1}\n---\na: {c: 2}\n"), `{"a":{"b":1}}`, `{"a":{"b":1,"c":2}}`},
 		"BOM and CRLF":       {file("\ufeff# note\r\na: 1\r\n"), `{"a":1}`, `{"a":1}`},
 		"only a comment":     {file("# nothing\n"), `{}`, `{}`},
-		"JSON object":        {ValueOptions{SetJSON: []string{`{"a":{"b":1}}`, "a.c=2"}}, refused, `{"a":{"b":1,"c":2}}`},
+		"JSON object": {
+			ValueOptions{SetJSON: []string{`{"a":{"b":1}}`, "a.c=2"}}, refused, `{"a":{"b":1,"c":2}}`,
+		},
 	} {
 		for major, want := range map[int]string{3: test.helm3, 4: test.helm4} {
 			got := refused
@@ -73,7 +75,8 @@ func TestBadValuesAreNamedButNotQuoted(t *testing.T) {
 			fetch := newFetcher(t.Context(), Command{Major: major}, ChartOptions{})
 			_, err := mergeValues(t.Context(), fetch, test.options)
 			err = redact.New().Error(err)
-			if snag.OutcomeOf(err) != snag.Invalid || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), secret) {
+			invalid := snag.OutcomeOf(err) == snag.Invalid
+			if !invalid || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), secret) {
 				t.Errorf("Helm %d: got %v, want an invalid input that mentions %q", major, err, test.want)
 			}
 		}

@@ -103,9 +103,12 @@ func doubled(ctx context.Context, p *diagnose.Pass) error {
 func create(ctx context.Context, p *diagnose.Pass, crd fields.Object, why string) error {
 	step := remedy.Create(p, p.Result.ServerSide, crd)
 	used := len(resourcesOf(p, crd)) > 0
-	finding := diagnose.Finding{Code: codeMissing, Object: step.Object, Optional: !used, Message: "The cluster lacks it. " + why}
+	finding := diagnose.Finding{
+		Code: codeMissing, Object: step.Object, Optional: !used, Message: "The cluster lacks it. " + why,
+	}
 	if used {
-		finding.HelmError = fmt.Sprintf("no matches for kind %q: ensure CRDs are installed first", cluster.KindOf(crd).Kind)
+		finding.HelmError = fmt.Sprintf("no matches for kind %q: ensure CRDs are installed first",
+			cluster.KindOf(crd).Kind)
 	}
 	objection, err := p.Rehearser.CanWrite(ctx, step)
 	switch {
@@ -115,7 +118,9 @@ func create(ctx context.Context, p *diagnose.Pass, crd fields.Object, why string
 		finding.Repair = snag.RepairBy("create the CRD and wait until it is served", step)
 		finding.Repair.Irreversible = "undo never deletes a CRD"
 	case objection.For(cluster.Forbidden) && used:
-		rule := snag.Rule{APIGroup: snag.CRD.Group, Resource: "customresourcedefinitions", Verbs: []string{"get", "create", "patch"}}
+		rule := snag.Rule{
+			APIGroup: snag.CRD.Group, Resource: "customresourcedefinitions", Verbs: []string{"get", "create", "patch"},
+		}
 		return &snag.PermissionError{Rules: []snag.Rule{rule}}
 	default:
 		finding.Message += " It cannot be created: " + objectionText(step.Object, objection)

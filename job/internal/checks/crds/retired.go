@@ -48,7 +48,8 @@ func retiredVersions(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change)
 	}
 	rewrite := snag.Step{Op: snag.OpRewrite, Object: c.Ref, Retired: retired, Final: true}
 	finding := diagnose.Refusal(codeRetiredVersion, c)
-	finding.Message = fmt.Sprintf("Its managed fields were written in %s, which the CRD has dropped, so every apply fails.",
+	finding.Message = fmt.Sprintf(
+		"Its managed fields were written in %s, which the CRD has dropped, so every apply fails.",
 		c.Refusal.Subject)
 	finding.Repair = snag.RepairBy("move its managed fields to "+c.Ref.APIVersion, rewrite)
 	finding.Repair.Irreversible = "its managed fields stay in the served version"

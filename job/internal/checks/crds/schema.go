@@ -106,7 +106,9 @@ func holds(value any, names []string) bool {
 		if names[0] != "*" {
 			return holds(typed[names[0]], names[1:])
 		}
-		return slices.ContainsFunc(slices.Collect(maps.Values(typed)), func(member any) bool { return holds(member, names[1:]) })
+		return slices.ContainsFunc(slices.Collect(maps.Values(typed)), func(member any) bool {
+			return holds(member, names[1:])
+		})
 	default:
 		return false
 	}

@@ -99,7 +99,9 @@ func migration(apply snag.Step, crd fields.Object, instances []fields.Object) []
 	for _, instance := range instances {
 		ref := snag.RefOf(instance)
 		ref.APIVersion = group + "/" + target
-		steps = append(steps, snag.Step{Op: snag.OpRewrite, Object: ref, Retired: retired, Dependent: true, Final: true})
+		steps = append(steps, snag.Step{
+			Op: snag.OpRewrite, Object: ref, Retired: retired, Dependent: true, Final: true,
+		})
 	}
 
 	// The server adds the new version to the status by itself.

@@ -44,8 +44,9 @@ func unknownKinds(ctx context.Context, p *diagnose.Pass) error {
 			p.Report(diagnose.Finding{
 				Code: codeUnknownKind, Object: c.Ref,
 				HelmError: fmt.Sprintf("no matches for kind %q in version %q", c.Ref.Kind, c.Ref.APIVersion),
-				Message:   fmt.Sprintf("The server does not serve %s in %s (%s).", c.Ref.Kind, c.Ref.APIVersion, c.Source),
-				Remedy:    "Use a chart version that fits the cluster, or install the CRD.",
+				Message: fmt.Sprintf("The server does not serve %s in %s (%s).",
+					c.Ref.Kind, c.Ref.APIVersion, c.Source),
+				Remedy: "Use a chart version that fits the cluster, or install the CRD.",
 			})
 		} else if !slices.Contains(needed, crd) {
 			needed = append(needed, crd)
@@ -60,7 +61,10 @@ func unknownKinds(ctx context.Context, p *diagnose.Pass) error {
 }
 
 func defines(crd *rehearsal.Change, resource snag.Ref) bool {
-	return crd.Ref.Is(snag.CRD) && slices.ContainsFunc(cluster.ServedBy(crd.Target), func(served cluster.Resource) bool {
+	if !crd.Ref.Is(snag.CRD) {
+		return false
+	}
+	return slices.ContainsFunc(cluster.ServedBy(crd.Target), func(served cluster.Resource) bool {
 		return served.GroupVersionKind == resource.GVK()
 	})
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// update reports a live CRD that is not the chart's. With required, the upgrade cannot pass unless it is brought to that.
+// update reports a live CRD that is not the chart's. With required, the upgrade cannot pass unless it is brought
+// to that.
 func update(ctx context.Context, p *diagnose.Pass, crd, live fields.Object, required bool) error {
 	finding := diagnose.Finding{Code: codeStale, Object: snag.RefOf(crd), Optional: !required}
 	if isOlder(crd, live) {
@@ -25,7 +26,8 @@ func update(ctx context.Context, p *diagnose.Pass, crd, live fields.Object, requ
 	}
 	gains := onlyIn(crd, live)
 	finding.Message = whatDiffers(crd, live)
-	if misfit := pick.First(resourcesOf(p, crd), func(c *rehearsal.Change) bool { return needsUpdate(c, gains) }); misfit != nil {
+	misfit := pick.First(resourcesOf(p, crd), func(c *rehearsal.Change) bool { return needsUpdate(c, gains) })
+	if misfit != nil {
 		finding.Message += fmt.Sprintf(" The chart's %s does not fit it.", misfit.Ref)
 		finding.Optional = false
 	}
@@ -109,7 +111,8 @@ func updateRepair(p *diagnose.Pass, crd, live fields.Object, instances []fields.
 	migrates := len(droppedStoredVersions(crd, live)) > 0
 	apply := func(definition fields.Object) snag.Step {
 		return snag.Step{
-			Op: snag.OpApply, Object: snag.RefOf(crd), Before: live, After: definition, Manager: p.Deployer.Manager, Final: migrates,
+			Op: snag.OpApply, Object: snag.RefOf(crd), Before: live, After: definition,
+			Manager: p.Deployer.Manager, Final: migrates,
 		}
 	}
 	if !migrates {

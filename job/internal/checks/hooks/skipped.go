@@ -82,7 +82,8 @@ func warnOfSkipped(p *diagnose.Pass, sources []string) {
 	if len(sources) > 0 {
 		p.Report(diagnose.Finding{
 			Code: codeSkipped, Object: cmp.Or(p.Found.Last(), p.History.Last()).Ref(), Optional: true,
-			Message: "Helm will upgrade and not install, so these install hooks are skipped: " + snag.List(sources) + ".",
+			Message: "Helm will upgrade and not install, so these install hooks are skipped: " +
+				snag.List(sources) + ".",
 		})
 	}
 }
