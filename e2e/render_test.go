@@ -43,6 +43,16 @@ func TestWhyAChartDoesNotRender(t *testing.T) {
 			template: `{{ if (lookup "v1" "Secret" .Release.Namespace "").items }}{{ fail "taken" }}{{ end }}`,
 			named:    "every Secret",
 		},
+		"value of an annotation": {
+			template: looksUp + `{{ if ne (dig "metadata" "annotations" "shop.test/phase" "" $db) "migrated" }}` +
+				`{{ fail "migrate" }}{{ end }}`,
+			named: "Secret/db",
+		},
+		"item of a list": {
+			template: `{{ range (lookup "v1" "Secret" .Release.Namespace "").items }}` +
+				`{{ if .data.old }}{{ fail "migrate" }}{{ end }}{{ end }}`,
+			named: "fails on Secret/db",
+		},
 		"lookup of no API": {
 			template: `{{ $_ := lookup "none.unsnag.test/v1" "Toy" "" "" }}`, named: "none.unsnag.test/v1",
 		},
@@ -82,6 +92,22 @@ func TestWhyAChartDoesNotRender(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestOldValuesAreNamedAsTheCause(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	s.Incoming(doc.ConfigMap("settings", "{}"))
+	s.Upgrade("--set", "legacy=true").Exits(0)
+
+	s.Incoming(`{{ if .Values.legacy }}{{ fail "legacy is gone" }}{{ end }}`)
+	s.Plan().Exits(2).Mentions("--reset-values")
+	s.Plan("--reset-values").Exits(0)
+
+	// The hidden default is only the first of two faults.
+	s.Incoming("# {{ .Values.metrics.port }}\n" + `# {{ required "a colour" .Values.colour }}`)
+	s.AddFile("values.yaml", "metrics: {port: 9000}")
+	s.Plan("--reuse-values").Exits(2).Mentions("--reset-then-reuse-values")
 }
 
 func TestLookupWithoutTheRightIsNoFaultOfTheChart(t *testing.T) {

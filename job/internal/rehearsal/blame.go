@@ -19,10 +19,14 @@ import (
 
 // Blame is what makes a chart fail that would otherwise render. The zero value blames the chart and its values.
 type Blame struct {
-	// OldDefaults says that the chart renders with its own defaults.
+	// OldDefaults says that the chart gets further with its own defaults.
 	OldDefaults bool
+	// OldValues says that it renders without the values that Helm takes over from the last release.
+	OldValues bool
 	// Live and Absent are objects that a template looks up. One without a name stands for a list.
 	Live, Absent []snag.Ref
+	// Item is the one in a list of Live on which the template fails, if one is enough.
+	Item snag.Ref
 	// Server is the version of Kubernetes, if the chart renders on another.
 	Server string
 	// Lacking and Served are APIs, as .Capabilities.APIVersions names them.
@@ -40,7 +44,7 @@ func (r *Rehearser) Blame(ctx context.Context) (Blame, error) {
 	}
 	inquiry := inquiry{Rehearser: r, failed: failed}
 	for _, ask := range []func(context.Context) *Blame{
-		inquiry.oldDefaults, inquiry.kubeVersion, inquiry.lookups, inquiry.capabilities,
+		inquiry.oldDefaults, inquiry.kubeVersion, inquiry.lookups, inquiry.capabilities, inquiry.oldValues,
 	} {
 		if blame := ask(ctx); blame != nil {
 			return *blame, nil
@@ -83,10 +87,25 @@ func (q inquiry) templatesWith(word string) string {
 func (q inquiry) oldDefaults(ctx context.Context) *Blame {
 	request := q.failed.request
 	request.oldDefaults = false
-	if request == q.failed.request || q.outcome(ctx, request, supposition{}) != nil {
+	if request == q.failed.request || !q.getsFurther(ctx, request) {
 		return nil
 	}
 	return &Blame{OldDefaults: true}
+}
+
+// getsFurther reports whether the chart renders with other values, or at least fails in a later template.
+func (q inquiry) getsFurther(ctx context.Context, request renderRequest) bool {
+	outcome := q.outcome(ctx, request, supposition{})
+	return outcome == nil || positionOf(outcome).file != "" && positionOf(q.failed.Err).passedBy(outcome)
+}
+
+func (q inquiry) oldValues(ctx context.Context) *Blame {
+	request := q.failed.request
+	request.config = ""
+	if request == q.failed.request || q.outcome(ctx, request, supposition{}) != nil {
+		return nil
+	}
+	return &Blame{OldValues: true}
 }
 
 // lastMinor is far beyond any release of Kubernetes.

@@ -2,6 +2,7 @@ package rehearsal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -19,13 +20,15 @@ import (
 
 // lookups serves the templates' lookup calls, and keeps the failure that Helm would flatten into a template error.
 type lookups struct {
-	world *world.World
-	// instead has the answers that stand in for the cluster's. Nil is for an absent object or an empty list.
-	instead map[snag.Ref]fields.Object
+	world   *world.World
+	instead answers
 
 	reads   []read
 	failure error
 }
+
+// answers stand in for the cluster's: the items of a list, or the one object if it exists.
+type answers map[snag.Ref][]fields.Object
 
 // read is one call of lookup. A reference without a name stands for a list, and one without a kind for an API that the
 // server lacks.
@@ -39,8 +42,8 @@ func (l *lookups) config(ctx context.Context) *rest.Config {
 	next := config.Transport
 	config.Transport = cluster.RoundTripper(func(request *http.Request) (*http.Response, error) {
 		ref, known := l.world.LookupTarget(request)
-		if obj, replaced := l.instead[ref]; replaced {
-			return standInResponse(request, ref, obj), nil
+		if objects, replaced := l.instead[ref]; replaced {
+			return standInResponse(request, ref, objects), nil
 		}
 		response, err := next.RoundTrip(request)
 		if err == nil && known {
@@ -76,12 +79,12 @@ func (l *lookups) note(ref snag.Ref, response *http.Response) {
 	}
 }
 
-func standInResponse(request *http.Request, ref snag.Ref, obj fields.Object) *http.Response {
+func standInResponse(request *http.Request, ref snag.Ref, objects []fields.Object) *http.Response {
 	if ref.Name != "" {
-		return cluster.ObjectResponse(request, obj)
+		return cluster.ObjectResponse(request, cmp.Or(objects...))
 	}
 	items := []any{}
-	if obj != nil {
+	for _, obj := range objects {
 		items = append(items, obj.Object)
 	}
 	list := map[string]any{"apiVersion": ref.APIVersion, "kind": ref.Kind + "List", "items": items}

@@ -15,16 +15,14 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/unsnag/unsnag/job/internal/dialect"
-	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/record"
-	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
 // supposition is a way in which the cluster might be different. The zero value is the cluster as it is.
 type supposition struct {
 	server  *version.Info
 	apis    []string
-	lookups map[snag.Ref]fields.Object
+	lookups answers
 }
 
 // prepared is a chart with its values settled.

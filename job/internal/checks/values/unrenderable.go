@@ -49,9 +49,16 @@ func unrenderable(ctx context.Context, p *diagnose.Pass) error {
 	switch {
 	case blame.OldDefaults:
 		return fmt.Errorf("%w\n%s hides defaults that the chart needs. %s", p.Result.Err, reuse(p), useNewDefaults(p))
+	case blame.OldValues:
+		return fmt.Errorf("%w\nThe cause is a value that Helm takes over from the last release. "+
+			"Use --reset-values, and give all the values that you need", p.Result.Err)
 	case len(blame.Live) > 0:
 		finding.Object = named(blame.Live[0])
 		finding.Message = "A template looks up " + lookedUp(blame.Live) + ", and fails on what it finds."
+		if blame.Item.Name != "" {
+			finding.Object = blame.Item
+			finding.Message = fmt.Sprintf("A template looks up %s, and fails on %s.", lookedUp(blame.Live), blame.Item)
+		}
 		finding.Remedy = "Change the live object to what the chart expects, or the chart to accept it."
 	case len(blame.Absent) > 0:
 		finding.Object = named(blame.Absent[0])
