@@ -3,7 +3,9 @@ package hooks
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/deployer"
@@ -31,10 +33,12 @@ var codeInUse = &snag.Explanation{
 	Title:    "A hook replaces what running pods depend on",
 	Symptoms: []string{"No error: the running pods get 401 Unauthorized from the API server."},
 	Cause: "Helm deletes a hook's object before it creates it again. A token is bound to the account that was " +
-		"deleted, so it is void until the kubelet renews it or the pod is replaced. A binding is gone for a " +
-		"while. A Secret or ConfigMap comes back with other data, ahead of the pods that go with that.",
+		"deleted, so it is void until the kubelet renews it or the pod is replaced. A role or binding is gone " +
+		"for a while. A Secret or ConfigMap comes back with other data, ahead of the pods that go with that.",
 	Repair: "None, and it only warns. Make the object an ordinary one of the chart, and give the hook its own.",
 }
+
+const lostRights = "The running pods of %s lack its rights until it is back."
 
 func inUse(ctx context.Context, p *diagnose.Pass, hook *rehearsal.Change) error {
 	deleted := hook.Hook.Replaces() || hook.Hook.DeletedOnSuccess()
@@ -42,20 +46,23 @@ func inUse(ctx context.Context, p *diagnose.Pass, hook *rehearsal.Change) error 
 		return nil
 	}
 	var harm string
-	needed := []snag.Ref{hook.Ref}
+	needed, depends := []snag.Ref{hook.Ref}, hasToken
 	switch {
 	case hook.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding):
-		harm, needed = "The running pods of %s lack its rights until it is back.", workload.Accounts(hook.Live)
+		harm, needed = lostRights, workload.Accounts(hook.Live)
+	case hook.Ref.Is(snag.Role, snag.ClusterRole):
+		harm, needed = lostRights, holdersOf(p, hook.Ref)
 	case hook.Ref.Is(snag.ServiceAccount):
 		harm = "That voids the tokens of the running pods of %s."
-	case hook.Ref.Is(snag.Secret, snag.ConfigMap) && changesData(hook):
+	case hook.Ref.Is(snag.Secret, snag.ConfigMap) && len(changedKeys(hook)) > 0:
 		harm = "Its data then differ from those that the running pods of %s started with."
+		depends = func(pod fields.Object) bool { return readsAny(pod, hook.Ref, changedKeys(hook)) }
 	default:
 		return nil
 	}
 	var users []snag.Ref
 	for _, ref := range needed {
-		found, err := runningUsers(ctx, p, ref)
+		found, err := runningUsers(ctx, p, ref, depends)
 		if err != nil {
 			return err
 		}
@@ -71,24 +78,65 @@ func inUse(ctx context.Context, p *diagnose.Pass, hook *rehearsal.Change) error 
 	return nil
 }
 
-func changesData(hook *rehearsal.Change) bool {
-	return !fields.At("data").Same(hook.Live, fields.Content(hook.Target))
+// holdersOf returns the accounts that the chart's ordinary bindings give a role. A hook's has a finding of its own.
+func holdersOf(p *diagnose.Pass, role snag.Ref) (accounts []snag.Ref) {
+	for _, c := range p.Result.Changes {
+		isLiveBinding := c.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) && c.Live != nil
+		if isLiveBinding && rehearsal.RoleOf(c.Live) == role.Key() {
+			accounts = append(accounts, workload.Accounts(c.Live)...)
+		}
+	}
+	return accounts
 }
 
-// runningUsers names what has a running pod that needs the object: a workload of the chart, or else the pod itself.
-func runningUsers(ctx context.Context, p *diagnose.Pass, needed snag.Ref) ([]snag.Ref, error) {
+// hasToken reports whether a pod can act as its account.
+func hasToken(pod fields.Object) bool {
+	return slices.ContainsFunc(fields.Spec.Child("volumes").Items(pod), func(volume fields.Object) bool {
+		// Before Kubernetes 1.21 the token came in a Secret that is named after the account.
+		prefix := fields.Spec.Child("serviceAccountName").Text(pod) + "-token-"
+		return strings.HasPrefix(fields.At("secret", "secretName").Text(volume), prefix) ||
+			slices.ContainsFunc(fields.At("projected", "sources").Items(volume), fields.At("serviceAccountToken").Has)
+	})
+}
+
+func changedKeys(hook *rehearsal.Change) (keys []string) {
+	for _, block := range []fields.Path{fields.At("data"), fields.At("binaryData")} {
+		before, after := block.Strings(hook.Live), block.Strings(fields.Content(hook.Target))
+		for _, key := range slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after))) {
+			if before[key] != after[key] {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return keys
+}
+
+func readsAny(pod fields.Object, source snag.Ref, keys []string) bool {
+	return slices.ContainsFunc(workload.Needs(pod), func(need workload.Need) bool {
+		return need.Object.Key() == source.Key() && slices.ContainsFunc(keys, need.Covers)
+	})
+}
+
+// runningUsers names what has a running pod that depends on the object: a workload of the chart, or the pod itself.
+func runningUsers(
+	ctx context.Context, p *diagnose.Pass, needed snag.Ref, depends func(pod fields.Object) bool,
+) ([]snag.Ref, error) {
+	const question = "whether running pods depend on a hook"
 	var query cluster.Query
 	if needed.Is(snag.ServiceAccount) {
 		query.Fields = "spec.serviceAccountName=" + needed.Name
 	}
-	pods, err := p.World.Browse(ctx, cluster.Pods.Ref(needed.Namespace, ""), query, "whether running pods depend on a hook")
+	pods, err := p.World.Browse(ctx, cluster.Pods.Ref(needed.Namespace, ""), query, question)
 	var users []snag.Ref
 	for _, pod := range pods {
-		if !workload.Running(pod) || pod.GetDeletionTimestamp() != nil || !workload.Refers(pod, needed) {
+		stays := workload.Running(pod) && pod.GetDeletionTimestamp() == nil
+		if !stays || !workload.Refers(pod, needed) || !depends(pod) {
 			continue
 		}
 		user := snag.RefOf(pod)
-		owner := pick.First(p.Result.Timeline.Writes, func(write *rehearsal.Write) bool { return workload.Owns(write.Live, pod) })
+		owner := pick.First(p.Result.Timeline.Writes, func(write *rehearsal.Write) bool {
+			return workload.Owns(write.Live, pod)
+		})
 		if owner != nil {
 			user = owner.Ref
 		}
