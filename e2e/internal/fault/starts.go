@@ -15,6 +15,7 @@ var (
 	}
 	neededInVain = []Fault{
 		{Name: "hook-needs-a-later-hook", Stage: hookNeedsALaterHook},
+		{Name: "late-hook-needs-a-deleted-hook", Stage: lateHookNeedsADeletedHook, Only: helm4},
 		{Name: "hook-needs-a-random-secret", Stage: hookNeedsARandomSecret, Only: helm3},
 	}
 	neededInTime = []Fault{
@@ -97,6 +98,14 @@ func accountHookOfWeight(s *scene.Scene, weight string) {
 func hookNeedsALaterHook(s *scene.Scene) Want {
 	accountHookOfWeight(s, "0")
 	return hopeless(s, "needed-earlier", `"runner" not found`, "Pod/migrate", "hook-weight")
+}
+
+func lateHookNeedsADeletedHook(s *scene.Scene) Want {
+	s.Deploy(red)
+	s.Incoming(blue, runner.Hook("pre-upgrade", "hook-succeeded"), doc.Job("migrate").Pod("serviceAccountName: runner").
+		Hook("post-upgrade"))
+	s.HelmFlags = append(s.HelmFlags, "--timeout", "2s")
+	return hopeless(s, "needed-earlier", "post-upgrade hooks failed", "deleted again")
 }
 
 func hookNeedsAnEarlierHook(s *scene.Scene) Want {

@@ -18,7 +18,7 @@ import (
 // NeededEarlier finds the hooks and pods that start before the chart has brought what they refer to.
 var NeededEarlier = &diagnose.Check{
 	Name:  "needed-earlier",
-	Codes: []*snag.Explanation{codeNeededEarlier},
+	Codes: []*snag.Explanation{codeNeededEarlier, diagnose.CodeUnverified},
 	Phase: diagnose.Objects,
 	After: []string{"adopt", "leftover-hooks", "refused-changes"},
 	Needs: deployer.Profile.RunsHelmHooks,
@@ -36,8 +36,8 @@ var codeNeededEarlier = &snag.Explanation{
 	Cause: "Pre-install and pre-upgrade hooks run before any ordinary object of the chart is written, in the order " +
 		"of their weights. An install hook does not run on an upgrade at all.",
 	Repair: "Creates the account, Secret, ConfigMap, claim or class first, or adds the missing key. An account " +
-		"comes with the chart's new bindings for it, and their roles. It blocks if the object is itself a later " +
-		"hook, or is different in every rendering.",
+		"comes with the chart's new bindings for it, and their roles. It blocks if the object is itself a hook " +
+		"that is not there at that time, or is different in every rendering.",
 	Risk: "An account has its rights from then on, even if Helm never runs.",
 }
 
@@ -54,11 +54,46 @@ func neededEarlier(ctx context.Context, p *diagnose.Pass) error {
 		if err != nil {
 			return err
 		}
-		if finding != nil {
+		// A pod starts without a volume that nothing mounts.
+		if finding != nil && (finding.Repair != nil || !lacked.unmounted) {
 			p.Report(*finding)
 		}
 	}
+	awaitedTooEarly(p)
 	return nil
+}
+
+// awaitedTooEarly reports the workloads that need a late hook. Helm runs that only once it is done waiting for them.
+func awaitedTooEarly(p *diagnose.Pass) {
+	timeline := p.Result.Timeline
+	for _, write := range workloads(p) {
+		awaited := write.Hook == nil && write.Ref.Is(snag.Deployment, snag.StatefulSet)
+		if !awaited || !startsPods(write) || workload.KeepsOldPods(write.Leaves()) {
+			continue
+		}
+		for _, need := range needsOf(p, write) {
+			supply := timeline.Last(need.Object.Key(), nil)
+			if supply == nil || !isNewLateHook(p, supply) {
+				continue
+			}
+			if need.Pulls || onlyUnmounted(write.Leaves(), need.Object) {
+				continue
+			}
+			message := fmt.Sprintf("Its pods need %s, a hook that runs after the chart's objects are written. "+
+				"With --wait, Helm waits for the pods first, and never gets there.", need.Object)
+			finding := diagnose.Unverified(write.Ref, message)
+			if p.Flags.Atomic { // it implies --wait
+				finding = diagnose.Finding{Code: codeNeededEarlier, Object: write.Ref, Message: message}
+			}
+			finding.Remedy = fmt.Sprintf("Make %s an ordinary object of the chart, or an early hook.", need.Object)
+			p.Report(finding)
+		}
+	}
+}
+
+func isNewLateHook(p *diagnose.Pass, write *rehearsal.Write) bool {
+	isNew := write.Live == nil && !write.Deletes
+	return isNew && write.Hook != nil && !p.Result.FiresEarly(write.Change)
 }
 
 // lateSupply returns the finding for something that the chart has and does not bring in time, or nil.
@@ -83,8 +118,18 @@ func lateSupply(ctx context.Context, p *diagnose.Pass, lacked lack) (*diagnose.F
 		finding.Message = fmt.Sprintf("%s needs %s, and starts before Helm writes that.", user.Ref, lacked)
 		return finding, supplyFirst(ctx, p, lacked, supply.Change, finding)
 	case hook != nil && skippedForGood(hook, lacked):
-		finding.Message = fmt.Sprintf("%s needs it. The chart has it only as an install hook, which no upgrade runs.", user.Ref)
+		finding.Message = fmt.Sprintf("%s needs it. The chart has it only as an install hook, which no upgrade runs.",
+			user.Ref)
 		return finding, createFirst(ctx, p, finding, hook, hook.Target)
+	case hook != nil && waitsInVain(p, lacked):
+		finding.Object = user.Ref
+		finding.Message = fmt.Sprintf("It needs %s, which is a hook that this operation does not run.", lacked)
+		if hook.Fires {
+			finding.Message = fmt.Sprintf("It needs %s, which is a hook that Helm has deleted again by then.", lacked)
+		}
+		finding.Remedy = fmt.Sprintf("Give %s the same events and a lower hook-weight than this one's %d.",
+			lacked.Object, user.Weight())
+		return finding, nil
 	default:
 		return nil, nil //nolint:nilnil // the chart does not have it
 	}
@@ -112,6 +157,11 @@ func mayBeWrittenByHook(p *diagnose.Pass, lacked lack) bool {
 	return supplier != nil && supplier.Runs()
 }
 
+// waitsInVain reports whether Helm waits for a hook that lacks an object which nothing in the chart may write.
+func waitsInVain(p *diagnose.Pass, lacked lack) bool {
+	return lacked.user.Runs() && lacked.key == "" && possibleSupplier(p, lacked) == nil
+}
+
 // skippedForGood reports whether the object is meant to stay from the install on, and nothing has used it so far.
 // One that was there and is lost may have held a password that a new one would not match.
 func skippedForGood(hook *rehearsal.Change, lacked lack) bool {
@@ -122,14 +172,19 @@ func skippedForGood(hook *rehearsal.Change, lacked lack) bool {
 	return lacked.key == "" && !usedBefore
 }
 
-// supplyFirst gives the finding the repair that brings an ordinary object of the chart, or one key of it, ahead of Helm.
-func supplyFirst(ctx context.Context, p *diagnose.Pass, lacked lack, c *rehearsal.Change, finding *diagnose.Finding) error {
+// supplyFirst gives the finding the repair that brings an ordinary object, or one key of it, ahead of Helm.
+func supplyFirst(
+	ctx context.Context, p *diagnose.Pass, lacked lack, c *rehearsal.Change, finding *diagnose.Finding,
+) error {
 	volatile, err := p.Rehearser.Volatile(c)
 	if err != nil {
 		return err
 	}
 	concerned := func(path fields.Path) bool {
-		return len(path) == 0 || !path.Under("metadata") && (len(lacked.Keys) == 0 || lacked.Covers(path.Last()))
+		if len(path) == 0 {
+			return true // the whole object
+		}
+		return !path.Under("metadata") && lacked.Covers(path.Last())
 	}
 	if slices.ContainsFunc(volatile, concerned) {
 		finding.Message += " It is different in every rendering, so it cannot be written ahead."
@@ -150,7 +205,9 @@ func supplyFirst(ctx context.Context, p *diagnose.Pass, lacked lack, c *rehearsa
 	return offer(ctx, p, finding, c, snag.RepairBy("add the key first", steps...))
 }
 
-func createFirst(ctx context.Context, p *diagnose.Pass, finding *diagnose.Finding, c *rehearsal.Change, obj fields.Object) error {
+func createFirst(
+	ctx context.Context, p *diagnose.Pass, finding *diagnose.Finding, c *rehearsal.Change, obj fields.Object,
+) error {
 	made := snag.RepairBy("create it first", remedy.Create(p, c.ServerSide, obj))
 	if c.Ref.HoldsData() {
 		made.Irreversible = "undo never deletes a claim"
@@ -165,11 +222,13 @@ func createFirst(ctx context.Context, p *diagnose.Pass, finding *diagnose.Findin
 }
 
 // offer gives the finding a repair, if the server accepts its first write.
-func offer(ctx context.Context, p *diagnose.Pass, finding *diagnose.Finding, c *rehearsal.Change, made *snag.Repair) error {
+func offer(
+	ctx context.Context, p *diagnose.Pass, finding *diagnose.Finding, c *rehearsal.Change, made *snag.Repair,
+) error {
 	objection, err := p.Rehearser.CanWrite(ctx, made.Steps[0])
-	inNewNamespace := objection != nil && objection.Missing == snag.Namespace && c.Ref.Namespace == p.Release.StorageNamespace
+	getsNamespace := p.Flags.CreateNamespace && c.Ref.Namespace == p.Release.StorageNamespace
 	switch {
-	case objection == nil || inNewNamespace && p.Flags.CreateNamespace:
+	case objection == nil, objection.Missing == snag.Namespace && getsNamespace:
 		finding.Repair = made
 	case objection.For(cluster.Forbidden):
 		return &snag.PermissionError{Rules: []snag.Rule{objection.Rule}}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -20,7 +21,7 @@ import (
 // LostEndpoints finds the Services that lead to pods now, and on some port will lead to none.
 var LostEndpoints = &diagnose.Check{
 	Name:  "lost-endpoints",
-	Codes: []*snag.Explanation{codeNoEndpoints},
+	Codes: []*snag.Explanation{codeNoEndpoints, diagnose.CodeUnverified},
 	Phase: diagnose.Verdict,
 	After: []string{"rejected"},
 	Run:   lostEndpoints,
@@ -31,7 +32,8 @@ var codeNoEndpoints = &snag.Explanation{
 	Title:    "A Service will lead to no pod",
 	Symptoms: []string{"No error: Helm succeeds, even with --wait, and the traffic stops."},
 	Cause: "The Service's new selector matches no pod and no template, the pods lose a label that it selects, or no " +
-		"container has the port that it names. The Service need not be the chart's.",
+		"container has the port that it names. Or it loses its selector, or stays with a number that the pods' " +
+		"port no longer has. The Service need not be the chart's.",
 	Repair: "None, and it only warns: something else may yet start such pods.",
 }
 
@@ -47,7 +49,12 @@ type backends struct {
 	before, after []fields.Object
 	// shaken are those of before whose pods lose a label or a named port, or go.
 	shaken []fields.Object
+	// exposed are the namespaces in which that may hit a Service that the chart does not have.
+	exposed []string
 }
+
+// versionLabels change on each upgrade, so nobody outside the chart selects by them.
+var versionLabels = []string{"helm.sh/chart", "chart", "app.kubernetes.io/version"}
 
 func backendsOf(p *diagnose.Pass) (b backends) {
 	for _, write := range p.Result.Timeline.Distinct() {
@@ -62,24 +69,34 @@ func backendsOf(p *diagnose.Pass) (b backends) {
 			continue
 		}
 		b.before = append(b.before, write.Live)
-		if after == nil || !offersAll(after, write.Live) {
+		if !offersAll(after, write.Live) {
 			b.shaken = append(b.shaken, write.Live)
+		}
+		if !offersAll(after, write.Live, versionLabels...) {
+			b.exposed = append(b.exposed, write.Ref.Namespace)
 		}
 	}
 	return b
 }
 
-// offersAll reports whether the pods of a workload have every label and named port that those of another have. The
-// labels that carry a version change on each upgrade, and nothing selects by them.
-func offersAll(after, before fields.Object) bool {
-	has := workload.LabelsOfPods(after)
+// offersAll reports whether the pods of a workload, which may be nil, have every named port that those of another
+// have, and every label but the spared ones.
+func offersAll(after, before fields.Object, spared ...string) bool {
+	if after == nil {
+		return false
+	}
+	has, ports := workload.LabelsOfPods(after), namedPorts(after)
 	for key, value := range workload.LabelsOfPods(before) {
-		if has[key] != value && !slices.Contains([]string{"helm.sh/chart", "chart", "app.kubernetes.io/version"}, key) {
+		if has[key] != value && !slices.Contains(spared, key) {
 			return false
 		}
 	}
-	ports := workload.NamedPorts(after)
-	return !slices.ContainsFunc(workload.NamedPorts(before), func(port string) bool { return !slices.Contains(ports, port) })
+	for name, number := range namedPorts(before) {
+		if ports[name] != number {
+			return false
+		}
+	}
+	return true
 }
 
 func lostEndpoints(ctx context.Context, p *diagnose.Pass) error {
@@ -92,11 +109,7 @@ func lostEndpoints(ctx context.Context, p *diagnose.Pass) error {
 			return err
 		}
 	}
-	var namespaces []string
-	for _, shaken := range b.shaken {
-		namespaces = append(namespaces, shaken.GetNamespace())
-	}
-	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(namespaces))) {
+	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(b.exposed))) {
 		if err := b.judgeOthers(ctx, p, namespace); err != nil && !world.Unseen(err) {
 			return err
 		}
@@ -126,10 +139,17 @@ func (b backends) judge(ctx context.Context, p *diagnose.Pass, service, next fie
 	if sameSelection && len(selected(service, b.shaken)) == 0 {
 		return nil
 	}
-	if len(serviceSelector.Map(service)) == 0 || len(serviceSelector.Map(next)) == 0 {
+	switch {
+	case len(serviceSelector.Map(service)) == 0, fields.Spec.Child("type").Text(next) == "ExternalName":
 		return nil // its endpoints are somebody else's to keep
+	case len(serviceSelector.Map(next)) == 0:
+		return lostSelector(ctx, p, service, next)
 	}
-	if len(unserved(next, b.after)) == 0 {
+	coming := b.serving(service)
+	if len(unserved(next, coming)) == 0 {
+		if moved := b.movedPort(next); moved != nil {
+			return reportIfServed(ctx, p, service, *moved)
+		}
 		return nil
 	}
 	now, err := podsOf(ctx, p, service)
@@ -140,15 +160,57 @@ func (b backends) judge(ctx context.Context, p *diagnose.Pass, service, next fie
 	if err != nil {
 		return err
 	}
-	remaining := slices.Concat(b.after, b.outliving(staying))
+	remaining := slices.Concat(coming, b.outliving(staying))
 	// A port that leads nowhere today is no loss.
-	lost := slices.DeleteFunc(unserved(next, remaining), func(port string) bool {
-		return slices.Contains(unserved(service, now), port)
+	lost := slices.DeleteFunc(unserved(next, remaining), func(port servicePort) bool {
+		return slices.ContainsFunc(unserved(service, now), func(old servicePort) bool {
+			return old.number == port.number
+		})
 	})
-	if len(lost) > 0 {
-		p.Report(noEndpoints(service, next, len(selected(next, remaining)) > 0, lost))
+	switch {
+	case len(lost) == 0:
+	case len(selected(next, remaining)) > 0:
+		p.Report(unnamedPorts(service, lost))
+	default:
+		p.Report(selectsNothing(p, service, next))
 	}
 	return nil
+}
+
+// serving returns the workloads that will have pods. One that the Service leads to now is scaled to zero on purpose.
+func (b backends) serving(service fields.Object) []fields.Object {
+	return pick.Where(b.after, func(after fields.Object) bool {
+		idle := workload.Replicas.Has(after) && workload.Replicas.Int(after) == 0
+		return !idle || rehearsal.Selects(service, sameIn(b.before, after))
+	})
+}
+
+func reportIfServed(ctx context.Context, p *diagnose.Pass, service fields.Object, finding diagnose.Finding) error {
+	now, err := podsOf(ctx, p, service)
+	if len(now) > 0 {
+		p.Report(finding)
+	}
+	return err
+}
+
+// lostSelector reports a Service that gives up its selector, unless the chart lists its endpoints from now on.
+func lostSelector(ctx context.Context, p *diagnose.Pass, service, next fields.Object) error {
+	listsEndpoints := func(c *rehearsal.Change) bool {
+		name := c.Target.GetLabels()["kubernetes.io/service-name"]
+		if c.Ref.Kind == "Endpoints" {
+			name = c.Ref.Name
+		}
+		return name == service.GetName() && c.Ref.Namespace == service.GetNamespace()
+	}
+	if slices.ContainsFunc(p.Result.Changes, listsEndpoints) {
+		return nil
+	}
+	return reportIfServed(ctx, p, service, diagnose.Finding{
+		Code: codeNoEndpoints, Object: snag.RefOf(service), Optional: true,
+		Message: "It loses its selector, so it keeps the addresses of today's pods and learns of no new one.",
+		Fields:  diagnose.Differences(service, next, serviceSelector),
+		Remedy:  "Give it a selector, unless something else writes its endpoints.",
+	})
 }
 
 // outliving returns the pods that none of the written workloads replaces. A label that a pod has from elsewhere, as
@@ -161,7 +223,7 @@ func (b backends) outliving(pods []fields.Object) []fields.Object {
 			outliving = append(outliving, pod)
 			continue
 		}
-		next := pick.First(b.after, func(after fields.Object) bool { return snag.RefOf(after).Key() == snag.RefOf(owner).Key() })
+		next := sameIn(b.after, owner)
 		if next == nil {
 			continue
 		}
@@ -179,48 +241,47 @@ func (b backends) outliving(pods []fields.Object) []fields.Object {
 func podsOf(ctx context.Context, p *diagnose.Pass, service fields.Object) ([]fields.Object, error) {
 	query := cluster.Query{Labels: labels.Set(serviceSelector.Strings(service)).String()}
 	pods, err := p.World.Browse(ctx, cluster.Pods.Ref(service.GetNamespace(), ""), query, endpointsQuestion)
-	return pick.Where(pods, func(pod fields.Object) bool { return workload.Running(pod) && pod.GetDeletionTimestamp() == nil }), err
+	return pick.Where(pods, stays), err
+}
+
+func stays(pod fields.Object) bool { return workload.Running(pod) && pod.GetDeletionTimestamp() == nil }
+
+// sameIn returns another state of an object, or nil.
+func sameIn(objects []fields.Object, obj fields.Object) fields.Object {
+	key := snag.RefOf(obj).Key()
+	return pick.First(objects, func(other fields.Object) bool { return snag.RefOf(other).Key() == key })
 }
 
 func selected(service fields.Object, candidates []fields.Object) []fields.Object {
 	return pick.Where(candidates, func(candidate fields.Object) bool { return rehearsal.Selects(service, candidate) })
 }
 
-// unserved returns the ports of a Service that lead to none of the pods or workloads.
-func unserved(service fields.Object, candidates []fields.Object) []string {
-	matching := selected(service, candidates)
-	var ports []string
-	for _, port := range servicePorts.Items(service) {
-		// A number needs no container to declare it.
-		named := fields.At("targetPort").Text(port)
-		serves := func(backend fields.Object) bool {
-			return named == "" || slices.Contains(workload.NamedPorts(backend), named)
-		}
-		if !slices.ContainsFunc(matching, serves) {
-			ports = append(ports, fmt.Sprint(fields.At("port").Int(port)))
-		}
+func selectsNothing(p *diagnose.Pass, service, next fields.Object) diagnose.Finding {
+	selector := labels.Set(serviceSelector.Strings(next))
+	message := fmt.Sprintf("It leads to pods now, and after the upgrade no pod has its selector %s.", selector)
+	if resource := namesakeResource(p, next); resource != nil {
+		message += fmt.Sprintf(" The operator of %s may start some.", resource.Ref)
+		return diagnose.Unverified(snag.RefOf(service), message)
 	}
-	return ports
-}
-
-func noEndpoints(service, next fields.Object, selectsSome bool, ports []string) diagnose.Finding {
-	finding := diagnose.Finding{
-		Code: codeNoEndpoints, Object: snag.RefOf(service), Optional: true,
-		Message: fmt.Sprintf("It leads to pods now, and after the upgrade no pod has its selector %s.",
-			labels.Set(serviceSelector.Strings(next))),
+	return diagnose.Finding{
+		Code: codeNoEndpoints, Object: snag.RefOf(service), Optional: true, Message: message,
 		Fields: diagnose.Differences(service, next, serviceSelector),
 		Remedy: "Make its selector and the pods' labels agree.",
 	}
-	if selectsSome {
-		var names []string
-		for _, port := range servicePorts.Items(next) {
-			if slices.Contains(ports, fmt.Sprint(fields.At("port").Int(port))) {
-				names = append(names, fields.At("targetPort").Text(port))
+}
+
+// namesakeResource returns a new custom resource that a Service selects by, as operators label their pods: with the
+// resource's name under a key that has its kind or its group. It returns nil if there is none.
+func namesakeResource(p *diagnose.Pass, service fields.Object) *rehearsal.Change {
+	return pick.First(p.Result.Changes, func(c *rehearsal.Change) bool {
+		isNewResource, kind := c.Live == nil && !fields.BuiltIn(c.Ref.GVK()), strings.ToLower(c.Ref.Kind)
+		for key, value := range serviceSelector.Strings(service) {
+			prefix, _, _ := strings.Cut(key, "/")
+			ofOperator := strings.Contains(key, kind) || strings.HasSuffix(c.Ref.GVK().Group, prefix)
+			if isNewResource && ofOperator && value == c.Ref.Name {
+				return true
 			}
 		}
-		finding.Message = fmt.Sprintf("After the upgrade its port %s leads nowhere: no container has a port named %s.",
-			snag.List(ports), snag.List(names))
-		finding.Fields, finding.Remedy = nil, "Make its targetPort and the name of the container's port agree."
-	}
-	return finding
+		return false
+	})
 }

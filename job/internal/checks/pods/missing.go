@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/unsnag/unsnag/job/internal/diagnose"
@@ -27,13 +28,14 @@ var codeMissingReference = &snag.Explanation{
 	Code:  "missing-reference",
 	Title: "Pods refer to something that will not be there",
 	Symptoms: []string{
-		"No error without --wait: the pods stay in CreateContainerConfigError or ContainerCreating, or are never created.",
+		"No error without --wait: the pods stay in CreateContainerConfigError or ContainerCreating, " +
+			"or are never created.",
 		"context deadline exceeded",
 	},
 	Cause: "Neither the chart nor the cluster has an account, Secret, ConfigMap, key or claim that a new pod needs. " +
 		"Or the upgrade takes one away from pods that keep running, and cannot start again.",
-	Repair: "None, and it only warns: an operator or a person may yet create it. Where a hook or a custom resource " +
-		"of the chart names the object, the finding is only unverified.",
+	Repair: "None, and it only warns: an operator or a person may yet create it. Where a hook, a controller or " +
+		"a custom resource of the chart names the object, the finding is only unverified.",
 }
 
 func missingReferences(ctx context.Context, p *diagnose.Pass) error {
@@ -47,9 +49,8 @@ func missingReferences(ctx context.Context, p *diagnose.Pass) error {
 		if lacked.Pulls && user.Live != nil && workload.Refers(user.Live, lacked.Object) {
 			continue // its images have been pulled without it
 		}
-		if supplier := possibleSupplier(p, lacked); supplier != nil {
-			message := fmt.Sprintf("It needs %s, which is not there yet. %s may bring it.", lacked, supplier.Ref)
-			p.Report(diagnose.Unverified(user.Ref, message))
+		if doubt := doubtAbout(p, lacked); doubt != "" {
+			p.Report(diagnose.Unverified(user.Ref, doubt))
 			continue
 		}
 		p.Report(diagnose.Finding{
@@ -58,6 +59,27 @@ func missingReferences(ctx context.Context, p *diagnose.Pass) error {
 		})
 	}
 	return err
+}
+
+// doubtAbout says why the pods may start all the same, or returns "".
+func doubtAbout(p *diagnose.Pass, lacked lack) string {
+	if supplier := possibleSupplier(p, lacked); supplier != nil {
+		return fmt.Sprintf("It needs %s, which is not there yet. %s may bring it.", lacked, supplier.Ref)
+	}
+	switch source := p.Result.Change(lacked.Object.Key()); {
+	case lacked.unmounted:
+		return fmt.Sprintf("A volume names %s, which will not be there. No container mounts it, "+
+			"so the pods start unless a webhook adds one that does.", lacked)
+	case source != nil && isPlaceholder(source):
+		return fmt.Sprintf("It needs %s. The chart creates that empty, so something else may fill it.", lacked)
+	default:
+		return ""
+	}
+}
+
+func isPlaceholder(c *rehearsal.Change) bool {
+	hasData := func(block string) bool { return len(fields.At(block).Map(c.Target)) > 0 }
+	return c.Live == nil && !slices.ContainsFunc(dataBlocks, hasData)
 }
 
 func isPruned(p *diagnose.Pass, ref snag.Ref) bool {
@@ -74,6 +96,18 @@ func consequence(lacked lack) string {
 	default:
 		return fmt.Sprintf("Its pods keep running, and none can start again: the upgrade takes away %s.", lacked)
 	}
+}
+
+// isToldOf reports whether a workload has a setting such as --tls-secret=NAME, by which controllers learn what to make.
+func isToldOf(obj fields.Object, ref snag.Ref) bool {
+	setting := regexp.MustCompile(`(?i:` + ref.Kind + `)[\w-]*[= ]` + regexp.QuoteMeta(ref.Name) + `( |$)`)
+	return slices.ContainsFunc(containers(obj), func(container fields.Object) bool {
+		words := slices.Concat(fields.At("command").Texts(container), fields.At("args").Texts(container))
+		for _, variable := range fields.At("env").Items(container) {
+			words = append(words, fields.At("name").Text(variable)+"="+fields.At("value").Text(variable))
+		}
+		return setting.MatchString(strings.Join(words, " "))
+	})
 }
 
 // possibleSupplier returns a write that has code or an operator behind it and names what is lacked, or nil.
@@ -95,7 +129,7 @@ func possibleSupplier(p *diagnose.Pass, lacked lack) *rehearsal.Write {
 		case workload.PodSpec(write.Ref) == nil || workload.Refers(told, lacked.Object):
 			return false
 		case !write.Runs() && !write.Ref.Is(snag.Job, snag.CronJob):
-			return false
+			return isToldOf(told, lacked.Object)
 		}
 		text, _ := told.MarshalJSON() // it was decoded from JSON
 		return write.Ref.Name != name && mention.Match(text)

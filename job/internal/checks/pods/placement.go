@@ -10,6 +10,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/workload"
@@ -34,17 +35,20 @@ var codeUnschedulable = &snag.Explanation{
 		"PersistentVolumeClaim with the same name and ReadWriteOncePod access mode",
 	},
 	Cause: "No node has the labels that the pods newly ask for. Or a Deployment starts its new pod before it stops " +
-		"the old one, and both need a claim that only one pod may use.",
+		"the old one, and both need a claim that only one pod may use. Or a hook needs such a claim " +
+		"while it is in use.",
 	Repair: "None. A missing node only warns, since an autoscaler may add one. A rollout that can never end blocks: " +
 		"give the Deployment the strategy Recreate. Taints and free capacity are not looked at.",
 }
+
+var placementChecks = []func(context.Context, *diagnose.Pass, *rehearsal.Write) error{noNode, sharedClaim, heldClaim}
 
 func unschedulable(ctx context.Context, p *diagnose.Pass) error {
 	for _, write := range workloads(p) {
 		if write.Refusal != nil || p.Withheld(write.Ref.Key()) || !startsPods(write) {
 			continue
 		}
-		for _, check := range []func(context.Context, *diagnose.Pass, *rehearsal.Write) error{noNode, sharedClaim} {
+		for _, check := range placementChecks {
 			if err := check(ctx, p, write); err != nil && !world.Unseen(err) {
 				return err
 			}
@@ -55,12 +59,14 @@ func unschedulable(ctx context.Context, p *diagnose.Pass) error {
 
 func noNode(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write) error {
 	wanted := workload.PlacementOf(write.Leaves())
-	// A DaemonSet without a node simply has no pod.
-	if write.Ref.Is(snag.DaemonSet) || wanted.Anywhere() || write.Live != nil && wanted.Same(workload.PlacementOf(write.Live)) {
+	if write.Ref.Is(snag.DaemonSet) {
+		return nil // without a node it simply has no pod
+	}
+	asBefore := write.Live != nil && wanted.Same(workload.PlacementOf(write.Live))
+	if asBefore || wanted.Anywhere() {
 		return nil
 	}
-	all := snag.Ref{APIVersion: "v1", Kind: "Node"}
-	nodes, err := p.World.Browse(ctx, all, cluster.Query{MetadataOnly: true}, "whether a node has the labels that new pods ask for")
+	nodes, err := nodesOf(ctx, p)
 	// A cluster without any node gets them from elsewhere, or runs nothing.
 	if len(nodes) > 0 && !slices.ContainsFunc(nodes, wanted.Allows) {
 		p.Report(diagnose.Finding{
@@ -73,23 +79,37 @@ func noNode(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write) error
 	return err
 }
 
+func nodesOf(ctx context.Context, p *diagnose.Pass) ([]fields.Object, error) {
+	const question = "whether a node has the labels that new pods ask for"
+	return p.World.Browse(ctx, snag.Ref{APIVersion: "v1", Kind: "Node"}, cluster.Query{MetadataOnly: true}, question)
+}
+
 func sharedClaim(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write) error {
 	if !write.Ref.Is(snag.Deployment) {
 		return nil
 	}
-	rolls := fields.At("status", "replicas").Int(write.Live) > 0 && surgesFirst(write.Change) && !workload.KeepsOldPods(write.Leaves())
+	replacesPods := runningReplicas.Int(write.Live) > 0 && renewsPods(write) && !workload.KeepsOldPods(write.Leaves())
+	rolls := replacesPods && surgesFirst(write.Change)
 	for _, name := range workload.Storage(write.Leaves()) {
 		stuck := rolls && slices.Contains(workload.Storage(write.Live), name)
 		if !stuck && write.ReplicasAfter() < 2 {
 			continue
 		}
 		ref := snag.ClaimRef(write.Ref.Namespace, name)
-		claim, err := p.Rehearser.Before(p.Result, nil).Object(ctx, ref, "whether a claim admits more than one pod")
+		exclusive, err := isExclusive(ctx, p.Rehearser.Before(p.Result, nil), ref)
 		if err != nil {
 			return err
 		}
-		if !slices.Contains(fields.Spec.Child("accessModes").Texts(claim), "ReadWriteOncePod") {
+		if !exclusive {
 			continue
+		}
+		if stuck {
+			if stuck, err = mayHaveNode(ctx, p, write.Live); err != nil {
+				return err
+			}
+		}
+		if !stuck && write.ReplicasAfter() < 2 {
+			return nil
 		}
 		finding := diagnose.Finding{
 			Code: codeUnschedulable, Object: write.Ref, Optional: true,
@@ -107,6 +127,59 @@ func sharedClaim(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write) 
 	return nil
 }
 
+func isExclusive(ctx context.Context, at rehearsal.Moment, ref snag.Ref) (bool, error) {
+	claim, err := at.Object(ctx, ref, "whether a claim admits more than one pod")
+	return slices.Contains(fields.Spec.Child("accessModes").Texts(claim), "ReadWriteOncePod"), err
+}
+
+// mayHaveNode reports whether a workload has a pod that the scheduler has not turned down. Only that holds a claim.
+func mayHaveNode(ctx context.Context, p *diagnose.Pass, live fields.Object) (bool, error) {
+	query := cluster.Query{Labels: workload.Selector(live).String()}
+	pods, err := p.World.Browse(ctx, cluster.Pods.Ref(live.GetNamespace(), ""), query, "whether a pod holds a claim")
+	if world.Unseen(err) {
+		return fields.At("status", "readyReplicas").Int(live) > 0, nil
+	}
+	turnedDown := func(condition fields.Object) bool {
+		return fields.At("type").Text(condition) == "PodScheduled" && fields.At("status").Text(condition) == "False"
+	}
+	return slices.ContainsFunc(pods, func(pod fields.Object) bool {
+		return stays(pod) && !slices.ContainsFunc(fields.At("status", "conditions").Items(pod), turnedDown)
+	}), err
+}
+
+// heldClaim warns of a hook that needs a claim for itself while a workload of the chart has it.
+func heldClaim(ctx context.Context, p *diagnose.Pass, hook *rehearsal.Write) error {
+	if !hook.Runs() {
+		return nil
+	}
+	for _, name := range workload.Storage(hook.Leaves()) {
+		ref := snag.ClaimRef(hook.Ref.Namespace, name)
+		holder := pick.First(p.Result.Changes, func(c *rehearsal.Change) bool {
+			obj := c.Live
+			if p.Result.Timeline.Precedes(p.Result.Timeline.Of(c), hook) {
+				obj = c.Leaves()
+			}
+			mounts := c.Ref.Namespace == ref.Namespace && slices.Contains(workload.AllStorage(obj), name)
+			return mounts && workload.Replicas.Int(obj) > 0
+		})
+		if holder == nil {
+			continue
+		}
+		exclusive, err := isExclusive(ctx, p.Rehearser.Before(p.Result, hook), ref)
+		if err != nil {
+			return err
+		}
+		if exclusive {
+			p.Report(diagnose.Finding{
+				Code: codeUnschedulable, Object: hook.Ref, Optional: true,
+				Message: fmt.Sprintf("Its pod waits while %s has %s, which is ReadWriteOncePod.", holder.Ref, ref),
+				Remedy:  "Stop those pods in an earlier hook, or do this work in an init container of theirs.",
+			})
+		}
+	}
+	return nil
+}
+
 // surgesFirst reports whether a Deployment stops no old pod before a new one is ready.
 func surgesFirst(c *rehearsal.Change) bool {
 	strategy := fields.Spec.Child("strategy")
@@ -118,7 +191,8 @@ func surgesFirst(c *rehearsal.Change) bool {
 		if !set {
 			given = "25%"
 		}
-		count, _ := intstr.GetScaledValueFromIntOrPercent(new(intstr.Parse(fmt.Sprint(given))), int(c.ReplicasAfter()), roundUp)
+		amount := intstr.Parse(fmt.Sprint(given))
+		count, _ := intstr.GetScaledValueFromIntOrPercent(&amount, int(c.ReplicasAfter()), roundUp)
 		return count
 	}
 	return share("maxUnavailable", false) == 0 && share("maxSurge", true) > 0

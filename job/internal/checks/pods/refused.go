@@ -17,6 +17,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/workload"
+	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 // RefusedPods finds the workloads that the server accepts, and whose pods it does not.
@@ -39,7 +40,8 @@ var codePodRefused = &snag.Explanation{
 	Cause: "Pod Security, a LimitRange, a quota, a policy or a webhook judges pods, and not their templates. unsnag " +
 		"has the server judge one pod of each new or changed template.",
 	Repair: "None: change the chart. It blocks where no pod can ever pass. It warns of a full quota, a missing " +
-		"class, a policy's or webhook's denial, which may depend on who asks, and of pods that start only later.",
+		"class, a policy's or webhook's denial, which may depend on who asks, and of pods that start only " +
+		"later, only add to those that run, or are for nodes that the cluster lacks.",
 }
 
 func refusedPods(ctx context.Context, p *diagnose.Pass) error {
@@ -60,30 +62,55 @@ func refusedPods(ctx context.Context, p *diagnose.Pass) error {
 		return err
 	}
 	for at, write := range writes {
-		judgePod(ctx, p, write, pods[at])
+		if err := judgePod(ctx, p, write, pods[at]); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func judgePod(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write, pod *rehearsal.Change) {
+func judgePod(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write, pod *rehearsal.Change) error {
 	finding := diagnose.Finding{Code: codePodRefused, Object: write.Ref, Remedy: "Change the chart or its values."}
 	certain := true
 	switch shift, breach := p.Rehearser.Start(p.Result, write).Breach(ctx, nil, pod.Leaves()); {
 	case pod.Refusal != nil && !pod.Refusal.For(cluster.Forbidden):
-		if makesItsOwnRoom(write, pod.Refusal) {
-			return
+		if room, err := getsRoom(ctx, p, write, pod.Refusal); room || err != nil {
+			return err
 		}
 		certain = isFinal(pod.Refusal)
 		finding.Message = "The API server will refuse its pods: " + pod.HelmError(pod.Refusal)
+		if pod.Refusal.From(cluster.Policy, cluster.Webhook) {
+			finding.Message = "The API server refuses its pod when unsnag asks, and may when its controller does: " +
+				pod.HelmError(pod.Refusal)
+		}
 	case breach != nil:
 		finding.Message = fmt.Sprintf("The upgrade sets %s, which will refuse its pods: %s.", shift.Ref, breach.Reason)
 	default:
 		tellTheRest(p, write, pod)
-		return
+		return nil
 	}
-	startsNow := !write.Ref.Is(snag.CronJob) && !workload.KeepsOldPods(write.Leaves())
-	finding.Optional = !certain || !startsNow || changesMutation(p)
-	p.Report(finding)
+	due, err := dependsOnNewPods(ctx, p, write)
+	if err == nil {
+		finding.Optional = !certain || !due || changesMutation(p)
+		p.Report(finding)
+	}
+	return err
+}
+
+// dependsOnNewPods reports whether a workload is certain to try a new pod now, and runs nothing new without one.
+func dependsOnNewPods(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write) (bool, error) {
+	if write.Ref.Is(snag.CronJob) || workload.KeepsOldPods(write.Leaves()) || !renewsPods(write) {
+		return false, nil
+	}
+	wanted := workload.PlacementOf(write.Leaves())
+	if !write.Ref.Is(snag.DaemonSet) || wanted.Anywhere() {
+		return true, nil
+	}
+	nodes, err := nodesOf(ctx, p)
+	if world.Unseen(err) {
+		return false, nil
+	}
+	return slices.ContainsFunc(nodes, wanted.Allows), err
 }
 
 // tellTheRest reports what there is to say of a pod that nothing is known to refuse.
@@ -105,26 +132,8 @@ func tellTheRest(p *diagnose.Pass, write *rehearsal.Write, pod *rehearsal.Change
 
 // isFinal reports whether a refusal follows from the pod alone, whoever asks and whenever.
 func isFinal(refusal *cluster.Refusal) bool {
-	return refusal.For(cluster.Invalid) || refusal.From(cluster.PodSecurity, cluster.LimitRange) || refusal.LacksRequests()
-}
-
-// makesItsOwnRoom reports whether a full quota refuses the pod only because the one that it replaces is still counted.
-func makesItsOwnRoom(write *rehearsal.Write, refusal *cluster.Refusal) bool {
-	if !refusal.From(cluster.ResourceQuota) || refusal.LacksRequests() {
-		return false
-	}
-	if write.Live == nil || write.Hook != nil {
-		return false
-	}
-	if write.Ref.Is(snag.Deployment) && surgesFirst(write.Change) {
-		return false
-	}
-	for _, container := range workload.Containers(write.Leaves()) {
-		if !container.Child("resources").Same(write.Live, write.Leaves()) {
-			return false
-		}
-	}
-	return true
+	byRule := refusal.From(cluster.PodSecurity, cluster.LimitRange)
+	return byRule || refusal.For(cluster.Invalid) || refusal.LacksRequests()
 }
 
 // changesMutation reports whether the operation sets up a webhook that may yet change the pods so that they pass.

@@ -44,6 +44,12 @@ func wantsPods(c *rehearsal.Change) bool {
 
 // startsPods reports whether a write makes new pods start.
 func startsPods(write *rehearsal.Write) bool {
+	grows := workload.Replicas.Has(write.Live) && write.ReplicasAfter() > workload.Replicas.Int(write.Live)
+	return grows || renewsPods(write)
+}
+
+// renewsPods reports whether a write starts pods from a template that none runs now.
+func renewsPods(write *rehearsal.Write) bool {
 	switch {
 	case write.Live == nil || write.Hook != nil:
 		return true
@@ -67,6 +73,8 @@ type lack struct {
 	user *rehearsal.Write
 	// key is the one that is missing, if the object itself is there.
 	key string
+	// unmounted says that it is only for a volume that no container mounts.
+	unmounted bool
 }
 
 // String names what is missing.
@@ -114,18 +122,22 @@ func lacksOf(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write) ([]l
 		missing := lack{Need: need, user: write, key: missingKey(obj, need)}
 		known := slices.ContainsFunc(found, func(other lack) bool { return other.String() == missing.String() })
 		if !known && (obj == nil || missing.key != "") {
+			missing.unmounted = onlyUnmounted(write.Leaves(), need.Object)
 			found = append(found, missing)
 		}
 	}
 	return found, nil
 }
 
+func onlyUnmounted(obj fields.Object, ref snag.Ref) bool {
+	return ref.Is(snag.Secret, snag.ConfigMap) && !workload.Refers(withoutIdleVolumes(obj), ref)
+}
+
 // needsOf returns what the pods cannot do without, and that Kubernetes does not make for them.
 func needsOf(p *diagnose.Pass, write *rehearsal.Write) []workload.Need {
 	obj := write.Leaves()
 	needs := pick.Where(workload.Needs(obj), func(need workload.Need) bool {
-		madeByKubernetes := need.Object.Name == "kube-root-ca.crt" || need.Object.Is(snag.Claim) && templated(p, need.Object)
-		return !need.Optional && !madeByKubernetes
+		return !need.Optional && !madeByKubernetes(p, need.Object)
 	})
 	// Few may read a class. The dry run of a pod tells of those that the chart has nothing to do with.
 	for _, class := range workload.Classes(obj) {
@@ -136,10 +148,15 @@ func needsOf(p *diagnose.Pass, write *rehearsal.Write) []workload.Need {
 	return needs
 }
 
+func madeByKubernetes(p *diagnose.Pass, ref snag.Ref) bool {
+	return ref.Name == "kube-root-ca.crt" || ref.Is(snag.Claim) && templated(p, ref)
+}
+
 // templated reports whether a StatefulSet of the chart makes the claim.
 func templated(p *diagnose.Pass, claim snag.Ref) bool {
 	return slices.ContainsFunc(slices.Concat(p.Result.Changes, p.Result.Hooks), func(c *rehearsal.Change) bool {
-		return c.Ref.Namespace == claim.Namespace && c.Ref.Is(snag.StatefulSet) && workload.MakesClaim(c.Target, claim.Name)
+		isNeighbour := c.Ref.Is(snag.StatefulSet) && c.Ref.Namespace == claim.Namespace
+		return isNeighbour && workload.MakesClaim(c.Target, claim.Name)
 	})
 }
 
@@ -149,16 +166,30 @@ func missingKey(obj fields.Object, need workload.Need) string {
 		return ""
 	}
 	for _, key := range need.Keys {
-		if dataField(obj, key) == nil {
+		if !supplies(obj, need, key) {
 			return key
 		}
 	}
 	return ""
 }
 
+// tokenKeys are those that Kubernetes adds to a Secret for an account's token.
+var tokenKeys = []string{"token", "ca.crt", "namespace"}
+
+func supplies(obj fields.Object, need workload.Need, key string) bool {
+	if fields.At("type").Text(obj) == "kubernetes.io/service-account-token" && slices.Contains(tokenKeys, key) {
+		return true
+	}
+	path := dataField(obj, key)
+	// Only a volume can read a ConfigMap's binary data.
+	return path != nil && (need.Variable == "" || !path.Under("binaryData"))
+}
+
+var dataBlocks = []string{"data", "binaryData", "stringData"}
+
 // dataField returns where a Secret or ConfigMap has a key, or nil.
 func dataField(obj fields.Object, key string) fields.Path {
-	for _, block := range []string{"data", "binaryData", "stringData"} {
+	for _, block := range dataBlocks {
 		if _, has := fields.At(block).Map(obj)[key]; has {
 			return fields.At(block, key)
 		}
