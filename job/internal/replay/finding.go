@@ -54,6 +54,9 @@ func (f Finding) About(object string) Finding {
 // append revision 2, and supersede revision 1.
 const Rebase = "baseline, create Secret/shop.v2, patch Secret/shop.v1"
 
+// WayBack stands for the actions that record the old code of a release with one revision in its new shape.
+const WayBack = "create Secret/shop.v2, patch Secret/shop.v1"
+
 // Container is the path of the one container in the catalogue's workloads.
 const Container = `spec.template.spec.containers[name="app"]`
 

@@ -46,18 +46,6 @@ func Classes(obj fields.Object) (classes []snag.Ref) {
 	return classes
 }
 
-// NamedPorts returns the names of the ports of a pod's or a workload's containers.
-func NamedPorts(obj fields.Object) (names []string) {
-	for _, container := range Containers(obj) {
-		for _, port := range container.Child("ports").Items(obj) {
-			if name := fields.At("name").Text(port); name != "" {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
-}
-
 // Owns reports whether an object, which may be nil, is the pod or a workload that has made it.
 func Owns(obj, pod fields.Object) bool {
 	if obj == nil || obj.GetNamespace() != pod.GetNamespace() {
@@ -113,10 +101,28 @@ func SamplePod(obj fields.Object) fields.Object {
 	pod.SetNamespace(ref.Namespace)
 	// Many policies refuse a pod that has no controller.
 	pod.SetOwnerReferences([]metav1.OwnerReference{controllerOf(ref, pod.GetName())})
+	for key, value := range controllersLabels(ref, pod.GetName()) {
+		fields.Labels.Child(key).Set(pod, value)
+	}
 	for _, template := range ClaimTemplates.Items(obj) {
 		addClaim(pod, template.GetName(), ClaimName(template, obj, 0))
 	}
 	return pod
+}
+
+// controllersLabels returns the labels that a workload's controller adds to a pod.
+func controllersLabels(workload snag.Ref, pod string) labels.Set {
+	const hash = "00000000" // hardly any real one is shorter
+	switch {
+	case workload.Is(snag.Deployment):
+		return labels.Set{"pod-template-hash": hash}
+	case workload.Is(snag.DaemonSet):
+		return labels.Set{RevisionLabel: hash}
+	case workload.Is(snag.StatefulSet):
+		return labels.Set{RevisionLabel: workload.Name + "-" + hash, "statefulset.kubernetes.io/pod-name": pod}
+	default:
+		return nil
+	}
 }
 
 func controllerOf(workload snag.Ref, name string) metav1.OwnerReference {
