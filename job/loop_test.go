@@ -115,7 +115,7 @@ func TestRepairWaitsForConsent(t *testing.T) {
 
 	cluster.Config.Allow = []string{"recreate=Service/db"}
 	cluster.Fix().Ends(job.Repaired).Finds(
-		replay.Repaired("immutable-field", "Service/db").At("spec.clusterIP").By("delete", "create"))
+		replay.Repaired("immutable-field", "Service/db").At("spec.clusterIP").By("delete", "create", replay.WayBack))
 }
 
 func TestSkippedFaultIsLeftAlone(t *testing.T) {

@@ -38,6 +38,7 @@ func TestSelectorChanges(t *testing.T) {
 	}
 }
 
+// The Service keeps its pods through the upgrade too, even where the chart drops the label that it selected.
 func TestServiceOutsideTheChart(t *testing.T) {
 	t.Parallel()
 	keepsOne := labelChange{"changes-another-label", "{app: web, part: front}", "{app: web, part: storefront}"}
@@ -45,23 +46,18 @@ func TestServiceOutsideTheChart(t *testing.T) {
 		workload workload
 		change   labelChange
 		selector string
-		// outlives says that the new chart's pods match the selector too.
-		outlives bool
 	}{
-		{deployment, keepsOne, plainLabels, true},
-		{statefulSet, gainsALabel, plainLabels, true},
-		{daemonSet, losesALabel, losesALabel.from, false},
-		{deployment, renamesALabel, plainLabels, false},
-		{statefulSet, changesAValue, plainLabels, false},
+		{deployment, keepsOne, plainLabels},
+		{statefulSet, gainsALabel, plainLabels},
+		{daemonSet, losesALabel, losesALabel.from},
+		{deployment, renamesALabel, plainLabels},
+		{statefulSet, changesAValue, plainLabels},
 	} {
 		play(t, fmt.Sprint(c.workload, "-", c.change.name), c.workload, func(tr *trial) {
 			tr.installFor(c.change)
 			tr.Create(service("outside", c.selector))
-			outside := tr.callService("outside")
+			tr.callService("outside")
 			tr.fix()
-			if !c.outlives {
-				tr.hangUp(outside)
-			}
 			tr.upgrade()
 		})
 	}

@@ -99,8 +99,9 @@ func parallelRolloutIsBroken(s *scene.Scene) Want {
 
 func firstTemplateIsBroken(s *scene.Scene) Want {
 	s.RunPods()
-	s.Deploy(orderedSet.Container("image: " + scene.BrokenImage))
+	single := orderedSet.Spec("replicas: 1")
+	s.Deploy(single.Container("image: " + scene.BrokenImage))
 	s.Expect(s.Has("Pod/db-0", ".status.containerStatuses[0].restartCount", "5"), s.Has("StatefulSet/db", ".status.replicas", "1"))
-	s.Incoming(orderedSet)
+	s.Incoming(single)
 	return Want{Code: "stuck-rollout", Mentions: []string{"Delete that pod"}, After: all(s.Same("Pod/db-0"))}
 }

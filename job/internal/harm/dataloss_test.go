@@ -59,6 +59,7 @@ func TestAbandonedData(t *testing.T) {
 		// The StatefulSet's template gives way to the very claim that it made.
 		replay.Helm3("claim-template-becomes-an-existing-claim",
 			replay.Blocked("immutable-field", "StatefulSet/db").At("spec.volumeClaimTemplates").
-				Needs("recreate=StatefulSet/db").By("delete", "create", "await-owner Pod/", replay.Rebase)),
+				Needs("recreate=StatefulSet/db").Saying("name revision 2").
+				By("delete", "create", "await-owner Pod/", replay.Rebase, "create Secret/shop.v3", "patch Secret/shop.v2")),
 	)
 }

@@ -11,34 +11,34 @@ import (
 )
 
 func TestRefusedRepairIsTakenBack(t *testing.T) {
-	cluster := headless(t)
+	cluster := repainted(t)
 	cluster.Intercept = func(request replay.Request) *replay.Answer {
-		if replay.Write("POST services/db")(request) && strings.Contains(string(request.Body), `"clusterIP":"None"`) {
+		if replay.Write("POST configmaps/paint")(request) && !strings.Contains(string(request.Body), `"immutable":true`) {
 			return replay.Denial()
 		}
 		return nil
 	}
 
-	// The second create is that of the Service as it was.
+	// The second create is that of the ConfigMap as it was.
 	tells(t, cluster.Fix().Ends(job.Failed).Fails("not today"),
-		"journal open 1", "DELETE services/db", "POST services/db",
-		"POST services/db", "PATCH services/db", "journal finished 0", "journal deleted")
+		"journal open 1", "DELETE configmaps/paint", "POST configmaps/paint",
+		"POST configmaps/paint", "PATCH configmaps/paint", "journal finished 0", "journal deleted")
 
 	cluster.Intercept = nil
-	cluster.Plan().Finds(notHeadless)
+	cluster.Plan().Finds(notRepainted)
 }
 
 // The write may have been made, so taking the repair back could be wrong too.
 func TestJournalStaysOpenWithoutAVerdict(t *testing.T) {
-	cluster := headless(t)
-	cluster.Intercept = replay.AnswerWrite("POST services/db", replay.NoVerdict())
+	cluster := repainted(t)
+	cluster.Intercept = replay.AnswerWrite("POST configmaps/paint", replay.NoVerdict())
 
-	tells(t, cluster.Fix().Ends(job.Failed), "journal open 1", "DELETE services/db", "POST services/db")
+	tells(t, cluster.Fix().Ends(job.Failed), "journal open 1", "DELETE configmaps/paint", "POST configmaps/paint")
 }
 
 func TestStoppedRunFinishesTheRepairInHand(t *testing.T) {
-	tells(t, fixUntil(headless(t), "DELETE services/db").Ends(job.Failed),
-		"journal open 1", "DELETE services/db", "POST services/db", "PATCH services/db", "journal finished 1")
+	tells(t, fixUntil(repainted(t), "DELETE configmaps/paint").Ends(job.Failed),
+		"journal open 1", "DELETE configmaps/paint", "POST configmaps/paint", "PATCH configmaps/paint", "journal finished 1")
 }
 
 func TestStoppedRunBeginsNoFurtherRepair(t *testing.T) {

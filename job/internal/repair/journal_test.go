@@ -78,13 +78,22 @@ func TestEachRepairIsJournalledFirst(t *testing.T) {
 		"journal finished 2")
 }
 
-func TestJournalHoldsWhatIsDeletedAndItsReplacement(t *testing.T) {
-	j := journalIn(t, headless(t).Fix().Ends(job.Repaired).Writes()[0])
+// firstJournal repairs a fault, and returns the journal as it was before any other write.
+func firstJournal(t *testing.T, fault string) journal {
+	t.Helper()
+	t.Parallel()
+	cluster := replay.Stage(t, fault, job.Helm3)
+	cluster.Config.Allow = []string{"recreate"}
+	return journalIn(t, cluster.Fix().Ends(job.Repaired).Writes()[0])
+}
 
-	if j.Version != 1 || len(j.repairs) != 1 || len(j.repairs[0].Steps) < 2 {
-		t.Fatalf("the first journal is %+v, want version 1 with the whole repair", j)
+func TestJournalHoldsWhatIsDeletedAndItsReplacement(t *testing.T) {
+	j := firstJournal(t, "service-becomes-headless")
+
+	if j.Version != 1 || len(j.repairs) != 2 || len(j.repairs[1].Steps) < 2 {
+		t.Fatalf("the first journal is %+v, want version 1 with the way back and the whole repair", j)
 	}
-	deletion, creation := j.repairs[0].Steps[0], j.repairs[0].Steps[1]
+	deletion, creation := j.repairs[1].Steps[0], j.repairs[1].Steps[1]
 	if deletion.Op != "delete" || net.ParseIP(deletion.Before.Spec.ClusterIP) == nil {
 		t.Errorf("the first step is %+v, want the delete of a Service with its IP", deletion)
 	}
@@ -93,8 +102,15 @@ func TestJournalHoldsWhatIsDeletedAndItsReplacement(t *testing.T) {
 	}
 }
 
+// The first release would not know how to finish it.
+func TestJournalOfAHandoverHasFormat2(t *testing.T) {
+	if j := firstJournal(t, "selector-value-changes"); j.Version != 2 {
+		t.Errorf("the journal has version %d, want 2", j.Version)
+	}
+}
+
 func TestNothingIsWrittenWithoutAJournal(t *testing.T) {
-	cluster := headless(t)
+	cluster := repainted(t)
 	cluster.Intercept = replay.AnswerWrite("POST secrets/unsnag.*", replay.Denial())
 
 	fixed := cluster.Fix().Ends(job.Failed).Fails("writing the journal").Changes()

@@ -11,11 +11,11 @@ import (
 	"github.com/unsnag/unsnag/job/internal/replay"
 )
 
-// headless returns a cluster whose one repair deletes a Service, creates it again, and restores its field managers.
-func headless(t *testing.T) *replay.Cluster {
+// repainted returns a cluster whose one repair deletes a ConfigMap, creates it again, and restores its field managers.
+func repainted(t *testing.T) *replay.Cluster {
 	t.Helper()
 	t.Parallel()
-	cluster := replay.Stage(t, "service-becomes-headless", job.Helm4)
+	cluster := replay.Stage(t, "immutable-configmap-changes", job.Helm4)
 	cluster.Config.Allow = []string{"recreate"}
 	return cluster
 }
@@ -23,7 +23,7 @@ func headless(t *testing.T) *replay.Cluster {
 // records is the path of a release record, but for its revision.
 const records = "/api/v1/namespaces/$NS/secrets/sh.helm.release.v1.shop"
 
-var recreation = []string{"DELETE services/db", "POST services/db", "PATCH services/db"}
+var recreation = []string{"DELETE configmaps/paint", "POST configmaps/paint", "PATCH configmaps/paint"}
 
 // threeDeployed returns a cluster with two repairs, each of which patches one release record.
 func threeDeployed(t *testing.T) *replay.Cluster {
@@ -33,7 +33,7 @@ func threeDeployed(t *testing.T) *replay.Cluster {
 }
 
 func TestWritesAreMadeUnderTheLease(t *testing.T) {
-	fixed := headless(t).Fix().Ends(job.Repaired).Changes(recreation...)
+	fixed := repainted(t).Fix().Ends(job.Repaired).Changes(recreation...)
 
 	holder := ""
 	for _, call := range fixed.Calls {

@@ -26,38 +26,39 @@ func TestUndoGoesBackwardsOnce(t *testing.T) {
 		replay.Repairable("several-deployed", "Secret/shop.v2").By("patch"))
 }
 
-var notHeadless = replay.Repairable("immutable-field", "Service/db").At("spec.clusterIP").By("delete", "create")
+var notRepainted = replay.Repairable("immutable-field", "ConfigMap/paint").
+	At("data.colour", "data.finish").By("delete", "create")
 
 func TestUndoBringsBackADeletedObject(t *testing.T) {
-	cluster := headless(t)
+	cluster := repainted(t)
 	cluster.Fix().Ends(job.Repaired)
 
 	cluster.Undo().Ends(job.Repaired).Changes(recreation...)
-	cluster.Plan().Finds(notHeadless)
+	cluster.Plan().Finds(notRepainted)
 }
 
 func TestUndoOfAnInterruptedRun(t *testing.T) {
-	cluster := headless(t)
-	cluster.Intercept = replay.AnswerWrite("POST services/db", replay.NoVerdict())
+	cluster := repainted(t)
+	cluster.Intercept = replay.AnswerWrite("POST configmaps/paint", replay.NoVerdict())
 	cluster.Fix().Ends(job.Failed)
 	cluster.Intercept = nil
 
-	cluster.Undo().Ends(job.Repaired).Changes("POST services/db", "PATCH services/db")
-	cluster.Plan().Finds(notHeadless)
+	cluster.Undo().Ends(job.Repaired).Changes("POST configmaps/paint", "PATCH configmaps/paint")
+	cluster.Plan().Finds(notRepainted)
 }
 
 func TestUndoOverwritesNoLaterChange(t *testing.T) {
-	cluster := headless(t)
+	cluster := repainted(t)
 	cluster.Fix().Ends(job.Repaired)
-	cluster.Meanwhile(http.MethodPatch, "/api/v1/namespaces/$NS/services/db",
+	cluster.Meanwhile(http.MethodPatch, "/api/v1/namespaces/$NS/configmaps/paint",
 		`{"metadata": {"labels": {"team": "data"}}}`)
 
 	tells(t, cluster.Undo().Ends(job.Blocked).
-		Finds(replay.Blocked("not-undone", "Service/db").Advising("Take that change back")))
+		Finds(replay.Blocked("not-undone", "ConfigMap/paint").Advising("Take that change back")))
 }
 
 func TestUndoStopsAtALaterRevision(t *testing.T) {
-	cluster := headless(t)
+	cluster := repainted(t)
 	cluster.Fix().Ends(job.Repaired)
 	cluster.Meanwhile(http.MethodPost, "/api/v1/namespaces/$NS/secrets", `{"type": "helm.sh/release.v1",
 		"metadata": {"name": "sh.helm.release.v1.shop.v2", "labels": {"owner": "helm", "name": "shop"}}}`)

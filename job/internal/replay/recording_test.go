@@ -9,7 +9,7 @@ import (
 )
 
 // Recording again replaces every file, so each time adds this much to the repository's history.
-const mostRecorded = 2 << 20
+const mostRecorded = 3 << 20
 
 var ofAMachine = []string{"/tmp/", "/home/", "/root/", "/Users/", "/var/folders/", "127.0.0.1", "PRIVATE KEY"}
 

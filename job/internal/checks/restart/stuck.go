@@ -91,10 +91,12 @@ func stuck(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
 	age := p.World.Now().Sub(pod.GetCreationTimestamp().Time)
 	provenToWork := slices.ContainsFunc(pick.Where(pods, isUpdated), workload.Ready)
 	switch {
-	case hasFailed(p, pod) || age > startingTime+startAllowance(pod):
+	case workload.Failure(pod) != "" || age > startingTime+startAllowance(pod):
 		err = planReturn(ctx, p, c, &finding, updated)
 	case provenToWork:
 		return nil // it is the next of a rollout that works
+	case helmGaveUpOn(p, pod):
+		err = planReturn(ctx, p, c, &finding, updated)
 	case age < startingTime:
 		finding.Status = snag.StatusWaiting
 		finding.Message = fmt.Sprintf("It is rolling out, and %s is not ready yet.", snag.RefOf(pod))
@@ -108,11 +110,13 @@ func stuck(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
 	return err
 }
 
-// hasFailed reports whether the kubelet or Helm has seen the pod fail.
-func hasFailed(p *diagnose.Pass, pod fields.Object) bool {
-	last := p.History.Last()
-	helmGaveUp := last != nil && last.Status() == record.Failed && !last.Payload.Ours()
-	return helmGaveUp || workload.Failure(pod) != ""
+// helmGaveUpOn reports whether the last upgrade has failed while the pod was there.
+func helmGaveUpOn(p *diagnose.Pass, pod fields.Object) bool {
+	last := p.Found.Last()
+	if last == nil || last.Status() != record.Failed || last.Payload.Ours() {
+		return false
+	}
+	return last.LastWritten().After(pod.GetCreationTimestamp().Time)
 }
 
 // startAllowance returns the longest time that the pod's probes give one of its containers to start.
