@@ -61,12 +61,11 @@ func TestRestartStopsAtAPodThatDoesNotComeBack(t *testing.T) {
 	t.Parallel()
 	s := scene.Single(t)
 	s.RunPods()
-	db := doc.StatefulSet("db").Spec("{replicas: 2, updateStrategy: {type: OnDelete}}")
+	db := doc.StatefulSet("db").Spec("replicas: 2")
 	s.Deploy(db)
 	s.Expect(s.Has("StatefulSet/db", ".status.readyReplicas", "2"))
-	s.Deploy(db.Container("image: " + scene.BrokenImage)) // which only the next pod gets
 	second := s.Same("Pod/db-1")
-	s.Incoming(db.Claiming("data", "1Gi"))
+	s.Incoming(db.Claiming(scene.BrokenVolume, "1Gi"))
 
 	s.Fix("--allow", "recreate,restart").Exits(1).Mentions("Pod/db-0 was evicted, and has not come back", "CrashLoopBackOff")
 	s.Expect(second, noOpenJournal(s))

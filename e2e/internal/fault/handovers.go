@@ -10,6 +10,8 @@ var (
 	handovers = []Fault{
 		{Name: "service-follows-a-changed-label", Stage: serviceFollowsAChangedLabel},
 		{Name: "service-follows-a-renamed-label", Stage: serviceFollowsARenamedLabel, Only: helm3},
+		{Name: "failed-upgrade-has-moved-the-service", Stage: failedUpgradeHasMovedTheService},
+		{Name: "recreate-fits-a-quota-of-one", Stage: recreateFitsAQuotaOfOne, Only: helm4},
 		{Name: "one-service-selects-two-workloads", Stage: oneServiceSelectsTwoWorkloads, Only: helm4},
 		{Name: "outside-service-selects-a-changed-label", Stage: outsideServiceSelectsAChangedLabel, Only: helm3},
 		{Name: "policies-select-a-changed-label", Stage: policiesSelectAChangedLabel, Since: "1.22"},
@@ -53,6 +55,20 @@ func serviceFollowsARenamedLabel(s *scene.Scene) Want {
 
 		RolledBack: all(moved),
 	}
+}
+
+// This is how most people meet the fault. Helm has changed the Service before it failed on the Deployment.
+func failedUpgradeHasMovedTheService(s *scene.Scene) Want {
+	want := serviceFollowsAChangedLabel(s)
+	s.Upgrade().Fails(immutable)
+	return want
+}
+
+func recreateFitsAQuotaOfOne(s *scene.Scene) Want {
+	want := reselect(s, "Deployment/api", 1, api, "{app: api, tier: front}")
+	s.Create(doc.Quota("allowance", "{count/deployments.apps: '1'}"))
+	s.Expect(s.Has("ResourceQuota/allowance", ".status.used", `{"count/deployments.apps":"1"}`))
+	return want
 }
 
 // One of the Services picks a single pod, by a label that no template has.

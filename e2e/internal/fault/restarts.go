@@ -14,6 +14,7 @@ var (
 	}
 	refusedRestarts = []Fault{
 		{Name: "budget-allows-no-restart", Stage: budgetAllowsNoRestart, Only: helm4},
+		{Name: "restart-would-change-the-code", Stage: restartWouldChangeTheCode, Only: helm3},
 	}
 	needlessRestarts = []Fault{
 		{Name: "parallel-rollout-is-broken", Stage: parallelRolloutIsBroken, Only: helm3},
@@ -85,6 +86,16 @@ func budgetAllowsNoRestart(s *scene.Scene) Want {
 	deployRunning(s, orderedSet)
 	s.Incoming(withClaim)
 	return Want{Code: "needs-restart", HelmError: forbiddenSet, Mentions: []string{"disruption budget"}}
+}
+
+func restartWouldChangeTheCode(s *scene.Scene) Want {
+	s.Flags = []string{"--allow", "recreate,restart"}
+	const byHand = "updateStrategy: {type: OnDelete}"
+	deployRunning(s, orderedSet.Spec(byHand))
+	s.Deploy(orderedSet.Spec(byHand).Container("image: app:2"))
+	s.Expect(s.Settled())
+	s.Incoming(withClaim.Spec(byHand))
+	return Want{Code: "needs-restart", HelmError: forbiddenSet, Mentions: []string{"keeps db-0, db-1 on an earlier template"}}
 }
 
 // Under Parallel the controller replaces a pod that is not ready.

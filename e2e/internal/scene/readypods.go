@@ -2,14 +2,18 @@ package scene
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// BrokenImage is the image whose pods RunPods never makes ready.
-const BrokenImage = "app:broken"
+// RunPods never makes a pod ready that has BrokenImage, or a volume named BrokenVolume.
+const (
+	BrokenImage  = "app:broken"
+	BrokenVolume = "broken"
+)
 
 const (
 	podIsReady = `{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`
@@ -17,7 +21,7 @@ const (
 		"ready": false, "restartCount": 5, "state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}}`
 )
 
-// RunPods stands in for a kubelet until the test ends. Each pod becomes ready at once, or with BrokenImage crashes.
+// RunPods stands in for a kubelet until the test ends. Each pod becomes ready at once, or crashes.
 func (s *Scene) RunPods() { s.repeat(s.startPods) }
 
 // startPods leaves to its next turn whatever fails.
@@ -29,7 +33,8 @@ func (s *Scene) startPods(ctx context.Context) {
 	}
 	for _, pod := range pending.Items {
 		status := podIsReady
-		if pod.Spec.Containers[0].Image == BrokenImage {
+		isBroken := func(volume corev1.Volume) bool { return volume.Name == BrokenVolume }
+		if pod.Spec.Containers[0].Image == BrokenImage || slices.ContainsFunc(pod.Spec.Volumes, isBroken) {
 			status = podCrashes
 		}
 		_, _ = pods.Patch(ctx, pod.Name, types.MergePatchType, []byte(status), metav1.PatchOptions{}, "status")

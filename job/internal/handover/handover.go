@@ -70,6 +70,10 @@ func (g *Group) AddTo(ctx context.Context, p *diagnose.Pass, made *snag.Repair) 
 		}
 		onward = append(onward, steps...)
 	}
+	for _, w := range g.Workloads {
+		w.reshapeRecorded(p, made)
+		made.Risks = append(made.Risks, w.gapsInUpgrade(p)...)
+	}
 	made.Steps = slices.Concat(made.Steps, remove, letGo, widen, bridge, ontoBridge, relabel, takeOver, onward, unbridge)
 	return nil
 }

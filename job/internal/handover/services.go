@@ -134,8 +134,8 @@ func (m *move) choose(ctx context.Context, p *diagnose.Pass) error {
 			"Have it select a label that stays.", ref, m.bridged)
 	default:
 		m.next = candidates[0]
-		m.risks = append(m.risks, fmt.Sprintf("%s selects %s from now on, which are not just the pods that it has.",
-			ref, m.next))
+		m.risks = append(m.risks, fmt.Sprintf("%s selects %s from now on. It loses the pods of others that lack "+
+			"that, and gains those that have it.", ref, m.next))
 	}
 	if foreign && m.next != nil {
 		m.risks = append(m.risks, fmt.Sprintf("%s is not the release's, and gets the selector %s so that it keeps "+
@@ -147,8 +147,7 @@ func (m *move) choose(ctx context.Context, p *diagnose.Pass) error {
 // candidates returns the selectors that the Service may get, the best first.
 func (m *move) candidates(p *diagnose.Pass, foreign bool) []labels.Set {
 	w := m.workloads[0]
-	followed := w.Shape.On(m.old)
-	maps.DeleteFunc(followed, func(key, _ string) bool { return !m.old.Has(key) })
+	followed := w.followed(m.old)
 
 	var candidates []labels.Set
 	if c := p.Result.Change(snag.RefOf(m.service).Key()); c != nil && m.lasts(selector.Strings(c.Target)) {
@@ -201,14 +200,6 @@ func (m *move) selectsTheSame(ctx context.Context, p *diagnose.Pass, candidate l
 
 // steps returns the patches of the Service, of which the first leads onto the bridge if it needs one.
 func (m *move) steps(p *diagnose.Pass, made *snag.Repair) []snag.Step {
-	selecting := func(wanted labels.Set) func(fields.Object) {
-		return func(service fields.Object) {
-			selector.Remove(service)
-			for key, value := range wanted {
-				selector.Child(key).Set(service, value)
-			}
-		}
-	}
 	var versions []fields.Object
 	if m.bridged != nil {
 		versions = append(versions, snag.Patch(m.service, selecting(overBridge(m.old, m.bridged))).After)
@@ -216,4 +207,14 @@ func (m *move) steps(p *diagnose.Pass, made *snag.Repair) []snag.Step {
 	moved := remedy.Reshape(made, p, snag.Patch(m.service, selecting(m.next)).After, selecting(m.next))
 	made.Risks = append(made.Risks, m.risks...)
 	return remedy.Retouch(p, []fields.Path{selector}, m.service, append(versions, moved)...)
+}
+
+// selecting returns the edit that gives a Service a selector.
+func selecting(wanted labels.Set) func(fields.Object) {
+	return func(service fields.Object) {
+		selector.Remove(service)
+		for key, value := range wanted {
+			selector.Child(key).Set(service, value)
+		}
+	}
 }

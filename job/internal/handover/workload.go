@@ -146,7 +146,9 @@ func (w *Workload) upgraded(pod labels.Set) labels.Set {
 func (w *Workload) noteRestarts() {
 	var names []string
 	for _, pod := range w.pods() {
-		names = append(names, pod.GetName())
+		if !w.Ref.Is(snag.StatefulSet) || workload.OrdinalOf(pod) >= workload.Partition.Int(w.Target) {
+			names = append(names, pod.GetName())
+		}
 	}
 	shaped := w.Live.DeepCopy()
 	w.Shape.Apply(shaped, workload.PodLabels)
@@ -160,7 +162,7 @@ func (w *Workload) noteRestarts() {
 		fate = "The chart's update strategy is OnDelete, so these pods stay as they are until you delete them: "
 	}
 	w.Risks = append(w.Risks, fate+snag.List(names)+".")
-	if partition := workload.UpdateStrategy.Child("rollingUpdate", "partition").Int(w.Live); partition > 0 {
+	if partition := workload.Partition.Int(w.Live); partition > 0 {
 		w.Risks = append(w.Risks, fmt.Sprintf(
 			"A pod below its partition of %d that is deleted comes back on the newest template.", partition))
 	}

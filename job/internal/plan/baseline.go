@@ -12,8 +12,8 @@ import (
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// rebase gathers the round's edits of the manifest into appended revisions. They are written ahead of the round's other
-// repairs: a workload that is held still must never be without the baseline that lets it go.
+// rebase gathers the round's baseline edits into one revision. It is written ahead of the round's other repairs, so that
+// a workload that is held still has the baseline that lets it go. Only a way back comes before it, being older.
 func (p *planner) rebase(ctx context.Context) error {
 	round := slices.Clone(p.repairs[p.roundStart.repairs:])
 	var edits []snag.BaselineEdit
@@ -29,17 +29,12 @@ func (p *planner) rebase(ctx context.Context) error {
 	if err == nil {
 		text, err = p.reshaped(text, reshapes)
 	}
-	if err != nil {
+	for _, repair := range round {
+		err = cmp.Or(err, p.recordWayBack(ctx, repair))
+	}
+	baseline := p.History.Baseline()
+	if err != nil || len(edits) == 0 && (baseline == nil || p.sameManifest(baseline.Payload.Manifest, text)) {
 		return err
-	}
-	at := p.roundStart.repairs
-	if first := pick.First(round, func(repair *snag.Repair) bool { return len(repair.Reshapes) > 0 }); first != nil {
-		if at, err = p.recordWayBack(ctx, reshapes, first, at); err != nil {
-			return err
-		}
-	}
-	if baseline := p.History.Baseline(); len(edits) == 0 && (baseline == nil || baseline.Payload.Manifest == text) {
-		return nil
 	}
 	method := ""
 	if p.Result.ServerSide {
@@ -49,21 +44,25 @@ func (p *planner) rebase(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	first := cmp.Or(
+	cause := cmp.Or(
 		pick.First(round, func(repair *snag.Repair) bool { return len(repair.Baseline) > 0 }),
 		pick.First(round, func(repair *snag.Repair) bool { return len(repair.Reshapes) > 0 }),
 	)
-	return p.insertRecords(ctx, repair, first, at)
+	p.showIn(cause, repair)
+	at := p.roundStart.repairs
+	if len(reshapes) > 0 {
+		at = len(p.repairs)
+	}
+	p.repairs = slices.Insert(p.repairs, at, repair)
+	return p.simulate(ctx, repair)
 }
 
-// insertRecords plans a repair of the records, and shows it as a part of the repair that needs it.
-func (p *planner) insertRecords(ctx context.Context, repair, cause *snag.Repair, at int) error {
+// showIn shows a repair of the records as a part of the repair that needs it.
+func (p *planner) showIn(cause, repair *snag.Repair) {
 	p.rollbackAdvice = append(p.rollbackAdvice, repair.Risks...)
 	p.describe(repair)
 	cause.Risks = append(cause.Risks, repair.Risks...)
 	cause.Diff = append(cause.Diff, repair.Diff...)
-	p.repairs = slices.Insert(p.repairs, at, repair)
-	return p.simulate(ctx, repair)
 }
 
 func (p *planner) editedBaseline(edits []snag.BaselineEdit) (string, error) {

@@ -2,37 +2,58 @@ package plan
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// recordWayBack plans the revision that holds the old code in the new shape, at a place among the repairs. It returns
-// the place after it.
-func (p *planner) recordWayBack(ctx context.Context, reshapes []snag.Reshape, cause *snag.Repair, at int) (int, error) {
+// recordWayBack ends a repair with the steps that record the old code in the shape that it leaves. Being a part of that
+// repair, they are made if it is, and only then: no revision claims a shape that the objects do not have.
+func (p *planner) recordWayBack(ctx context.Context, cause *snag.Repair) error {
+	if len(cause.Reshapes) == 0 {
+		return nil
+	}
 	if err := p.reloadHistory(ctx); err != nil {
-		return at, err
+		return err
 	}
 	good := p.History.LastGood()
 	if good == nil {
-		return at, nil
+		return nil
 	}
-	text, err := p.reshaped(good.Payload.Manifest, reshapes)
+	text, err := p.reshaped(good.Payload.Manifest, cause.Reshapes)
 	if err != nil || text == good.Payload.Manifest {
-		return at, err
+		return err
 	}
 	repair, err := p.Store.WayBack(p.History, text)
 	if err != nil {
-		return at, err
+		return err
 	}
 	if len(repair.Risks) > 0 {
 		p.withdrawRollbackAdvice()
 	}
-	if err := p.insertRecords(ctx, repair, cause, at); err != nil {
-		return at, err
+	p.showIn(cause, repair)
+	cause.Steps = append(cause.Steps, repair.Steps...)
+	if err := p.simulate(ctx, repair); err != nil {
+		return err
 	}
-	return at + 1, p.reloadHistory(ctx)
+	p.History, err = p.Store.History(ctx)
+	return err
+}
+
+// sameManifest reports whether two manifests hold the same documents, in whichever order and spelling.
+func (p *planner) sameManifest(a, b string) bool {
+	objects := func(text string) map[snag.Key]fields.Object {
+		docs, _ := p.Parser.Parse(text) // both are edits of one that has been parsed
+		byKey := map[snag.Key]fields.Object{}
+		for _, doc := range manifest.Objects(docs) {
+			byKey[snag.RefOf(doc).Key()] = doc
+		}
+		return byKey
+	}
+	return a == b || maps.EqualFunc(objects(a), objects(b), sameDocument)
 }
 
 // withdrawRollbackAdvice takes back what earlier rounds have said of a revision that Helm can no longer roll back to.

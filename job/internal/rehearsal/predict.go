@@ -46,7 +46,7 @@ func (r *Rehearser) judgeRepaired(ctx context.Context, change *Change, recorded 
 		change.Refusal = &cluster.Refusal{Reason: cluster.Unpatchable, Message: err.Error()}
 		return nil //nolint:nilerr // the server would fail in the same way
 	case replaced:
-		err := r.judgeCreate(ctx, change, predicted)
+		err := r.judgeReplacement(ctx, change, predicted)
 		change.Predicted = true
 		return err
 	default:

@@ -34,7 +34,7 @@ func (r *Rehearser) LookPast(ctx context.Context, change *Change, live fields.Ob
 // CanCreate returns the server's objection to creating obj in the place of the change's object, or nil if it has none.
 func (r *Rehearser) CanCreate(ctx context.Context, change *Change, obj fields.Object) (*cluster.Refusal, error) {
 	trial := &Change{Ref: change.Ref, Resource: change.Resource}
-	err := r.judgeCreate(ctx, trial, obj)
+	err := r.judgeReplacement(ctx, trial, obj)
 	return trial.Refusal, err
 }
 

@@ -90,10 +90,10 @@ func firstJournal(t *testing.T, fault string) journal {
 func TestJournalHoldsWhatIsDeletedAndItsReplacement(t *testing.T) {
 	j := firstJournal(t, "service-becomes-headless")
 
-	if j.Version != 1 || len(j.repairs) != 2 || len(j.repairs[1].Steps) < 2 {
-		t.Fatalf("the first journal is %+v, want version 1 with the way back and the whole repair", j)
+	if j.Version != 1 || len(j.repairs) != 1 || len(j.repairs[0].Steps) < 2 {
+		t.Fatalf("the first journal is %+v, want version 1 with the whole repair", j)
 	}
-	deletion, creation := j.repairs[1].Steps[0], j.repairs[1].Steps[1]
+	deletion, creation := j.repairs[0].Steps[0], j.repairs[0].Steps[1]
 	if deletion.Op != "delete" || net.ParseIP(deletion.Before.Spec.ClusterIP) == nil {
 		t.Errorf("the first step is %+v, want the delete of a Service with its IP", deletion)
 	}

@@ -22,6 +22,8 @@ const (
 	admissionLag = 1500 * time.Millisecond
 	// cacheLag is how long a webhook's server or a quota's controller is given to notice a write.
 	cacheLag = 5 * time.Second
+	// recountLag is the same for an object that has been deleted, and must not stay so.
+	recountLag = 15 * time.Second
 )
 
 // halfDeletedError says that one object is deleted, and that another which was to go with it has changed.
@@ -38,7 +40,7 @@ func isHalfDeleted(err error) bool {
 // create again what an earlier one has deleted. A delete or an eviction that cannot be made ends the repair.
 func (w *Writer) finish(ctx context.Context, steps []snag.Step, begun bool) error {
 	var passedOver error
-	halfLabelled := false
+	halfLabelled, overtaken := false, false
 	for at, step := range steps {
 		if step.Op == snag.OpAwaitOwner && isContested(passedOver) {
 			continue // a dependent that still has its old labels will not be adopted
@@ -46,9 +48,13 @@ func (w *Writer) finish(ctx context.Context, steps []snag.Step, begun bool) erro
 		if halfLabelled && !creates(step) && step.Op != snag.OpOwn {
 			continue // a Service that went on would leave those pods behind
 		}
+		if overtaken && isRecord(step) {
+			continue // Helm has taken the number of the revision that was to supersede this one
+		}
 		err := w.perform(ctx, step)
-		if succeeds(step, steps[:at]) {
-			err = w.outlastCache(ctx, step, err)
+		overtaken = overtaken || isRecord(step) && creates(step) && isChange(err)
+		if patience := patienceWithCaches(step, steps[:at]); patience > 0 {
+			err = w.outlastCache(ctx, step, err, patience)
 		}
 		switch {
 		case err == nil:
@@ -64,6 +70,11 @@ func (w *Writer) finish(ctx context.Context, steps []snag.Step, begun bool) erro
 	return passedOver
 }
 
+func isRecord(step snag.Step) bool {
+	_, revision := record.ParseName(step.Object.Name)
+	return revision != 0
+}
+
 func deletes(step snag.Step) bool { return step.Op == snag.OpDelete }
 
 func mayPassOver(step snag.Step, failure error) bool {
@@ -73,15 +84,21 @@ func mayPassOver(step snag.Step, failure error) bool {
 	return isChange(failure) || isContested(failure) || isLetdown(failure)
 }
 
-// succeeds reports whether an earlier step has had another object of the kind give up something to this one.
-func succeeds(step snag.Step, earlier []snag.Step) bool {
-	return !step.Dependent && slices.ContainsFunc(earlier, func(other snag.Step) bool {
-		return other.Object.Kind == step.Object.Kind && other.Object != step.Object
-	})
+// patienceWithCaches returns for how long a denial may only mean that an earlier step has yet to be noticed.
+func patienceWithCaches(step snag.Step, earlier []snag.Step) time.Duration {
+	for _, other := range earlier {
+		switch {
+		case other.Object == step.Object && deletes(other) && creates(step):
+			return recountLag
+		case other.Object.Kind == step.Object.Kind && other.Object != step.Object && !step.Dependent:
+			return cacheLag // another object has given something up to this one
+		}
+	}
+	return 0
 }
 
 // outlastCache repeats a step that a webhook or a quota has denied, since that may not have seen the step before it.
-func (w *Writer) outlastCache(ctx context.Context, step snag.Step, failure error) error {
+func (w *Writer) outlastCache(ctx context.Context, step snag.Step, failure error, patience time.Duration) error {
 	denied := func() bool {
 		refused, _ := errors.AsType[*refusedError](failure)
 		return refused != nil && refused.mayLag
@@ -89,7 +106,7 @@ func (w *Writer) outlastCache(ctx context.Context, step snag.Step, failure error
 	if !denied() {
 		return failure
 	}
-	_, err := Await(ctx, cacheLag, "the server admits "+step.Object.String(), func() (bool, error) {
+	_, err := Await(ctx, patience, "the server admits "+step.Object.String(), func() (bool, error) {
 		failure = w.perform(ctx, step)
 		return !denied(), nil
 	})
@@ -116,7 +133,6 @@ func (w *Writer) rescaled(step snag.Step) snag.Step {
 	if scale, known := w.scales[step.Object.Key()]; known && creates(step) {
 		step.After = step.After.DeepCopy()
 		workload.Replicas.Set(step.After, scale)
-		delete(w.scales, step.Object.Key())
 	}
 	return step
 }
@@ -131,6 +147,7 @@ func (w *Writer) performOnOne(ctx context.Context, step snag.Step) error {
 	case err != nil:
 		return err
 	case step.Op == snag.OpDelete && live != nil && !replaced(step.Before, live):
+		delete(w.scales, step.Object.Key())
 		if step.Loose && workload.Replicas.Has(live) {
 			w.scales[step.Object.Key()] = workload.Replicas.Int(live)
 		}

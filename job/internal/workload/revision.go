@@ -2,6 +2,7 @@ package workload
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,7 +18,15 @@ const RevisionLabel = "controller-revision-hash"
 var (
 	PodTemplate    = fields.Spec.Child("template")
 	UpdateStrategy = fields.Spec.Child("updateStrategy")
+	Partition      = UpdateStrategy.Child("rollingUpdate", "partition")
 )
+
+// OrdinalOf returns the number of a StatefulSet's pod.
+func OrdinalOf(pod fields.Object) int64 {
+	name := pod.GetName()
+	ordinal, _ := strconv.ParseInt(name[strings.LastIndex(name, "-")+1:], 10, 64) // the controller names them so
+	return ordinal
+}
 
 // Observed reports whether a workload's controller has seen its last change.
 func Observed(workload fields.Object) bool {

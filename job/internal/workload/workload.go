@@ -76,9 +76,8 @@ func Finished(obj fields.Object) bool {
 
 // KeepsOldPods reports whether a change of the workload's template leaves some of its pods as they are.
 func KeepsOldPods(workload fields.Object) bool {
-	strategy := fields.Spec.Child("updateStrategy")
-	partitioned := strategy.Child("rollingUpdate", "partition").Int(workload) > 0
-	return partitioned || strategy.Child("type").Text(workload) == "OnDelete" || fields.Spec.Child("paused").True(workload)
+	byHand := UpdateStrategy.Child("type").Text(workload) == "OnDelete"
+	return byHand || Partition.Int(workload) > 0 || fields.Spec.Child("paused").True(workload)
 }
 
 // Containers returns the paths of a workload's containers, init containers first.

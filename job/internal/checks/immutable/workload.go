@@ -12,6 +12,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/handover"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/remedy"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -41,7 +42,7 @@ func refusedWorkloads(ctx context.Context, p *diagnose.Pass) error {
 		if err != nil {
 			return err
 		}
-		if len(changed) == 0 {
+		if changed = besidesTemplate(c, changed); len(changed) == 0 {
 			continue
 		}
 		made := snag.RepairBy("recreate it around its running pods")
@@ -61,18 +62,30 @@ func refusedWorkloads(ctx context.Context, p *diagnose.Pass) error {
 	return err
 }
 
+// besidesTemplate leaves out the pod template, which is the code and so never comes from the chart before the upgrade.
+// The server names it too when its labels do not match the selector.
+func besidesTemplate(c *rehearsal.Change, changed []fields.Path) []fields.Path {
+	rest := pick.Where(changed, func(path fields.Path) bool { return !path.Within(workload.PodTemplate) })
+	if len(rest) < len(changed) && !selector.Same(c.Live, c.Target) {
+		rest = fields.Outermost(append(rest, selector))
+	}
+	return rest
+}
+
 // reportGroup gives each workload its finding. The first one's repair has the handover of all.
 func reportGroup(ctx context.Context, p *diagnose.Pass, group *handover.Group, of map[*handover.Workload]recreation) error {
+	first := of[group.Workloads[0]].made
+	for _, w := range group.Workloads[1:] {
+		first.Reshapes = append(first.Reshapes, of[w].made.Reshapes...)
+		of[w].made.Summary += ", together with " + group.Workloads[0].Ref.String()
+	}
 	var obstacle error
 	if group.Obstacle != "" {
 		obstacle = obstacleError(group.Obstacle)
-	} else if err := group.AddTo(ctx, p, of[group.Workloads[0]].made); err != nil {
+	} else if err := group.AddTo(ctx, p, first); err != nil {
 		return err
 	}
-	for at, w := range group.Workloads {
-		if at > 0 {
-			of[w].made.Summary += ", together with " + group.Workloads[0].Ref.String()
-		}
+	for _, w := range group.Workloads {
 		if err := report(p, w.Change, of[w].changed, of[w].made, obstacle); err != nil {
 			return err
 		}
@@ -146,10 +159,15 @@ func requireNoRival(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, 
 	old := labels.Set(workload.PodLabels.Strings(c.Live))
 	for _, other := range others {
 		takes := workload.Selector(other).Matches
-		if other.GetName() != c.Ref.Name && (takes(old) || takes(shape.On(old))) {
-			return obstacleError(fmt.Sprintf("The selector of %s matches its pods too, and would take them while it "+
-				"is gone. Narrow that selector in the chart as well, or give this one a new name.", snag.RefOf(other)))
+		if other.GetName() == c.Ref.Name || !takes(old) && !takes(shape.On(old)) {
+			continue
 		}
+		advice := "Narrow that selector in the chart as well, or give this one a new name."
+		if workload.Selector(c.Live).Matches(labels.Set(workload.PodLabels.Strings(other))) {
+			advice = "Each would take the other's, so give them new names in the chart."
+		}
+		return obstacleError(fmt.Sprintf("The selector of %s matches its pods too, and would take them while it is "+
+			"gone. %s", snag.RefOf(other), advice))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/remedy"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/workload"
 )
@@ -66,7 +67,15 @@ func misfits(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
 		risks = append(risks, "A restarted pod has its DNS name only under the new Service, which the upgrade may "+
 			"have yet to create.")
 	}
-	if err := planRestart(ctx, p, &finding, pods, unfit); err != nil {
+	behind, err := heldBack(ctx, p, c, unfit)
+	if len(behind) > 0 {
+		finding.Needs = diagnose.Consent{}
+		finding.Remedy = fmt.Sprintf("Its update strategy keeps %s on an earlier template, which a restart would end. "+
+			"Finish that rollout first.", namesOf(behind))
+	} else if err == nil {
+		err = planRestart(ctx, p, &finding, pods, unfit)
+	}
+	if err != nil {
 		return err
 	}
 	if finding.Repair != nil {
@@ -115,6 +124,15 @@ func misnamed(c *rehearsal.Change, pods []fields.Object) []fields.Object {
 		return nil
 	}
 	return pick.Where(pods, func(pod fields.Object) bool { return hasOtherService(c.Live, pod) })
+}
+
+// heldBack returns the pods that would come back on other code than they run, because somebody keeps them from rolling.
+func heldBack(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, pods []fields.Object) ([]fields.Object, error) {
+	stored, err := p.World.Stored(ctx, c.Ref)
+	if err != nil || !workload.KeepsOldPods(stored) || remedy.LeftOfHold(stored) != nil {
+		return nil, err
+	}
+	return pick.Where(pods, func(pod fields.Object) bool { return !isUpdated(stored, pod) }), nil
 }
 
 // planRestart gives the finding its repair, or says why there is none just now.

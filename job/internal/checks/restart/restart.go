@@ -6,8 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
@@ -33,14 +31,10 @@ func podsOf(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) ([]field
 	pods = pick.Where(pods, func(pod fields.Object) bool {
 		return workload.DependsOn(pod, c.Ref) && pod.GetDeletionTimestamp() == nil && !isEvicted(p, pod)
 	})
-	slices.SortFunc(pods, func(a, b fields.Object) int { return cmp.Compare(ordinalOf(a), ordinalOf(b)) })
+	slices.SortFunc(pods, func(a, b fields.Object) int {
+		return cmp.Compare(workload.OrdinalOf(a), workload.OrdinalOf(b))
+	})
 	return pods, err
-}
-
-func ordinalOf(pod fields.Object) int {
-	name := pod.GetName()
-	ordinal, _ := strconv.Atoi(name[strings.LastIndex(name, "-")+1:]) // the controller names them so
-	return ordinal
 }
 
 func isEvicted(p *diagnose.Pass, pod fields.Object) bool {

@@ -51,6 +51,10 @@ var (
 // rollingOut reports whether some of a StatefulSet's pods have yet to be replaced, or to become ready after that.
 func rollingOut(set fields.Object) bool { return currentRevision.Text(set) != updateRevision.Text(set) }
 
+func isUpdated(set, pod fields.Object) bool {
+	return pod.GetLabels()[workload.RevisionLabel] == updateRevision.Text(set)
+}
+
 // waitsInOrder reports whether the controller, after the upgrade, replaces pods by itself and only while all are ready.
 func waitsInOrder(c *rehearsal.Change) bool {
 	parallel := func(set fields.Object) bool { return fields.Spec.Child("podManagementPolicy").Text(set) == "Parallel" }
@@ -69,14 +73,12 @@ func stuck(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
 	if err != nil {
 		return err
 	}
-	isUpdated := func(pod fields.Object) bool {
-		return pod.GetLabels()[workload.RevisionLabel] == updateRevision.Text(c.Live)
-	}
+	hasNewest := func(pod fields.Object) bool { return isUpdated(c.Live, pod) }
 	stays := func(pod fields.Object) bool {
-		return int64(ordinalOf(pod)) < workload.FirstOrdinal.Int(c.Target)+c.ReplicasAfter()
+		return workload.OrdinalOf(pod) < workload.FirstOrdinal.Int(c.Target)+c.ReplicasAfter()
 	}
 	down := pick.Where(pods, func(pod fields.Object) bool { return notReady(pod) && stays(pod) })
-	updated := pick.Where(down, isUpdated)
+	updated := pick.Where(down, hasNewest)
 	if !rollingOut(c.Live) || len(updated) == 0 {
 		warnOfFailing(p, c, down)
 		return nil
@@ -88,16 +90,15 @@ func stuck(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
 		Message: fmt.Sprintf("Its last rollout has stopped at %s: %s. The controller waits for that pod, and would "+
 			"not roll the chart's template out.", snag.RefOf(pod), workload.Trouble(pod)),
 	}
-	age := p.World.Now().Sub(pod.GetCreationTimestamp().Time)
-	provenToWork := slices.ContainsFunc(pick.Where(pods, isUpdated), workload.Ready)
+	provenToWork := slices.ContainsFunc(pick.Where(pods, hasNewest), workload.Ready)
 	switch {
-	case workload.Failure(pod) != "" || age > startingTime+startAllowance(pod):
+	case isOverdue(p, pod):
 		err = planReturn(ctx, p, c, &finding, updated)
 	case provenToWork:
 		return nil // it is the next of a rollout that works
 	case helmGaveUpOn(p, pod):
 		err = planReturn(ctx, p, c, &finding, updated)
-	case age < startingTime:
+	case ageOf(p, pod) < startingTime:
 		finding.Status = snag.StatusWaiting
 		finding.Message = fmt.Sprintf("It is rolling out, and %s is not ready yet.", snag.RefOf(pod))
 	default:
@@ -108,6 +109,15 @@ func stuck(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
 		p.Report(finding)
 	}
 	return err
+}
+
+func ageOf(p *diagnose.Pass, pod fields.Object) time.Duration {
+	return p.World.Now().Sub(pod.GetCreationTimestamp().Time)
+}
+
+// isOverdue reports whether a pod that is not ready has failed to start, or has had all the time that it may need.
+func isOverdue(p *diagnose.Pass, pod fields.Object) bool {
+	return workload.Failure(pod) != "" || ageOf(p, pod) > startingTime+startAllowance(pod)
 }
 
 // helmGaveUpOn reports whether the last upgrade has failed while the pod was there.
@@ -133,7 +143,7 @@ func startAllowance(pod fields.Object) time.Duration {
 
 // warnOfFailing tells of a pod that fails on the only template that it could be given before the upgrade.
 func warnOfFailing(p *diagnose.Pass, c *rehearsal.Change, down []fields.Object) {
-	failing := pick.Where(down, func(pod fields.Object) bool { return workload.Failure(pod) != "" })
+	failing := pick.Where(down, func(pod fields.Object) bool { return isOverdue(p, pod) && workload.OnNode(pod) })
 	if len(failing) == 0 {
 		return
 	}
