@@ -63,6 +63,7 @@ linters:
           files:
             - "**/job/internal/**"
             - "**/job/*.go"
+            - "!**/job/argocd.go"
             - "!**/job/deployer.go"
             - "!**/job/flux.go"
             - "!**/job/task.go"

@@ -6,6 +6,8 @@
 package job
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
@@ -48,12 +50,11 @@ type Config struct {
 	asked askedHelm
 }
 
-// ArgoCDOptions describe a native Helm Application.
-type ArgoCDOptions struct {
-	// App is the Application's name in its tracking annotations. It defaults to the release name.
-	App string
-	// NoPrune says that the sync does not prune, so that it deletes nothing.
-	NoPrune bool
+// describesChart reports whether the config has a chart, values or a post-renderer.
+func (c Config) describesChart() bool {
+	v := c.Values
+	values := slices.Concat(v.Files, v.Set, v.SetString, v.SetFile, v.SetJSON, v.SetLiteral)
+	return len(values) > 0 || cmp.Or(c.Chart.Ref, c.Chart.Repo, c.Chart.Version, c.PostRender.Name) != ""
 }
 
 // DefaultConfig returns the defaults of the command line's fix.

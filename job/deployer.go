@@ -99,10 +99,7 @@ func profileOf(name Deployer, c Config, find helm.Finder) deployer.Profile {
 	case Flux:
 		return flux.Profile()
 	case ArgoCD:
-		if c.ArgoCD.NoPrune {
-			return argocd.Profile("")
-		}
-		return argocd.Profile(cmp.Or(c.ArgoCD.App, c.Release))
+		return argocd.SyncOfFlags(c.ArgoCD, c.Release, c.Namespace).Profile()
 	default:
 		return helm.V4(find)
 	}
@@ -120,15 +117,15 @@ func (j *task) writerOf(history *record.History) deployer.Profile {
 	return helm.V4(j.findHelm)
 }
 
-// followFlags sets the loop up for the upgrade that the flags describe.
-func (l *loop) followFlags() {
+// follow sets the loop up for an upgrade that is read once.
+func (l *loop) follow(read func(context.Context, *world.World) (plan.Input, error)) {
 	j := l.task
 	input := j.common
 	l.observe = func(ctx context.Context) (observation, error) {
 		view := world.New(ctx, j.client.Reader)
 		var err error
 		if input.Incoming == nil { // the chart is fetched once, for all plans
-			input, err = j.fromFlags(ctx, view)
+			input, err = read(ctx, view)
 		}
 		return j.observation(input, j.client, view), err
 	}

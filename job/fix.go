@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/unsnag/unsnag/job/internal/plan"
@@ -51,15 +52,20 @@ func Run(ctx context.Context, config Config, deploy func(held context.Context) e
 
 // prepareUpgrade brings the release to where its deployer can go ahead.
 func (l *loop) prepareUpgrade(ctx context.Context) error {
-	options := l.task.config.Flux
-	if err := options.Validate(); err != nil {
+	c := l.task.config
+	if err := cmp.Or(c.Flux.Validate(), c.ArgoCD.Validate()); err != nil {
 		return err
 	}
 	l.plan = plan.Make
-	if !options.Given() {
-		l.followFlags()
-	} else if proceed, err := l.followHelmRelease(ctx); err != nil || !proceed {
-		return err
+	switch {
+	case c.ArgoCD.Given() || c.Deployer == ArgoCD && !c.Flux.Given():
+		l.follow(l.task.fromSync)
+	case c.Flux.Given():
+		if proceed, err := l.followHelmRelease(ctx); err != nil || !proceed {
+			return err
+		}
+	default:
+		l.follow(l.task.fromFlags)
 	}
 	return l.converge(ctx)
 }

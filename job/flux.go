@@ -1,7 +1,6 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -65,9 +64,7 @@ func (c Config) fitsFlux() error {
 	if !slices.Contains([]Deployer{"", Flux}, c.Deployer) {
 		return snag.Invalidf("a HelmRelease is deployed by Flux: --deployer %s does not fit it", c.Deployer)
 	}
-	v := c.Values
-	values := slices.Concat(v.Files, v.Set, v.SetString, v.SetFile, v.SetJSON, v.SetLiteral)
-	if len(values) > 0 || cmp.Or(c.Release, c.Chart.Ref, c.Chart.Repo, c.Chart.Version, c.PostRender.Name) != "" {
+	if c.Release != "" || c.describesChart() {
 		return snag.Invalidf("the HelmRelease gives the release, the chart, the values and the post-renderers: " +
 			"leave out the arguments and flags for those")
 	}

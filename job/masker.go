@@ -28,8 +28,8 @@ func NewMasker(config Config) Masker {
 func learnConfig(redactor *redact.Redactor, config Config) {
 	redactor.LearnNames(config.Release, config.Namespace)
 	redactor.LearnLogin(config.Chart.Username, config.Chart.Password)
-	redactor.LearnCredentials(config.Cluster.Token)
-	addresses := []string{config.Chart.Ref, config.Chart.Repo, config.Cluster.APIServer}
+	redactor.LearnCredentials(config.Cluster.Token, config.ArgoCD.Token)
+	addresses := []string{config.Chart.Ref, config.Chart.Repo, config.Cluster.APIServer, config.ArgoCD.Server}
 	for _, address := range slices.Concat(addresses, config.Values.Files) {
 		redactor.LearnAddress(address)
 	}

@@ -23,7 +23,8 @@ It takes the arguments and flags of helm upgrade, and never deploys the chart it
 Exit codes: 0 go ahead, 1 error, 2 bad input, 3 blocked, 4 busy.`,
 		Example: `  unsnag fix web ./chart -n shop -f values.yaml
   unsnag fix web ./chart -n shop --allow recreate=Deployment/web
-  unsnag fix --helmrelease shop/web`,
+  unsnag fix --helmrelease shop/web
+  unsnag fix --application argocd/web`,
 	})
 }
 
@@ -91,12 +92,15 @@ func (s *settings) resolveUpgrade(flags *pflag.FlagSet, args []string) error {
 	if err := s.resolve(flags, args, &c.Release, &c.Chart.Ref); err != nil {
 		return err
 	}
-	if !c.Flux.Given() && (c.Release == "" || c.Chart.Ref == "") {
+	if !s.hasOtherSource() && (c.Release == "" || c.Chart.Ref == "") {
 		return errors.New("expected RELEASE and CHART, as arguments or as UNSNAG_RELEASE and UNSNAG_CHART, " +
-			"or else --helmrelease")
+			"or else --helmrelease or --application")
 	}
 	return nil
 }
+
+// hasOtherSource reports whether something stands in for the chart, which then also settles the deployer.
+func (s *settings) hasOtherSource() bool { return s.config.Flux.Given() || s.config.ArgoCD.Given() }
 
 // planConfig returns the configuration for a plan, which waits only if --max-wait is given.
 func (s *settings) planConfig(flags *pflag.FlagSet) job.Config {
@@ -110,7 +114,7 @@ func (s *settings) planConfig(flags *pflag.FlagSet) job.Config {
 // deployerOfPlugin prefers the Helm that runs us as its plugin to the one on PATH.
 func (s *settings) deployerOfPlugin(ctx context.Context) {
 	c := &s.config
-	if helm := os.Getenv("HELM_BIN"); helm != "" && c.Deployer == "" && !c.Flux.Given() {
+	if helm := os.Getenv("HELM_BIN"); helm != "" && c.Deployer == "" && !s.hasOtherSource() {
 		_ = c.UseHelm(ctx, helm) // without an answer, the usual default applies
 	}
 }

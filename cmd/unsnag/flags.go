@@ -57,8 +57,17 @@ func (s *settings) gitOpsFlags() *pflag.FlagSet {
 		"wait until the live HelmRelease has this `PATH=VALUE`; repeatable")
 	flags.BoolVar(&c.Flux.OnlyFailed, "only-failed", false,
 		"do nothing unless the live HelmRelease has failed and is not suspended")
+	flags.StringVar(&c.ArgoCD.Application, "application", "",
+		"take the sync from this Argo CD Application, as `[NAMESPACE/]NAME`; the namespace defaults to argocd")
+	flags.StringVar(&c.ArgoCD.Manifests, "manifests", "",
+		"sync the rendered objects in this `file`, or - for standard input, in the place of a chart")
+	flags.StringVar(&c.ArgoCD.Server, "argocd-server", "",
+		"https `URL` of Argo CD's API server, which then reads and renders the Application")
+	flags.StringVar(&c.ArgoCD.Token, "argocd-token", "", "token for that server; better given as its variable")
+	flags.StringVar(&c.ArgoCD.TokenFile, "argocd-token-file", "", "`file` with that token")
+	flags.StringVar(&c.ArgoCD.CAFile, "argocd-ca-file", "", "`file` with that server's certificate authority")
 	flags.StringVar(&c.ArgoCD.App, "argocd-app", "",
-		"the Application's `name` in tracking annotations; by default the release's")
+		"without --application, its `name` in tracking annotations; by default the release's")
 	flags.BoolVar(&c.ArgoCD.NoPrune, "argocd-no-prune", false, "the sync does not prune, so it deletes nothing")
 	return flags
 }

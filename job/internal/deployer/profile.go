@@ -3,6 +3,8 @@
 package deployer
 
 import (
+	"strings"
+
 	"github.com/unsnag/unsnag/job/internal/dialect"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -22,6 +24,8 @@ type Profile struct {
 	Prune   Prune
 	// Tracker is set for a deployer that keeps its state on the live objects, in place of release records.
 	Tracker Tracker
+	// Wording is set for a deployer that has other words than Helm for what it does.
+	Wording *strings.Replacer
 }
 
 // Render says how the chart becomes objects.
@@ -37,6 +41,9 @@ type Render struct {
 	ByCommand bool
 	// Offline says that the chart is rendered as by `helm template`, so that lookup sees no cluster.
 	Offline bool
+	// PlainKubeVersion says that templates see the server's version without its vendor's suffix, and under the
+	// deployer's older versions without its patch level.
+	PlainKubeVersion bool
 	// PostRenderStrategy is Helm 4's: combined (the default), separate or nohooks.
 	PostRenderStrategy string
 }
@@ -86,7 +93,8 @@ type Hooks int
 const (
 	// ByHelm runs the hooks of the operation in hand around the objects, and honours their delete policies.
 	ByHelm Hooks = iota
-	// EachSync runs install and upgrade hooks alike on every sync, and replaces their predecessors itself.
+	// EachSync runs install and upgrade hooks alike on every sync, in waves. It applies a hook over a predecessor
+	// that no delete policy removes.
 	EachSync
 )
 
@@ -107,6 +115,10 @@ type Prune struct {
 	SparesHooks bool
 	// IgnoresFailure says that the operation succeeds even if a dropped object cannot be deleted.
 	IgnoresFailure bool
+	// Orphans says that what a dropped object owns stays.
+	Orphans bool
+	// Caveat follows the advice on how to keep an object, if the deployer can also prune without unsnag being run.
+	Caveat string
 	// OnVersionChange is set if some versions of the deployer delete an object whose apiVersion changes. It is a
 	// function because finding out may take a run of the deployer.
 	OnVersionChange func() Answer
@@ -141,3 +153,14 @@ func (p Profile) RunsHelmHooks() bool { return p.Hooks == ByHelm }
 
 // ReadsCRDFolder reports whether the deployer treats crds/ apart from the chart's objects.
 func (p Profile) ReadsCRDFolder() bool { return p.CRDs != AsObjects }
+
+// MayBring reports whether an object may come from a part of the operation that could not be rendered.
+func (p Profile) MayBring(key snag.Key) bool { return p.Tracker != nil && p.Tracker.MayBring(key) }
+
+// Say puts a sentence about Helm into the deployer's words.
+func (p Profile) Say(text string) string {
+	if p.Wording == nil {
+		return text
+	}
+	return p.Wording.Replace(text)
+}

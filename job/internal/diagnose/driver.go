@@ -146,7 +146,7 @@ func (d *Driver) take(ctx context.Context, check *Check, found Finding) error {
 	if !slices.Contains(check.Codes, found.Code) {
 		return fmt.Errorf("check %s reports a code that it does not declare", check.Name)
 	}
-	finding := d.settle(d.heedVetoes(found))
+	finding := d.reword(d.settle(d.heedVetoes(found)))
 	if found.Explains != nil {
 		d.round.explained[found.Explains] = true
 	}

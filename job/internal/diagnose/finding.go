@@ -89,6 +89,19 @@ func (d *Driver) settle(found Finding) snag.Finding {
 	return finding
 }
 
+// reword puts a finding into the deployer's words.
+func (d *Driver) reword(finding snag.Finding) snag.Finding {
+	say := d.facts.Deployer.Say
+	finding.Message, finding.Remedy = say(finding.Message), say(finding.Remedy)
+	if made := finding.Repair; made != nil {
+		made.Summary = say(made.Summary)
+		for at, risk := range made.Risks {
+			made.Risks[at] = say(risk)
+		}
+	}
+	return finding
+}
+
 // settleLoss deals with the one consent that allows no repair, and lets the deployer go ahead instead.
 func (d *Driver) settleLoss(found Finding, finding *snag.Finding) {
 	if d.granted(found.Needs, found.Object) {

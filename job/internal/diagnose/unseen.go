@@ -35,7 +35,7 @@ func (d *Driver) ReportBlindSpots(ctx context.Context) error {
 		missing := cluster.MergeRules(rules[question])
 		found := Unverified(snag.Ref{}, "This job may not read enough to tell "+question+".")
 		found.Remedy = "Give it the right to " + snag.Names(missing) + "."
-		finding := d.settle(found)
+		finding := d.reword(d.settle(found))
 		finding.MissingPermissions = missing
 		if err := d.planner.Add(ctx, finding); err != nil {
 			return err

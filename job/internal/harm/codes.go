@@ -16,8 +16,8 @@ var CodeDataLoss = &snag.Explanation{
 		"owners, a retention policy or a finalizer. A workload moves to a new, empty claim or to none. Or a value that " +
 		"exists only in the cluster is overwritten: a database's credential, a key behind a placeholder, or values that " +
 		"--reuse-values cannot reach.",
-	Repair: "None. Keep the object in the chart, annotate it with helm.sh/resource-policy=keep, pin the value, " +
-		"or let it go with --allow data-loss.",
+	Repair: "None. Keep the object in the chart, annotate it with helm.sh/resource-policy=keep (for Argo CD, " +
+		"argocd.argoproj.io/sync-options=Prune=false), pin the value, or let it go with --allow data-loss.",
 }
 
 var codeStillNeeded = &snag.Explanation{

@@ -82,7 +82,7 @@ func (f *future) instancesOf(ctx context.Context, crd fields.Object) (string, er
 // retentionPolicies finds the claims that a StatefulSet's own controller deletes.
 func (f *future) retentionPolicies(ctx context.Context) error {
 	for _, deleted := range f.deletions {
-		if !workload.DeletesClaims(deleted.live, workload.WhenDeleted) {
+		if deleted.orphans || !workload.DeletesClaims(deleted.live, workload.WhenDeleted) {
 			continue
 		}
 		lost := loss{

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/deployer"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
@@ -51,6 +52,21 @@ func replacedByHooks(p *diagnose.Pass) []*deletion {
 	return deletions
 }
 
+// displaced returns the objects that the deployer deletes to create them anew. A Job or Pod is there to be run again.
+func displaced(p *diagnose.Pass) []*deletion {
+	var deletions []*deletion
+	for _, c := range slices.Concat(p.Result.Changes, p.Result.Hooks) {
+		if c.Displaced != nil && !c.Ref.Is(snag.Job, snag.Pod) {
+			deletions = append(deletions, &deletion{
+				ref: c.Ref, live: c.Displaced,
+				how:     "It is forced, so the upgrade deletes it to create it anew",
+				subject: "The upgrade deletes, to create it anew,", remedy: "Do not force it.",
+			})
+		}
+	}
+	return deletions
+}
+
 func prunes(ctx context.Context, p *diagnose.Pass) ([]*deletion, error) {
 	var deletions []*deletion
 	for _, prune := range p.Result.Prunes {
@@ -62,9 +78,12 @@ func prunes(ctx context.Context, p *diagnose.Pass) ([]*deletion, error) {
 			return nil, err
 		}
 		deleted := &deletion{
-			ref: prune.Ref, live: prune.Live, prune: prune, byRepair: !alone,
+			ref: prune.Ref, live: prune.Live, prune: prune, byRepair: !alone, orphans: p.Deployer.Prune.Orphans,
 			how: "The chart drops it, so the upgrade deletes it", subject: "The chart drops",
 			remedy: "Keep it in the chart, or " + remedy.Keep(p, fields.Stub(prune.Live)).Summary + ".",
+		}
+		if caveat := p.Deployer.Prune.Caveat; caveat != "" {
+			deleted.remedy += " " + caveat
 		}
 		if !alone {
 			deleted.subject = "After the repair, the upgrade would delete"

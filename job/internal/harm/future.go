@@ -42,6 +42,8 @@ type deletion struct {
 	byRepair bool
 	// reinstall says that the deployer deletes it along with the whole release.
 	reinstall bool
+	// orphans says that its dependents stay.
+	orphans bool
 }
 
 // takesAlong starts the sentence about a dependent.
@@ -63,6 +65,10 @@ func (w write) Outcome() fields.Object { return cmp.Or(w.After, w.Target) }
 func (f *future) lose(lost loss) {
 	if !slices.ContainsFunc(f.losses, lost.sameAs) {
 		lost.cause = cmp.Or(lost.cause, lost.object)
+		if prune := f.Result.Prune(lost.cause.Key()); prune != nil && prune.AsksFirst && lost.warning == nil {
+			lost.warning, lost.keep, lost.remedy = CodeDataLoss, nil, ""
+			lost.message += " It first waits for a person to confirm that."
+		}
 		f.losses = append(f.losses, lost)
 	}
 }
@@ -90,7 +96,7 @@ func (f *future) writeOf(key snag.Key) *write {
 func newFuture(ctx context.Context, p *diagnose.Pass, result *rehearsal.Result, deletions []*deletion) (*future, error) {
 	f := &future{Pass: p, deletions: deletions, byUID: map[types.UID]*deletion{}, remaining: map[string][]user{}}
 	for _, deleted := range deletions {
-		if uid := deleted.live.GetUID(); uid != "" && f.byUID[uid] == nil {
+		if uid := deleted.live.GetUID(); uid != "" && f.byUID[uid] == nil && !deleted.orphans {
 			f.byUID[uid] = deleted
 		}
 	}
@@ -113,7 +119,8 @@ func afterPlan(ctx context.Context, p *diagnose.Pass) (*future, error) {
 	if err != nil {
 		return nil, err
 	}
-	deletions := slices.Concat(removals(p), replacedByHooks(p), pruned, prunedByMistake(p), deletedByRepairs(p))
+	deletions := slices.Concat(
+		removals(p), replacedByHooks(p), displaced(p), pruned, prunedByMistake(p), deletedByRepairs(p))
 	return newFuture(ctx, p, p.Result, deletions)
 }
 

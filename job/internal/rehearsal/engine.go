@@ -29,6 +29,9 @@ func newEngine(upgrade *Upgrade) engine {
 	} else {
 		made = newHelm4(upgrade)
 	}
+	if upgrade.Incoming.Path == "" {
+		return made
+	}
 	go func() {
 		// Starting Helm takes a while, so it is asked for its version while the cluster is read.
 		if chart, err := made.open(); err == nil && upgrade.leanings(chart.contents(), renderRequest{}).some() {
@@ -82,6 +85,7 @@ type execution struct {
 	apis      []string
 	lookup    *rest.Config
 	install   bool
+	release   string
 	namespace string
 	revision  int
 }

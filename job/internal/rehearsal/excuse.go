@@ -149,6 +149,8 @@ func (r *Rehearser) comesFirst(result *Result, write *Write, key snag.Key) bool 
 		return true
 	}
 	switch {
+	case r.Deployer.MayBring(key):
+		return true
 	case key.GroupKind == snag.ServiceAccount:
 		return key.Name == "default" // Kubernetes gives every new namespace one
 	case key.GroupKind != snag.Namespace || key.Name != r.Release.Namespace:

@@ -118,7 +118,7 @@ func (c chart3) execute(_ context.Context, run execution) (map[string]string, er
 	build.Version, build.GoVersion = run.helm.Version, run.helm.GoVersion
 	build.GitCommit, build.GitTreeState = run.helm.GitCommit, run.helm.GitTreeState
 	options := chartutil.ReleaseOptions{
-		Name: c.Release.Name, Namespace: run.namespace, Revision: run.revision,
+		Name: run.release, Namespace: run.namespace, Revision: run.revision,
 		IsInstall: run.install, IsUpgrade: !run.install,
 	}
 	// Without defaults, Helm has no values to merge by its own rules.

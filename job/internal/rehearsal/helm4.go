@@ -136,7 +136,7 @@ func (c chart4) execute(ctx context.Context, run execution) (map[string]string, 
 		renderer = templating.Engine{}
 	}
 	options := common.ReleaseOptions{
-		Name: c.Release.Name, Namespace: run.namespace, Revision: run.revision,
+		Name: run.release, Namespace: run.namespace, Revision: run.revision,
 		IsInstall: run.install, IsUpgrade: !run.install,
 	}
 	// Without defaults, Helm has no values to merge by its own rules.

@@ -69,12 +69,16 @@ func (r *Rehearser) readDoc(ctx context.Context, result *Result, doc manifest.Do
 			change.Target = manifest.Place(obj, resource, r.Release.Namespace)
 		}
 		change.Ref = snag.RefOf(change.Target)
+		if r.Deployer.Tracker != nil {
+			change.rendered, change.handling = change.Target, handling
+		}
 		change.Fires = change.Hook != nil && r.fires(result, change.Hook)
 		switch {
+		case !served && change.Hook != nil && !change.Fires:
+		case !served && handling.KindMayCome:
+			result.Awaited = append(result.Awaited, change)
 		case !served:
-			if change.Hook == nil || change.Fires {
-				result.Unserved = append(result.Unserved, change)
-			}
+			result.Unserved = append(result.Unserved, change)
 		case change.Hook != nil:
 			result.Hooks = append(result.Hooks, change)
 		default:

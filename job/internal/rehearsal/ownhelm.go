@@ -89,6 +89,9 @@ func (u *Upgrade) ownHelm() (helm dialect.Helm, known bool) {
 
 // renderAsDeployer renders as the deployer's Helm does. It asks which one that is only if the answer may matter.
 func (r *Rehearser) renderAsDeployer(ctx context.Context, request renderRequest) (*Rendering, error) {
+	if r.Incoming.Path == "" {
+		return r.renderOnce(ctx, request, supposition{})
+	}
 	chart, err := r.engine.open()
 	if err != nil {
 		return &Rendering{Err: err}, nil //nolint:nilerr // the rendering has it
@@ -97,7 +100,7 @@ func (r *Rehearser) renderAsDeployer(ctx context.Context, request renderRequest)
 	if err := r.refusal(contents, request.install); err != nil {
 		return nil, r.invalid(ctx, err)
 	}
-	leans, known := r.leanings(contents, request), false
+	leans, known := r.leaningsOfAll(contents, request), false
 	request.helm = dialect.Newest(r.Deployer.Render.CommandLine)
 	if leans.some() {
 		request.helm, known = r.ownHelm()
@@ -154,7 +157,7 @@ func (r *Rehearser) firstThatRenders(
 func (r *Rehearser) underHelm(rendering *Rendering, helm dialect.Helm, leans leanings) (renderRequest, bool) {
 	request := rendering.request
 	request.helm = helm
-	if leans.mayShowVersion || rendering.openEnded {
+	if leans.mayShowVersion || rendering.openEnded || len(r.others) > 0 {
 		return request, true
 	}
 	return request, r.valuesDiffer(rendering, request)
@@ -168,15 +171,25 @@ func (r *Rehearser) valuesDiffer(rendering *Rendering, request renderRequest) bo
 func (r *Rehearser) takesOf(
 	ctx context.Context, rendering *Rendering, helms []dialect.Helm, leans leanings,
 ) ([]take, error) {
-	var takes []take
+	var requests []renderRequest
 	for _, helm := range helms {
 		if request, differs := r.underHelm(rendering, helm, leans); differs {
-			other, err := r.takeOf(ctx, request)
-			if err != nil {
-				return nil, err
-			}
-			takes = append(takes, other)
+			requests = append(requests, request)
 		}
+	}
+	if r.Deployer.Render.PlainKubeVersion {
+		for _, request := range append(slices.Clone(requests), rendering.request) {
+			request.minorOnly = true
+			requests = append(requests, request)
+		}
+	}
+	var takes []take
+	for _, request := range requests {
+		other, err := r.takeOf(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		takes = append(takes, other)
 	}
 	return takes, nil
 }

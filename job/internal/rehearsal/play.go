@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -92,6 +91,11 @@ func (r *Rehearser) playOne(ctx context.Context, change *Change, isRecord bool) 
 	if change.Live, err = r.world.Object(ctx, change.Ref); err != nil {
 		return err
 	}
+	if tracker := r.Deployer.Tracker; tracker != nil {
+		if change.Target, err = tracker.Sent(ctx, change.rendered, change.Live); err != nil {
+			return err
+		}
+	}
 	switch {
 	case change.Resource.Coming:
 		change.Unverified = "its CRD is yet to be created"
@@ -100,37 +104,11 @@ func (r *Rehearser) playOne(ctx context.Context, change *Change, isRecord bool) 
 	case r.isIdle(change):
 		change.After = change.Live
 	case r.Deployer.Tracker != nil && change.Live != nil:
-		return r.applyTracked(ctx, change)
+		return r.playTracked(ctx, change)
 	default:
 		return r.apply(ctx, change)
 	}
 	return nil
-}
-
-// applyTracked is apply for a deployer that keeps the baseline on the live object.
-func (r *Rehearser) applyTracked(ctx context.Context, change *Change) error {
-	if !change.ServerSide {
-		change.Base = r.Deployer.Tracker.Baseline(change.Target, change.Live, false)
-		return r.apply(ctx, change)
-	}
-	if err := r.apply(ctx, change); err != nil {
-		return err
-	}
-	// Only the checks read the baseline of a server-side apply, and extracting it is slow. If the deployer alone
-	// wrote the object and the apply changes nothing, it last applied what the chart says now.
-	change.Base = change.Target
-	if change.changes() || !writtenOnlyBy(change.Live, r.Deployer.Manager) {
-		change.Base = r.Deployer.Tracker.Baseline(change.Target, change.Live, true)
-	}
-	return nil
-}
-
-// writtenOnlyBy reports whether all of an object but its status comes from the manager's server-side apply.
-func writtenOnlyBy(live fields.Object, manager string) bool {
-	entries := slices.DeleteFunc(fields.At("metadata", "managedFields").Items(live), func(entry fields.Object) bool {
-		return entry.Object["subresource"] == "status"
-	})
-	return len(entries) == 1 && entries[0].Object["manager"] == manager && entries[0].Object["operation"] == "Apply"
 }
 
 // playHook validates a hook as new. What becomes of a predecessor is for the checks to say.
@@ -140,6 +118,9 @@ func (r *Rehearser) playHook(ctx context.Context, change *Change) error {
 		const message = "resource name may not be empty"
 		change.Refusal = cluster.InvalidField(metav1.CauseTypeFieldValueRequired, "metadata.name", message)
 		return nil
+	}
+	if r.Deployer.Tracker != nil && change.Live != nil && !change.Hook.Replaces() {
+		return r.playTracked(ctx, change)
 	}
 	if change.Live == nil || change.ServerSide && !change.Hook.Replaces() {
 		return r.apply(ctx, change)

@@ -3,7 +3,6 @@ package rehearsal
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/deployer"
@@ -17,8 +16,7 @@ func (r *Rehearser) prunes(ctx context.Context, result *Result, bases []fields.O
 	var dropped []deployer.Dropped
 	var err error
 	if tracker := r.Deployer.Tracker; tracker != nil {
-		charted := func(key snag.Key) bool { return result.Change(key) != nil }
-		dropped, err = tracker.Dropped(ctx, r.world, r.namespacesOf(result), charted)
+		dropped, err = tracker.Dropped(ctx, r.world, result.renderedObjects())
 	} else {
 		dropped, err = r.droppedFromBaseline(ctx, result, bases)
 	}
@@ -31,20 +29,11 @@ func (r *Rehearser) prunes(ctx context.Context, result *Result, bases []fields.O
 		if err != nil {
 			return nil, err
 		}
-		prunes = append(prunes, &Prune{Ref: object.Ref, Resource: resource, Live: object.Live, Kept: object.Kept})
+		prunes = append(prunes, &Prune{
+			Ref: object.Ref, Resource: resource, Live: object.Live, Kept: object.Kept, AsksFirst: object.AsksFirst,
+		})
 	}
 	return prunes, nil
-}
-
-// namespacesOf returns the release's namespace, and each other one that the chart has an object in.
-func (r *Rehearser) namespacesOf(result *Result) []string {
-	namespaces := []string{r.Release.Namespace}
-	for _, change := range result.Changes {
-		if namespace := change.Ref.Namespace; namespace != "" && !slices.Contains(namespaces, namespace) {
-			namespaces = append(namespaces, namespace)
-		}
-	}
-	return namespaces
 }
 
 func (r *Rehearser) droppedFromBaseline(

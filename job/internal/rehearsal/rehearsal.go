@@ -39,9 +39,11 @@ type Upgrade struct {
 type Rehearser struct {
 	*Upgrade
 
-	world   *world.World
-	parser  *manifest.Parser
-	engine  engine
+	world  *world.World
+	parser *manifest.Parser
+	engine engine
+	// others render the further charts of the operation.
+	others  []*Rehearser
 	replies sync.Map // a dry run's digest to its memoised reply
 
 	rendered   renderRequest
@@ -54,7 +56,13 @@ type Rehearser struct {
 // New prepares to rehearse. It only starts to load the chart, so the release may still be corrected before the first
 // rehearsal.
 func New(view *world.World, parser *manifest.Parser, upgrade *Upgrade) *Rehearser {
-	return &Rehearser{Upgrade: upgrade, world: view, parser: parser, engine: newEngine(upgrade)}
+	r := &Rehearser{Upgrade: upgrade, world: view, parser: parser, engine: newEngine(upgrade)}
+	for _, incoming := range upgrade.Incoming.Others {
+		other := *upgrade
+		other.Incoming = incoming
+		r.others = append(r.others, New(view, parser, &other))
+	}
+	return r
 }
 
 // Rehearse runs the upgrade against the history, which it takes to be free of storage faults.

@@ -28,6 +28,8 @@ type renderRequest struct {
 	config, chartValues string
 	// oldDefaults says that chartValues stand in for the chart's own.
 	oldDefaults bool
+	// minorOnly says that templates see the server's version without its patch level.
+	minorOnly bool
 }
 
 // InstallsCRDs reports whether the deployer creates the missing CRDs of crds/ itself.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/deployer"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/record"
@@ -25,6 +26,8 @@ type Result struct {
 	Prunes []*Prune
 	// Unserved are the chart's objects whose kind the server does not know.
 	Unserved []*Change
+	// Awaited are such objects whose kind may yet come in time.
+	Awaited []*Change
 	// Record is the creation of the new release record. It is rehearsed without a payload, so its size is not tested.
 	Record *Change
 	// Timeline has all of these writes in their order, with those that are no object of the chart.
@@ -88,6 +91,8 @@ type Change struct {
 	Base fields.Object
 	// Live is the object after the planned repairs, if there is one.
 	Live fields.Object
+	// Displaced is the live object that the deployer deletes to create this one. Live is nil then.
+	Displaced fields.Object
 
 	ServerSide bool
 	// Replace says that the object is overwritten whole, as with --force.
@@ -113,6 +118,9 @@ type Change struct {
 
 	// unsent says that the deployer finds nothing to patch.
 	unsent bool
+	// rendered and handling are set under a Tracker, which makes the Target of what the chart has rendered.
+	rendered fields.Object
+	handling deployer.Handling
 }
 
 // Accepted reports whether the server has accepted the write.
@@ -155,6 +163,8 @@ type Prune struct {
 	Resource cluster.Resource
 	Live     fields.Object
 	Kept     bool
+	// AsksFirst says that the deployer waits for a person to confirm the deletion.
+	AsksFirst bool
 }
 
 // File is a file of the chart.
@@ -168,6 +178,8 @@ func (r *Result) Summary() *snag.Upgrade {
 	summary := &snag.Upgrade{Install: r.Install, ServerSide: r.ServerSide, ManifestDigest: digest(r.Manifest)}
 	for _, change := range r.Changes {
 		switch {
+		case change.Displaced != nil:
+			summary.Change = append(summary.Change, change.Ref)
 		case change.Live == nil:
 			summary.Create = append(summary.Create, change.Ref)
 		case change.changes():

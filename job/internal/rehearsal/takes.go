@@ -1,6 +1,7 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -44,7 +45,7 @@ func (t take) differences(change *Change) []fields.Path {
 	if other == nil {
 		return []fields.Path{nil} // the whole object
 	}
-	return fields.Changed(change.Target, other)
+	return fields.Changed(cmp.Or(change.rendered, change.Target), other)
 }
 
 func (r *Rehearser) renderAgain(ctx context.Context, first *Rendering, finished time.Time) (take, error) {

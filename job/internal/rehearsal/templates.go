@@ -73,8 +73,8 @@ func (r *Rehearser) prepare(request renderRequest) (prepared, error) {
 	return made, err
 }
 
-// renderOnce puts a failure of the chart into the rendering's Err, unmasked.
-func (r *Rehearser) renderOnce(ctx context.Context, request renderRequest, suppose supposition) (*Rendering, error) {
+// renderChart is renderOnce for the rehearser's own chart.
+func (r *Rehearser) renderChart(ctx context.Context, request renderRequest, suppose supposition) (*Rendering, error) {
 	chart, err := r.prepare(request)
 	rendering := &Rendering{Err: err, request: request}
 	if chart.openChart == nil {
@@ -89,7 +89,7 @@ func (r *Rehearser) renderOnce(ctx context.Context, request renderRequest, suppo
 	run := execution{
 		values: chart.values, helm: request.helm, lookup: lookups.config(ctx),
 		server: *cmp.Or(suppose.server, &request.apis.Version), apis: suppose.apis,
-		install: request.install, namespace: r.Release.Namespace, revision: 1,
+		install: request.install, release: r.Release.Name, namespace: r.Release.Namespace, revision: 1,
 	}
 	if run.apis == nil {
 		run.apis = request.apis.Capabilities()
@@ -97,7 +97,9 @@ func (r *Rehearser) renderOnce(ctx context.Context, request renderRequest, suppo
 	if !request.install {
 		run.namespace, run.revision = r.Release.NamedNamespace(), request.revision+1
 	}
-	rendering.Err = r.runTemplates(ctx, chart, run, rendering)
+	if rendering.Err = r.followTemplateFlags(&run, request); rendering.Err == nil {
+		rendering.Err = r.runTemplates(ctx, chart, run, rendering)
+	}
 	rendering.reads = lookups.reads
 	// A template that failed because the cluster did is not the chart's fault.
 	if rendering.Err != nil && (lookups.failure != nil || ctx.Err() != nil) {
@@ -114,7 +116,7 @@ func (e kubeVersionError) Error() string {
 }
 
 func (r *Rehearser) runTemplates(ctx context.Context, chart prepared, run execution, rendering *Rendering) error {
-	if !r.Flags.SkipSchemaValidation {
+	if !r.Flags.SkipSchemaValidation && !r.Incoming.Template.SkipSchemaValidation {
 		if err := chart.validate(chart.values); err != nil {
 			return fmt.Errorf("the values do not fit the schema of these charts:\n%w", err)
 		}
@@ -136,7 +138,7 @@ func (r *Rehearser) runTemplates(ctx context.Context, chart prepared, run execut
 	rendering.Manifest, rendering.hooks, rendering.Files = output.manifest, output.hooks, chart.contents.stored
 	r.trim(rendering, files)
 	r.noteHabits(rendering, chart.contents.templates)
-	if r.Deployer.Render.Offline && !r.Flags.SkipCRDs {
+	if r.Deployer.Render.Offline && !r.Flags.SkipCRDs && !r.Incoming.Template.SkipCRDs {
 		rendering.Manifest = included(rendering.crdFiles) + rendering.Manifest
 	}
 	if r.Deployer.KeepsRecords() {

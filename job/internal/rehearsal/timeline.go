@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -43,7 +42,7 @@ func (w *Write) Runs() bool { return w.Hook != nil && !w.Deletes && w.Ref.Is(sna
 // Timeline is every write of an operation, in order. Where a method takes a write as a moment, nil stands for the end.
 type Timeline struct {
 	Writes []*Write
-	// Exact is false for a deployer that has an order of its own. Any write may then come before any other.
+	// Exact is false for a deployer that writes in waves. Any write may then come before any other of its wave.
 	Exact bool
 
 	byKey map[snag.Key][]*Write
@@ -60,10 +59,14 @@ func (t *Timeline) Distinct() []*Write {
 
 // Precedes reports whether a write is made before a moment, or may be.
 func (t *Timeline) Precedes(write, moment *Write) bool {
-	if moment == nil || !t.Exact {
-		return write != moment
+	switch {
+	case moment == nil:
+		return write != nil
+	case t.Exact:
+		return write.at < moment.at
+	default:
+		return write != moment && write.mayPrecede(moment)
 	}
-	return write.at < moment.at
 }
 
 // Last returns the last write of an object before a moment, or nil.
@@ -124,28 +127,30 @@ func (t *Timeline) add(stage Stage, changes ...*Change) {
 // arrange puts the writes into the deployer's order.
 func (r *Rehearser) arrange(result *Result) *Timeline {
 	t := &Timeline{Exact: r.Deployer.RunsHelmHooks(), byKey: map[snag.Key][]*Write{}, first: map[*Change]*Write{}}
+	if !t.Exact {
+		t.addWaves(result)
+		return t
+	}
 	t.add(Setup, result.setup...)
 	t.add(Setup, result.Record)
 	early, late := result.Events()
-	if t.Exact {
-		t.addHooks(EarlyHooks, firing(result, early))
-	}
+	t.addHooks(EarlyHooks, firing(result, early))
 	for _, change := range result.Changes {
 		t.add(Objects, change.Copies...)
 		t.add(Objects, change)
 	}
+	t.addPrunes(result)
+	t.addHooks(LateHooks, firing(result, late))
+	t.add(Closing, result.closing)
+	return t
+}
+
+func (t *Timeline) addPrunes(result *Result) {
 	for _, prune := range result.Prunes {
 		if !prune.Kept {
 			t.add(Pruning, &Change{Ref: prune.Ref, Resource: prune.Resource, Live: prune.Live, Deletes: true})
 		}
 	}
-	if t.Exact {
-		t.addHooks(LateHooks, firing(result, late))
-	} else {
-		t.add(LateHooks, pick.Where(result.Hooks, func(hook *Change) bool { return hook.Fires })...)
-	}
-	t.add(Closing, result.closing)
-	return t
 }
 
 // firing returns the hooks of an event by weight and name, and otherwise in the order of their kinds.

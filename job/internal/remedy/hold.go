@@ -27,13 +27,29 @@ func holdOf(ref snag.Ref) (fields.Path, any) {
 
 // CanHold reports whether the upgrade can be made to lift a hold.
 func CanHold(p *diagnose.Pass, c *rehearsal.Change) bool {
-	return c.ServerSide || c.Replace || CanRebase(p)
+	return !ignoresHold(p, c) && (c.ServerSide || c.Replace || CanRebase(p))
+}
+
+// ignoresHold reports whether the deployer is told to leave the field of a hold as it finds it.
+func ignoresHold(p *diagnose.Pass, c *rehearsal.Change) bool {
+	path, still := holdOf(c.Ref)
+	if p.Deployer.Tracker == nil || path == nil {
+		return false
+	}
+	held := c.Target.DeepCopy()
+	path.Set(held, still)
+	return p.Deployer.Tracker.Ignores(held, path)
 }
 
 // Hold keeps a workload from rolling out, in such a way that the upgrade itself lets it go again.
 func Hold(p *diagnose.Pass, c *rehearsal.Change, v Variant) Variant {
 	path, still := holdOf(c.Ref)
 	if current, _ := path.Get(v.Live); path == nil || current == still {
+		return v
+	}
+	if ignoresHold(p, c) {
+		v.Risk = fmt.Sprintf("Its pods restart now, with the code that they already run: "+
+			"holding them still takes %s, which the upgrade is told to ignore.", path)
 		return v
 	}
 	if !CanHold(p, c) {

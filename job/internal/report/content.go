@@ -191,13 +191,22 @@ func consentFlag(r *snag.Report) string {
 	return "--allow " + strings.Join(needs, ",")
 }
 
-func upgradeSummary(up *snag.Upgrade) string {
-	operation := "upgrade"
-	if up.Install {
-		operation = "install"
+// operation names what the deployer does next.
+func operation(r *snag.Report) string {
+	switch {
+	case r.Deployer == snag.ArgoCD:
+		return "sync"
+	case r.Upgrade != nil && r.Upgrade.Install:
+		return "install"
+	default:
+		return "upgrade"
 	}
+}
+
+func upgradeSummary(r *snag.Report) string {
+	up := r.Upgrade
 	return fmt.Sprintf("The %s: %d to create, %d to change, %d to delete, %d unchanged",
-		operation, len(up.Create), len(up.Change), len(up.Delete), up.Unchanged)
+		operation(r), len(up.Create), len(up.Change), len(up.Delete), up.Unchanged)
 }
 
 // upgradeLines lists every deletion, however many there are.

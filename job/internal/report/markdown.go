@@ -41,7 +41,7 @@ func markdownReport(r *snag.Report) string {
 		}
 	}
 	if r.Upgrade != nil {
-		paragraph("### " + upgradeSummary(r.Upgrade))
+		paragraph("### " + upgradeSummary(r))
 		lines := upgradeLines(r)
 		if len(lines) > maxMarkdownObjects {
 			more := fmt.Sprintf("- ... and %d more; -o json has them all", len(lines)-maxMarkdownObjects)

@@ -43,7 +43,7 @@ func textReport(r *snag.Report, style Style) string {
 	p.runs(r.Runs)
 	if r.Upgrade != nil {
 		p.gap()
-		p.prose(0, bold, upgradeSummary(r.Upgrade))
+		p.prose(0, bold, upgradeSummary(r))
 		for _, line := range p.diff(2, upgradeLines(r)) {
 			p.line(2, line)
 		}

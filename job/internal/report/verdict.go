@@ -20,6 +20,8 @@ func verdict(r *snag.Report) string {
 		return scanVerdict(r)
 	case r.Command == "undo":
 		return undoVerdict(r)
+	case r.Outcome == snag.Blocked && r.Deployer == snag.ArgoCD:
+		return faults(snag.StatusBlocked) + " would make the sync fail or lose data"
 	case r.Outcome == snag.Blocked:
 		return faults(snag.StatusBlocked) + " would make the upgrade fail or lose data"
 	case r.Outcome == snag.Repairable:
@@ -37,10 +39,7 @@ func verdict(r *snag.Report) string {
 
 // goAhead points to the warnings, since the last line is all that some people read.
 func goAhead(r *snag.Report) string {
-	text := "the upgrade can go ahead"
-	if r.Upgrade != nil && r.Upgrade.Install {
-		text = "the install can go ahead"
-	}
+	text := "the " + operation(r) + " can go ahead"
 	if warnings := r.Count(snag.StatusWarning); warnings > 0 {
 		text += ", with " + plural(warnings, "warning")
 	}

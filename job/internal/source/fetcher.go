@@ -34,6 +34,8 @@ type fetcher struct {
 	getters func() getter.Providers
 	// leftOver are the variables of the last download plugin. Helm 3 passes them on to its post-renderer.
 	leftOver []string
+	// sealed keeps values from being read from this machine, or through its plugins.
+	sealed bool
 }
 
 func newFetcher(ctx context.Context, command Command, chart ChartOptions) *fetcher {

@@ -41,8 +41,14 @@ func (f *fetcher) learnLogins(ctx context.Context) {
 // LearnDefaults notes the values of the chart and its subcharts. It loads the chart again, so call it only once there
 // is an error to mask.
 func (i *Incoming) LearnDefaults(ctx context.Context) {
+	if i.Path == "" {
+		return
+	}
 	if loaded, err := loader.Load(i.Path); err == nil {
 		learnDefaults(redact.From(ctx), loaded)
+	}
+	for _, other := range i.Others {
+		other.LearnDefaults(ctx)
 	}
 }
 

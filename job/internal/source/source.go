@@ -4,6 +4,10 @@ package source
 import (
 	"bytes"
 	"context"
+
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+
+	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
 // Load fetches the chart, merges the values and finds the post-renderer, by the rules of Helm 3 or 4.
@@ -31,6 +35,30 @@ func Load(
 		return &Incoming{Path: path, Values: merged, PostRenderer: renderer}, nil
 	})
 	return incoming, err
+}
+
+// LoadSealed is Load for a chart on disk and values that somebody else has named. It reads no file of this machine
+// for them: they come from the options' Contents, or over HTTP.
+func LoadSealed(ctx context.Context, command Command, path string, values ValueOptions) (*Incoming, error) {
+	return interruptible(ctx, func() (*Incoming, error) {
+		fetch := newFetcher(ctx, command, ChartOptions{})
+		fetch.sealed = true
+		merged, err := mergeValues(ctx, fetch, values)
+		return &Incoming{Path: path, Values: merged}, err
+	})
+}
+
+// FilesOf returns the files of a chart by their paths in it.
+func FilesOf(path string) (map[string][]byte, error) {
+	loaded, err := loader.Load(path)
+	if err != nil {
+		return nil, snag.Invalidf("%w", err)
+	}
+	files := map[string][]byte{}
+	for _, file := range loaded.Raw {
+		files[file.Name] = file.Data
+	}
+	return files, nil
 }
 
 // Locate returns the path of the chart's folder or archive, which it downloads if need be.
@@ -63,12 +91,25 @@ func interruptible[T any](ctx context.Context, work func() (T, error)) (T, error
 
 // Incoming is the chart and the values of the upgrade to come.
 type Incoming struct {
-	// Path is a chart folder or archive on disk, with its dependencies in place.
-	Path string
+	// Path is a chart folder or archive on disk, with its dependencies in place. Without one, Rendered has the objects.
+	Path     string
+	Rendered string
 	// Version replaces the chart's own version when it is set, as Flux does for OCI artifacts.
 	Version      string
 	Values       map[string]any
 	PostRenderer PostRenderer
+	Template     Template
+	// Others are further charts, whose objects are deployed along with this one's.
+	Others []*Incoming
+}
+
+// Template holds the flags of `helm template` that a deployer sets for one chart. What is empty follows the release,
+// the cluster and the upgrade's flags.
+type Template struct {
+	Release, Namespace             string
+	KubeVersion                    string
+	APIVersions                    []string
+	SkipCRDs, SkipSchemaValidation bool
 }
 
 // PostRenderer changes rendered manifests. Both Helm 3 and Helm 4 accept it.

@@ -120,6 +120,8 @@ func (f *fetcher) readValues(ctx context.Context, name string, known map[string]
 	var err error
 	switch {
 	case ok:
+	case f.sealed && !strings.HasPrefix(name, "https://") && !strings.HasPrefix(name, "http://"):
+		return nil, snag.Invalidf("values file %s is not in the chart", name)
 	case strings.Contains(name, "://"):
 		redact.From(ctx).LearnAddress(name)
 		if content, err = f.get(ctx, name, getter.WithURL(name)); err != nil {

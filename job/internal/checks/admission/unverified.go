@@ -19,6 +19,7 @@ var Unverified = &diagnose.Check{
 
 func unverified(_ context.Context, p *diagnose.Pass) error {
 	unjudged(p)
+	awaitedKinds(p)
 	changedVersions(p)
 	runningHooks(p)
 	return nil
@@ -38,6 +39,17 @@ func unjudged(p *diagnose.Pass) {
 	}
 	for _, reason := range reasons {
 		message := fmt.Sprintf("The server could not judge %s: %s.", snag.Names(objects[reason]), reason)
+		p.Report(diagnose.Unverified(snag.Ref{}, message))
+	}
+}
+
+func awaitedKinds(p *diagnose.Pass) {
+	var refs []snag.Ref
+	for _, c := range p.Result.Awaited {
+		refs = append(refs, c.Ref)
+	}
+	if len(refs) > 0 {
+		message := "The server could not judge " + snag.Names(refs) + ": it does not serve their kinds yet."
 		p.Report(diagnose.Unverified(snag.Ref{}, message))
 	}
 }

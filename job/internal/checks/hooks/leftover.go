@@ -2,7 +2,9 @@ package hooks
 
 import (
 	"context"
+	"slices"
 
+	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/deployer"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -18,7 +20,6 @@ var Leftovers = &diagnose.Check{
 	Codes: []*snag.Explanation{codeLeftover},
 	Phase: diagnose.Objects,
 	After: []string{"terminating", "resource-to-hook"},
-	Needs: deployer.Profile.RunsHelmHooks,
 	Hook:  leftover,
 }
 
@@ -27,6 +28,7 @@ var codeLeftover = &snag.Explanation{
 	Title: "A hook's object is still there from an earlier run",
 	Symptoms: []string{
 		"hooks failed: ... already exists",
+		"spec.template: field is immutable, for a hook Job in a sync of Argo CD",
 		"No error: under server-side apply a finished hook Job does not run again.",
 	},
 	Cause: "The hook's delete policy lacks before-hook-creation, and the earlier run ended in the way that the " +
@@ -49,7 +51,16 @@ func leftover(_ context.Context, p *diagnose.Pass, hook *rehearsal.Change) error
 		HelmError: hook.AlreadyExists(),
 	}
 	runs := hook.Ref.Is(snag.Job, snag.Pod)
-	if hook.ServerSide && hook.Refusal == nil {
+	if !p.Deployer.RunsHelmHooks() {
+		// The hook is applied over its predecessor, which does harm only if that is refused or has failed.
+		if !runs || !hook.Refusal.For(cluster.Invalid) && !hasFailed(hook.Live) {
+			return nil
+		}
+		finding.HelmError = ""
+		if hook.Refusal != nil {
+			finding.HelmError = hook.HelmError(hook.Refusal)
+		}
+	} else if hook.ServerSide && hook.Refusal == nil {
 		if !runs {
 			return nil // the apply simply updates it
 		}
@@ -79,5 +90,18 @@ func isOwn(p *diagnose.Pass, hook *rehearsal.Change) bool {
 		return record.Annotated(hook.Live, p.Release)
 	}
 	instance := fields.Labels.Child("app.kubernetes.io/instance")
-	return record.HookEvents.Has(hook.Live) && (!instance.Has(hook.Live) || instance.Same(hook.Live, hook.Target))
+	isHook := record.HookEvents.Has(hook.Live)
+	if tracker := p.Deployer.Tracker; tracker != nil {
+		isHook = tracker.Handling(hook.Live, deployer.Handling{}).Hook != nil
+	}
+	return isHook && (!instance.Has(hook.Live) || instance.Same(hook.Live, hook.Target))
+}
+
+// hasFailed reports whether a Job or Pod has ended in failure.
+func hasFailed(live fields.Object) bool {
+	isFailure := func(condition fields.Object) bool {
+		return fields.At("type").Text(condition) == "Failed" && fields.At("status").Text(condition) == "True"
+	}
+	conditions := fields.At("status", "conditions").Items(live)
+	return fields.At("status", "phase").Text(live) == "Failed" || slices.ContainsFunc(conditions, isFailure)
 }

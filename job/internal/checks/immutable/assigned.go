@@ -78,6 +78,9 @@ func assignedFields(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) 
 
 func postRenderAdvice(p *diagnose.Pass) string {
 	namespace := " --post-renderer-args --namespace=" + p.Release.Namespace
+	if p.Deployer.Tracker != nil {
+		return "put the live value in the chart."
+	}
 	if p.Deployer.Render.SDK == 3 {
 		return "give both unsnag and Helm: --post-renderer unsnag --post-renderer-args post-render" + namespace
 	}

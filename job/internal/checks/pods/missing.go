@@ -67,6 +67,8 @@ func doubtAbout(p *diagnose.Pass, lacked lack) string {
 		return fmt.Sprintf("It needs %s, which is not there yet. %s may bring it.", lacked, supplier.Ref)
 	}
 	switch source := p.Result.Change(lacked.Object.Key()); {
+	case p.Deployer.MayBring(lacked.Object.Key()):
+		return fmt.Sprintf("It needs %s, which may be among the objects that are not rehearsed.", lacked)
 	case lacked.unmounted:
 		return fmt.Sprintf("A volume names %s, which will not be there. No container mounts it, "+
 			"so the pods start unless a webhook adds one that does.", lacked)

@@ -5,109 +5,155 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/deployer"
 	"github.com/unsnag/unsnag/job/internal/fields"
-	"github.com/unsnag/unsnag/job/internal/owners"
-	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
 	"github.com/unsnag/unsnag/job/internal/world"
 )
 
-// watchedKinds are those whose loss could cost data or break what remains. Argo CD keeps no list of its objects, so
-// others are found only as the owners of these.
-var watchedKinds = []schema.GroupKind{
-	snag.Claim, snag.StatefulSet, snag.Deployment, snag.Service, snag.Namespace, snag.CRD,
-	snag.Volume, snag.Secret, snag.ConfigMap, snag.ServiceAccount,
+const pruneQuestion = "all that the sync prunes"
+
+// charted are the rendered objects that keep a live one from being pruned.
+type charted struct {
+	refs []snag.Ref
+	keys map[snag.Key]bool
 }
 
-func (t tracker) Dropped(
-	ctx context.Context, view *world.World, namespaces []string, charted func(snag.Key) bool,
-) ([]deployer.Dropped, error) {
-	if t.app == "" {
+func (c charted) has(key snag.Key) bool { return c.keys[key] }
+
+func chartedBy(rendered []fields.Object) charted {
+	chart := charted{keys: map[snag.Key]bool{}}
+	for _, obj := range rendered {
+		ref, phases := snag.RefOf(obj), phasesOf(obj)
+		if !isHook(obj) {
+			chart.refs = append(chart.refs, ref)
+		}
+		// A PreSync hook has taken the object's place by the time of pruning.
+		if !isHook(obj) || slices.Contains(phases, preSync) || slices.Contains(phases, skipped) {
+			chart.keys[ref.Key()] = true
+		}
+	}
+	return chart
+}
+
+// Dropped returns what the sync prunes.
+func (s *Sync) Dropped(ctx context.Context, view *world.World, rendered []fields.Object) ([]deployer.Dropped, error) {
+	if !s.prunes {
 		return nil, nil
 	}
-	candidates, err := watched(ctx, view, namespaces, charted)
+	find, chart := s.search, chartedBy(rendered)
+	if s.listing != nil {
+		find = s.lookUp
+	}
+	refs, err := find(ctx, view, chart)
 	if err != nil {
 		return nil, err
 	}
 	var dropped []deployer.Dropped
-	seen := map[snag.Key]bool{}
-	for _, item := range candidates {
-		ref := snag.RefOf(item)
-		if seen[ref.Key()] || charted(ref.Key()) || !t.tracks(item) {
+	for at := 0; at < len(refs); at++ { // it grows as claims are found
+		ref := refs[at]
+		if chart.has(ref.Key()) {
 			continue
 		}
-		seen[ref.Key()] = true
+		chart.keys[ref.Key()] = true // so that it is dropped once
 		live, err := view.Object(ctx, ref)
 		if err != nil {
 			return nil, err
 		}
-		if live != nil {
-			dropped = append(dropped, deployer.Dropped{Ref: ref, Live: live, Kept: hasSyncOption(live, noPrune)})
+		if live == nil {
+			continue
+		}
+		object := s.drop(live)
+		dropped = append(dropped, object)
+		if !object.Kept {
+			claims, err := s.claimsThatFollow(ctx, view, live)
+			if err != nil {
+				return nil, err
+			}
+			refs = append(refs, claims...)
 		}
 	}
 	return dropped, nil
 }
 
-// watched returns the metadata of the objects of the watched kinds, followed by their owners outside the chart.
-func watched(
-	ctx context.Context, view *world.World, namespaces []string, charted func(snag.Key) bool,
-) ([]fields.Object, error) {
-	const question = "all that the sync prunes"
-	var found []fields.Object
-	for _, all := range watchedLists(view, namespaces) {
-		items, err := view.Browse(ctx, all, cluster.Query{MetadataOnly: true}, question)
-		if err != nil && !world.Unseen(err) {
-			return nil, err
-		}
-		found = append(found, items...)
+// drop follows the live object's word on pruning, or else the sync's.
+func (s *Sync) drop(live fields.Object) deployer.Dropped {
+	options := optionsOf(live)
+	if !slices.ContainsFunc(options, isAboutPruning) {
+		options = s.options
 	}
-	asked := map[types.UID]bool{}
-	for at := 0; at < len(found); at++ { // it grows as owners are found
-		for _, reference := range found[at].GetOwnerReferences() {
-			kind := schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind()
-			key := snag.Key{GroupKind: kind, Namespace: found[at].GetNamespace(), Name: reference.Name}
-			if asked[reference.UID] || charted(key) || slices.Contains(watchedKinds, kind) {
-				continue
-			}
-			asked[reference.UID] = true
-			owner, err := view.Owner(ctx, found[at], reference, question)
-			if err != nil && !world.Unseen(err) {
-				return nil, err
-			}
-			if owner != nil {
-				found = append(found, owner)
-			}
-		}
+	return deployer.Dropped{
+		Ref: snag.RefOf(live), Live: live, Kept: options.has(noPrune), AsksFirst: options.has(confirmPrune),
 	}
-	return found, nil
 }
 
-// watchedLists returns a reference without a name for each kind and namespace to look at.
-func watchedLists(view *world.World, namespaces []string) []snag.Ref {
-	var lists []snag.Ref
-	for at, namespace := range namespaces {
-		for _, kind := range watchedKinds {
-			all := snag.Ref{APIVersion: kind.WithVersion("v1").GroupVersion().String(), Kind: kind.Kind, Namespace: namespace}
-			if at == 0 || !all.Is(snag.Namespace, snag.CRD, snag.Volume) {
-				lists = append(lists, all)
-			}
-		}
-		lists = append(lists, owners.CascadingKinds(view, namespace)...)
+// claimsThatFollow returns the claims that become the Application's own once their StatefulSet is gone, and are then
+// pruned too. They have its tracking label from the StatefulSet's selector.
+func (s *Sync) claimsThatFollow(ctx context.Context, view *world.World, set fields.Object) ([]snag.Ref, error) {
+	label := instanceLabelOf(set, s.app)
+	if !snag.RefOf(set).Is(snag.StatefulSet) || trackingID.Has(set) || label == nil {
+		return nil, nil
 	}
-	return lists
+	query := cluster.Query{Labels: label.Last() + "=" + s.app, MetadataOnly: true}
+	claims, err := view.Browse(ctx, snag.ClaimRef(set.GetNamespace(), ""), query, pruneQuestion)
+	if world.Unseen(err) {
+		return nil, nil
+	}
+	var refs []snag.Ref
+	for _, claim := range claims {
+		madeForSet := slices.ContainsFunc(workload.ClaimTemplates.Items(set), func(template fields.Object) bool {
+			ordinal, found := strings.CutPrefix(claim.GetName(), template.GetName()+"-"+set.GetName()+"-")
+			return found && strings.Trim(ordinal, "0123456789") == ""
+		})
+		if madeForSet && len(claim.GetOwnerReferences()) == 0 {
+			refs = append(refs, snag.ClaimRef(claim.GetNamespace(), claim.GetName()))
+		}
+	}
+	return refs, err
 }
 
-func (t tracker) tracks(obj fields.Object) bool {
-	if len(obj.GetOwnerReferences()) > 0 || hookPhases.Has(obj) || record.HookEvents.Has(obj) {
+// marks says how Argo CD knows the Application's objects.
+type marks struct {
+	app string
+	// byID says that it goes by the tracking id, so that a label means nothing.
+	byID bool
+}
+
+func (m marks) areOn(obj fields.Object) bool {
+	switch {
+	case len(obj.GetOwnerReferences()) > 0 || isHook(obj):
 		return false
+	case m.byID || trackingID.Has(obj):
+		return appOf(obj) == m.app
+	default:
+		return instanceLabelOf(obj, m.app) != nil && writtenByArgo(obj)
 	}
-	if id := trackingID.Text(obj); id != "" {
-		return strings.HasPrefix(id, t.app+":") && strings.HasSuffix(id, "/"+obj.GetName())
+}
+
+// marksInUse learns the marks from the live objects that the chart keeps, since Argo CD's settings are out of reach.
+func (s *Sync) marksInUse(ctx context.Context, view *world.World, kept []snag.Ref) (marks, error) {
+	var apps []string
+	for _, ref := range kept {
+		live, err := view.Stored(ctx, ref)
+		if cluster.Refused(err, cluster.Forbidden) {
+			continue // the rehearsal names that right
+		} else if err != nil {
+			return marks{}, err
+		}
+		if live == nil {
+			continue
+		}
+		if app := appOf(live); app == s.app {
+			return marks{app: app, byID: true}, nil
+		} else if app != "" && !slices.Contains(apps, app) {
+			apps = append(apps, app)
+		}
 	}
-	return instanceLabel.Text(obj) == t.app && slices.Contains(fields.OwnersOf(obj).Managers(), manager)
+	// The Application may have another name than its release, or a namespace in front.
+	if len(apps) == 1 && (s.appGuessed || strings.HasSuffix(apps[0], "_"+s.app)) {
+		return marks{app: apps[0], byID: true}, nil
+	}
+	return marks{app: s.app, byID: len(apps) > 0}, nil
 }

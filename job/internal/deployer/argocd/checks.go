@@ -1,0 +1,114 @@
+package argocd
+
+import (
+	"context"
+	"slices"
+
+	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
+)
+
+// Checks returns the checks of the sync's own settings.
+func (s *Sync) Checks() []*diagnose.Check {
+	settings, unverified := []*snag.Explanation{codeSettings}, []*snag.Explanation{diagnose.CodeUnverified}
+	return []*diagnose.Check{
+		// It comes before the checks of objects, whose repairs would be in vain.
+		{Name: "sync-force", Codes: settings, Phase: diagnose.Groundwork, Change: s.forcedApply, Hook: s.forcedApply},
+		{Name: "sync-method", Codes: settings, Phase: diagnose.Verdict, Run: s.otherMethod},
+		{Name: "sync-flags", Codes: settings, Phase: diagnose.Verdict, Run: s.overruledFlags},
+		{Name: "sync-doubts", Codes: unverified, Phase: diagnose.Verdict, Run: s.reportDoubts},
+	}
+}
+
+var codeSettings = &snag.Explanation{
+	Code:  "sync-settings",
+	Title: "The settings of a sync contradict each other, or the cluster",
+	Symptoms: []string{
+		"--force cannot be used with --server-side",
+		"No error: after a sync, a Deployment stays paused and the Application is Suspended.",
+	},
+	Cause: "An object is both forced and applied server-side, which kubectl refuses. Or unsnag's flags say something " +
+		"else than the Application, or than the way in which Argo CD last applied the objects. A repair that is " +
+		"made for the wrong apply method leaves a hold that the sync does not lift.",
+	Repair: "None. Use --application, which needs no such flag. If the apply method does change with this sync, " +
+		"pass --skip sync-settings.",
+}
+
+func (s *Sync) forcedApply(_ context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
+	leftOut := c.Hook == nil && s.options.has(outOfSyncOnly) && !c.Alters()
+	if c.ServerSide && s.forces(c.Target) && !leftOut {
+		p.Report(diagnose.Finding{
+			Code: codeSettings, Object: c.Ref, HelmError: "--force cannot be used with --server-side",
+			Message: "It is both forced and applied server-side, which Argo CD fails on.",
+			Remedy:  "Sync it without Force, or give it the sync option Replace=true or ServerSideApply=false.",
+		})
+	}
+	return nil
+}
+
+// otherMethod compares --server-side with the cluster. Only the Application could tell a mistake from a change.
+func (s *Sync) otherMethod(_ context.Context, p *diagnose.Pass) error {
+	if s.listing != nil {
+		return nil
+	}
+	var differing []snag.Ref
+	for _, c := range p.First.Changes {
+		if appliedOtherwise(c) {
+			differing = append(differing, c.Ref)
+		}
+	}
+	if len(differing) == 0 {
+		return nil
+	}
+	repairsWorkload := slices.ContainsFunc(p.Planned, func(planned snag.Finding) bool {
+		return slices.Contains(differing, planned.Object) && workload.PodSpec(planned.Object) != nil
+	})
+	last, given := "server-side", "client-side"
+	if p.Result.ServerSide {
+		last, given = given, last
+	}
+	p.Report(diagnose.Finding{
+		Code: codeSettings, Optional: !repairsWorkload,
+		Message: "Argo CD last applied " + snag.Names(differing) + " " + last + ", and unsnag is told that it applies " +
+			given + ". A repair for the wrong method can leave a workload paused.",
+		Remedy: "Use --application, or set --server-side as the Application has it. " +
+			"If the method changes with this sync, add --skip sync-settings.",
+	})
+	return nil
+}
+
+// appliedOtherwise leaves out the objects that choose their method themselves, or once did.
+func appliedOtherwise(c *rehearsal.Change) bool {
+	hasOwnOptions := optionsMark.Has(c.Target) || optionsMark.Has(c.Live)
+	if c.Live == nil || c.Replace || hasOwnOptions {
+		return false
+	}
+	own := fields.OwnersOf(c.Live).Where(func(owner fields.Owner) bool { return owner.Manager == manager })
+	applied := own.Where(func(owner fields.Owner) bool { return owner.Applies(manager) })
+	if c.ServerSide {
+		return len(applied) == 0 && len(own.Holding(lastApplied)) > 0
+	}
+	return len(applied) > 0 && len(applied) == len(own)
+}
+
+func (s *Sync) overruledFlags(_ context.Context, p *diagnose.Pass) error {
+	if len(s.overruled) > 0 {
+		p.Report(diagnose.Finding{
+			Code: codeSettings, Optional: true, Remedy: "Leave that out.",
+			Message: "The Application contradicts " + snag.List(s.overruled) + ", and unsnag goes by the Application.",
+		})
+	}
+	return nil
+}
+
+func (s *Sync) reportDoubts(_ context.Context, p *diagnose.Pass) error {
+	for _, doubt := range s.doubts {
+		finding := diagnose.Unverified(snag.Ref{}, doubt.message)
+		finding.Remedy = doubt.remedy
+		p.Report(finding)
+	}
+	return nil
+}
