@@ -203,7 +203,7 @@ func TestArgoCDApplicationPruneOptions(t *testing.T) {
 	app.wants(app.source(doc.Service("web")))
 	app.fix().Exits(3)
 	app.hasOptions("Prune=false")
-	app.fix().Healthy()
+	app.fix().Healthy().Mentions("before 3.4")
 	app.Edit(dataClaim, "metadata: {annotations: {"+argoOptions+": Prune=confirm}}")
 	app.fix().Exits(0).WritesNothing().Finds("data-loss", scene.Warning)
 }

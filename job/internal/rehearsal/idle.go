@@ -3,6 +3,7 @@ package rehearsal
 import (
 	"context"
 	"reflect"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -109,4 +110,12 @@ func (r *Rehearser) stamped(doc fields.Object) fields.Object {
 	stamped := manifest.Place(doc, cluster.Resource{Namespaced: doc.GetNamespace() != ""}, "")
 	record.Stamp(stamped, r.Release)
 	return stamped
+}
+
+// writtenOnlyBy reports whether all of an object but its status comes from the manager's server-side apply.
+func writtenOnlyBy(live fields.Object, manager string) bool {
+	entries := slices.DeleteFunc(fields.At("metadata", "managedFields").Items(live), func(entry fields.Object) bool {
+		return entry.Object["subresource"] == "status"
+	})
+	return len(entries) == 1 && entries[0].Object["manager"] == manager && entries[0].Object["operation"] == "Apply"
 }

@@ -20,6 +20,7 @@ func (s *Sync) Checks() []*diagnose.Check {
 		{Name: "sync-method", Codes: settings, Phase: diagnose.Verdict, Run: s.otherMethod},
 		{Name: "sync-flags", Codes: settings, Phase: diagnose.Verdict, Run: s.overruledFlags},
 		{Name: "sync-doubts", Codes: unverified, Phase: diagnose.Verdict, Run: s.reportDoubts},
+		{Name: "sync-prune-option", Codes: unverified, Phase: diagnose.Verdict, Prune: keptByApplication},
 	}
 }
 
@@ -108,6 +109,18 @@ func (s *Sync) reportDoubts(_ context.Context, p *diagnose.Pass) error {
 	for _, doubt := range s.doubts {
 		finding := diagnose.Unverified(snag.Ref{}, doubt.message)
 		finding.Remedy = doubt.remedy
+		p.Report(finding)
+	}
+	return nil
+}
+
+// keptByApplication tells of data whose only protection is one that older versions of Argo CD do not know.
+func keptByApplication(_ context.Context, p *diagnose.Pass, prune *rehearsal.Prune) error {
+	protected := prune.Kept || prune.AsksFirst
+	if protected && prune.Ref.HoldsData() && !slices.ContainsFunc(optionsOf(prune.Live), isAboutPruning) {
+		finding := diagnose.Unverified(prune.Ref,
+			"Only the Application's Prune option protects it, and Argo CD before 3.4 ignores that and deletes it.")
+		finding.Remedy = "Annotate it with " + optionsMark.Last() + "=" + noPrune + "."
 		p.Report(finding)
 	}
 	return nil

@@ -2,6 +2,7 @@ package argocd
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -65,7 +66,8 @@ func isTracked(listed resource, live fields.Object, marks marks) bool {
 	if marks.byID || trackingID.Has(live) || snag.RefOf(live).Is(snag.CRD) {
 		return false
 	}
-	return listed.Status == statusSynced // by a label of the administrator's choice
+	// The administrator may have chosen any label.
+	return writtenByArgo(live) && slices.Contains(slices.Collect(maps.Values(live.GetLabels())), marks.app)
 }
 
 // MayBring reports whether the object may be one of those that could not be rendered.

@@ -8,9 +8,9 @@ const pruneCaveat = "Self-heal, selective syncs and rollbacks skip hooks, so onl
 // wording turns the checks' sentences on Helm into those on a sync. At one place in a text, the first pair wins.
 var wording = strings.NewReplacer(
 	// These are about Helm itself.
-	"Helm records", "Helm records",
-	"Helm release", "Helm release",
-	"Helm that", "Helm that",
+	" Helm records", " Helm records",
+	" Helm release", " Helm release",
+	" Helm that", " Helm that",
 	"The exact version of Helm is", "The exact version of Argo CD and its Helm is",
 	"exact version of Helm,", "exact version of Argo CD and its Helm,",
 
@@ -25,6 +25,7 @@ var wording = strings.NewReplacer(
 	" Helm ", " Argo CD ",
 	"ahead of Helm", "ahead of the sync",
 	"Helm would", "Argo CD would",
+	"Helm deletes", "Argo CD deletes",
 	"Helm cannot", "Argo CD cannot",
 	"An install ", "A sync ",
 	"an upgrade", "a sync",
