@@ -26,7 +26,7 @@ func (r *Reader) loadCharts(ctx context.Context, app *application, sync *Sync) (
 			continue
 		}
 		if obstacle := from.obstacle(); obstacle != "" {
-			sync.leaveOut(from, obstacle)
+			r.leaveOut(sync, from, obstacle)
 			continue
 		}
 		// One login is given, and no second server may learn it.
@@ -37,7 +37,7 @@ func (r *Reader) loadCharts(ctx context.Context, app *application, sync *Sync) (
 		chart, err := r.loadChart(ctx, app, from, access)
 		switch {
 		case errors.Is(err, errOverridden):
-			sync.leaveOut(from, err.Error())
+			r.leaveOut(sync, from, err.Error())
 		case err != nil:
 			return nil, fmt.Errorf("source %s: %w", from, err)
 		default:
@@ -52,11 +52,15 @@ func (r *Reader) loadCharts(ctx context.Context, app *application, sync *Sync) (
 	return charts[0], nil
 }
 
-func (s *Sync) leaveOut(from appSource, obstacle string) {
-	s.listing.partial = true
-	s.doubts = append(s.doubts, doubt{
+func (r *Reader) leaveOut(sync *Sync, from appSource, obstacle string) {
+	remedy := "Give --argocd-server and a token, or the rendered objects as --manifests."
+	if r.server != nil {
+		remedy = "Argo CD's server renders only the sources of the spec, and this sync has others."
+	}
+	sync.listing.partial = true
+	sync.doubts = append(sync.doubts, doubt{
 		message: fmt.Sprintf("The objects of the source %s are not rehearsed: %s.", from, obstacle),
-		remedy:  "Give --argocd-server and a token, or the rendered objects as --manifests.",
+		remedy:  remedy,
 	})
 }
 
