@@ -93,7 +93,7 @@ func (app liveApp) lists(objects ...string) {
 	var items []string
 	for _, object := range objects {
 		kind, rest, _ := strings.Cut(object, "/")
-		items = append(items, fmt.Sprintf("{version: v1, kind: %s, namespace: $NS, status: Synced, name: %s}", kind, rest))
+		items = append(items, "{version: v1, namespace: $NS, status: Synced, kind: "+kind+", name: "+rest+"}")
 	}
 	app.Edit(applicationRef, "status: {resources: ["+strings.Join(items, ", ")+"]}")
 }
@@ -208,6 +208,30 @@ func TestArgoCDApplicationPruneOptions(t *testing.T) {
 	app.fix().Exits(0).WritesNothing().Finds("data-loss", scene.Warning)
 }
 
+func TestArgoCDApplicationPrunesAnOwner(t *testing.T) {
+	app := newLiveApp(t)
+	app.Create(append(doc.Storage("1Gi"), doc.GadgetCRD("{gears: {type: integer}}"))...)
+	app.syncTo(doc.Service("web"), doc.Gadget("gears: 1"))
+	owner := "{apiVersion: $NS.test/v1, kind: Gadget, name: main, uid: " + app.Field(doc.GadgetRef, ".metadata.uid") + "}"
+	app.Create(doc.Claim("data", "1Gi").Meta("ownerReferences: [" + owner + "]"))
+	app.Expect(app.Has(dataClaim, ".status.phase", "Bound"))
+	app.lists("Service/web", "Gadget/main, group: $NS.test")
+	app.wants(app.source(doc.Service("web")))
+	app.fix().Exits(3).Finds("data-loss", scene.Blocked)
+	app.hasOptions("PrunePropagationPolicy=orphan")
+	app.fix().Healthy()
+}
+
+func TestArgoCDApplicationReplacesWhatIsOutOfSync(t *testing.T) {
+	app := newLiveApp(t)
+	app.syncWithData()
+	app.wants(app.source(doc.Claim("data", "2Gi")))
+	app.hasOptions("Replace=true")
+	app.fix().Exits(3).Finds("force-replace", scene.Blocked)
+	app.hasOptions("Replace=true, ApplyOutOfSyncOnly=true")
+	app.fix().Healthy()
+}
+
 func TestArgoCDApplicationIgnoresDifferences(t *testing.T) {
 	app := newLiveApp(t)
 	app.syncWithData(doc.Deployment("web"))
@@ -310,6 +334,9 @@ func TestArgoCDServerRenders(t *testing.T) {
 	app.AsNamespaceAdmin()
 
 	result := app.fix(flags...).Exits(3).Finds("data-loss", scene.Blocked).Mentions("masks Secrets")
+	if strings.Contains(result.Stdout, "kube-system") {
+		result.Fatalf("a sync needs no right there")
+	}
 	if plan := result.Report.Upgrade; len(plan.Delete) != 1 || len(plan.Create) != 1 {
 		result.Fatalf("the sync prunes only the claim, and creates only the Service")
 	}

@@ -32,8 +32,8 @@ func TestArgoCDRecreatesByItself(t *testing.T) {
 	app.Incoming(forced.Container("image: 'app:2'"), replaced, settings,
 		doc.Role("new"), doc.RoleBinding("reader", "Role/new", "default"))
 	result := app.Fix().Healthy()
-	if plan := result.Report.Upgrade; len(plan.Delete) > 0 || len(plan.Create) != 1 {
-		result.Fatalf("nothing is pruned, and only the Role is new")
+	if plan := result.Report.Upgrade; plan.Install || len(plan.Delete) > 0 || len(plan.Create) != 1 {
+		result.Fatalf("it is no install, nothing is pruned, and only the Role is new")
 	}
 	app.Fix("--server-side=true").Exits(3).Finds("sync-settings", scene.Blocked).Mentions("Job/forced")
 }

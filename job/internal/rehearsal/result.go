@@ -1,6 +1,7 @@
 package rehearsal
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
@@ -177,6 +178,10 @@ type File struct {
 func (r *Result) Summary() *snag.Upgrade {
 	summary := &snag.Upgrade{Install: r.Install, ServerSide: r.ServerSide, ManifestDigest: digest(r.Manifest)}
 	for _, change := range r.Changes {
+		// A deployer without records renders every operation as an install, and only the first is one.
+		if change.rendered != nil && cmp.Or(change.Live, change.Displaced) != nil {
+			summary.Install = false
+		}
 		switch {
 		case change.Displaced != nil:
 			summary.Change = append(summary.Change, change.Ref)

@@ -54,7 +54,11 @@ func otherStorage(ctx context.Context, p *diagnose.Pass) error {
 	if len(p.History.Records) > 0 {
 		return nil
 	}
-	for _, namespace := range slices.Compact([]string{p.Release.Namespace, "kube-system"}) {
+	namespaces := []string{p.Release.Namespace}
+	if p.Deployer.KeepsRecords() { // to any other, Tiller's own namespace is not worth a right on every run
+		namespaces = append(namespaces, "kube-system")
+	}
+	for _, namespace := range slices.Compact(namespaces) {
 		query := cluster.Query{Labels: "OWNER=TILLER,NAME=" + p.Release.Name, MetadataOnly: true}
 		items, err := p.World.Browse(ctx, cluster.ConfigMaps.Ref(namespace, ""), query, otherQuestion)
 		if err != nil && !world.Unseen(err) {

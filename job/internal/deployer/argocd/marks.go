@@ -94,7 +94,8 @@ func (*Sync) Baseline(target, live fields.Object, serverSide bool) fields.Object
 		base = fields.WithoutClaimDefaults(applied.Extract(live))
 	} else {
 		var err error
-		if base, err = (cluster.Reply{Body: []byte(lastApplied.Text(live))}).Object(); err != nil || base.GetKind() == "" {
+		base, err = cluster.Reply{Body: []byte(lastApplied.Text(live))}.Object()
+		if err != nil || base.GetKind() == "" {
 			base = fields.Stub(target)
 		}
 		base.SetAPIVersion(target.GetAPIVersion())

@@ -56,8 +56,9 @@ func TestServerRendersThePinnedRevisions(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		app := applicationOf(t, "{metadata: {name: web, namespace: team}, spec: {"+sources+"}, status: {operationState: "+
-			"{phase: Running, operation: {sync: {}}, syncResult: {"+sources+", revision: one, revisions: [two, three]}}}}")
+		app := applicationOf(t, "{metadata: {name: web, namespace: team}, spec: {"+sources+"}, "+
+			"status: {operationState: {phase: Running, operation: {sync: {}}, "+
+			"syncResult: {"+sources+", revision: one, revisions: [two, three]}}}}")
 		sync := &Sync{namespace: "shop", listing: &listing{}}
 		incoming, err := api.render(t.Context(), app, sync)
 		if err != nil || !app.specMatchesSync() {
