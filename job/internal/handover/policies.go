@@ -117,10 +117,11 @@ func widen(policy fields.Object, at fields.Path, old, shaped labels.Set) bool {
 			delete(wanted.MatchLabels, key)
 		}
 	}
-	for at, required := range wanted.MatchExpressions {
+	for at := range wanted.MatchExpressions {
+		required := &wanted.MatchExpressions[at]
 		value, has := shaped[required.Key]
 		if required.Operator == metav1.LabelSelectorOpIn && has && !slices.Contains(required.Values, value) {
-			wanted.MatchExpressions[at].Values = append(required.Values, value)
+			required.Values = append(required.Values, value)
 		}
 	}
 	wide, err := metav1.LabelSelectorAsSelector(&wanted)

@@ -51,10 +51,9 @@ func (w *Writer) finish(ctx context.Context, steps []snag.Step, begun bool) erro
 		if overtaken && isRecord(step) {
 			continue // Helm has taken the number of the revision that was to supersede this one
 		}
-		err := w.perform(ctx, step)
-		overtaken = overtaken || isRecord(step) && creates(step) && isChange(err)
-		if patience := patienceWithCaches(step, steps[:at]); patience > 0 {
-			err = w.outlastCache(ctx, step, err, patience)
+		err := w.outlastCache(ctx, step, steps[:at])
+		if isRecord(step) && creates(step) && isChange(err) {
+			overtaken = true
 		}
 		switch {
 		case err == nil:
@@ -84,31 +83,35 @@ func mayPassOver(step snag.Step, failure error) bool {
 	return isChange(failure) || isContested(failure) || isLetdown(failure)
 }
 
-// patienceWithCaches returns for how long a denial may only mean that an earlier step has yet to be noticed.
-func patienceWithCaches(step snag.Step, earlier []snag.Step) time.Duration {
+// patienceWith returns for how long a step's failure may only mean that an earlier step has yet to be noticed.
+func patienceWith(failure error, step snag.Step, earlier []snag.Step) time.Duration {
+	refused, isRefusal := errors.AsType[*refusedError](failure)
+	if !isRefusal {
+		return 0
+	}
 	for _, other := range earlier {
+		recreates := other.Object == step.Object && deletes(other)
+		inherits := other.Object.Kind == step.Object.Kind && other.Object != step.Object && !step.Dependent
 		switch {
-		case other.Object == step.Object && deletes(other) && creates(step):
+		case recreates && refused.by == cluster.ResourceQuota:
 			return recountLag
-		case other.Object.Kind == step.Object.Kind && other.Object != step.Object && !step.Dependent:
-			return cacheLag // another object has given something up to this one
+		case inherits && (refused.by == cluster.ResourceQuota || refused.by == cluster.Webhook):
+			return cacheLag
 		}
 	}
 	return 0
 }
 
-// outlastCache repeats a step that a webhook or a quota has denied, since that may not have seen the step before it.
-func (w *Writer) outlastCache(ctx context.Context, step snag.Step, failure error, patience time.Duration) error {
-	denied := func() bool {
-		refused, _ := errors.AsType[*refusedError](failure)
-		return refused != nil && refused.mayLag
-	}
-	if !denied() {
+// outlastCache makes a step, and repeats it while a webhook or a quota may deny it only for an outdated cache.
+func (w *Writer) outlastCache(ctx context.Context, step snag.Step, earlier []snag.Step) error {
+	failure := w.perform(ctx, step)
+	patience := patienceWith(failure, step, earlier)
+	if patience == 0 {
 		return failure
 	}
 	_, err := Await(ctx, patience, "the server admits "+step.Object.String(), func() (bool, error) {
 		failure = w.perform(ctx, step)
-		return !denied(), nil
+		return patienceWith(failure, step, earlier) == 0, nil
 	})
 	return cmp.Or(err, failure)
 }

@@ -27,8 +27,8 @@ const (
 // refusedError is the server's verdict against a step, without the secrets that it may quote.
 type refusedError struct {
 	text string
-	// mayLag says that whoever has refused goes by a cache of other objects.
-	mayLag bool
+	// by is the part of admission that has denied it, if that is known.
+	by cluster.Guard
 }
 
 func (e *refusedError) Error() string { return e.text }
@@ -106,10 +106,11 @@ func (w *Writer) send(
 		return nil, errLostRace
 	case refusal != nil:
 		reason := redact.Refusal(refusal.Message, step.Before, step.After)
-		return nil, &refusedError{
-			text:   fmt.Sprintf("%s: the server refused to %s it: %s", step.Object, step.Op, reason),
-			mayLag: refusal.For(cluster.Denied, cluster.Quota) && refusal.From(cluster.Webhook, cluster.ResourceQuota),
+		refused := &refusedError{text: fmt.Sprintf("%s: the server refused to %s it: %s", step.Object, step.Op, reason)}
+		if refusal.For(cluster.Denied, cluster.Quota) {
+			refused.by = refusal.By
 		}
+		return nil, refused
 	case err != nil && isContested(context.Cause(ctx)):
 		return nil, context.Cause(ctx)
 	case err != nil:
