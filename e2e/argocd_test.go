@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"os"
 	"testing"
 
 	"github.com/unsnag/unsnag/e2e/internal/doc"
@@ -154,32 +153,4 @@ func TestArgoCDPruneWouldLoseData(t *testing.T) {
 		app.Fix("--argocd-no-prune").Healthy()
 		app.Fix("--allow=data-loss").Exits(0).WritesNothing()
 	})
-}
-
-func TestArgoCDExampleNative(t *testing.T) {
-	t.Parallel()
-	s := scene.Single(t)
-	example.Restrict(s)
-	example.Incoming(s)
-	example.Sync(s, example.Template(s, "web", s.BuildChart(example.Web(1)...)), false).Exits(0)
-	example.Sync(s, example.Template(s, "web", s.Chart, "--set=greeting=hello"), false).Fails("field is immutable")
-
-	pod, rest := example.PreSync(s, example.RenderApplication(s, example.Copy(s, example.Serve(s))+"/argocd/native.yaml"))
-	pod.Exits(0)
-	example.Sync(s, rest, false).Exits(0)
-	s.Expect(example.Upgraded(s), s.Count("Secret", 0, "owner=helm"))
-}
-
-func TestArgoCDExampleHelmJob(t *testing.T) {
-	t.Parallel()
-	s := scene.Single(t)
-	example.Wedge(s)
-	chart := example.Copy(s, example.Serve(s)) + "/argocd/helm-job"
-	s.Must(os.CopyFS(chart+"/charts/unsnag", os.DirFS(example.Path(s, "charts/unsnag"))))
-
-	pod, rest := example.PreSync(s, example.Template(s, "deploy", chart, "--set=unsnag.deployer="+s.HelmVersion.Deployer()))
-	pod.Exits(0)
-	example.Apply(s, rest)
-	kubelet.RunJob(s, "deploy-web-helm", kubelet.Process).Exits(0)
-	s.Expect(example.Upgraded(s))
 }

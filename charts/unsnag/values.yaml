@@ -1,6 +1,6 @@
 # How the work is started:
 #   helm-hook    a pre-install and pre-upgrade hook, so that helm or Flux waits for it and fails with it
-#   argocd-hook  an Argo CD PreSync hook
+#   argocd-hook  an Argo CD PreSync hook, which needs no other value but the image
 #   job          a plain Job, for `helm template | kubectl apply`
 #   cronjob      on `schedule`, for a scan or for flux.rescue
 mode: helm-hook
@@ -69,15 +69,26 @@ logLevel: info
 # Further flags, such as those of the real upgrade: [--reuse-values, --timeout=10m].
 args: []
 
+# Without release.name or a Flux HelmRelease, mode argocd-hook takes the whole sync from its Application.
 argocd:
-  # The Application's name, when deployer is argocd. Defaults to release.name.
+  # The Application, as NAME or NAMESPACE_NAME. Defaults to this chart's release name, which Argo CD sets to it.
   app: ""
-  # Whether the Application syncs with ServerSideApply=true.
+  # Where the Application is, unless `app` says.
+  namespace: argocd
+  # Lets the chart's account read that one Application. The AppProject must allow its namespace as a destination.
+  grant: true
+  # The https URL of Argo CD's API server, which then renders the sources and gives the Application. No grant is made.
+  server: ""
+  # A Secret with the key token, for an account or project role that may get the Application.
+  tokenSecret: ""
+  # The server's CA in a ConfigMap or Secret: {kind, name, key}. The key defaults to ca.crt.
+  caFrom: {}
+  # The Job's sync wave. What it needs comes one wave earlier. Defaults to -1000000, before every other hook,
+  # but to 0 where release.name or a HelmRelease is set and the pod needs objects that this chart does not make.
+  wave:
+  # Only with release.name and deployer argocd: whether the sync has ServerSideApply=true, and whether it prunes.
   serverSideApply: false
-  # Whether the sync prunes.
   prune: true
-  # The Job's sync wave. What it needs comes one wave earlier.
-  wave: 0
 
 # A Flux HelmRelease stands in for release, chart and values. Set one of helmRelease, helmReleaseFrom and rescue.
 flux:

@@ -6,6 +6,8 @@
 {{- range $file, $from := dict "chart.tgz" .chart.archiveFrom "ca.crt" .chart.caFrom "helmrelease.yaml" .flux.helmReleaseFrom }}
 {{- if $from }}{{ $_ := set $files $file (merge (deepCopy $from) (dict "key" $file)) }}{{ end }}
 {{- end }}
+{{- with .argocd.caFrom }}{{ $_ := set $files "argocd-ca.crt" (merge (deepCopy .) (dict "key" "ca.crt")) }}{{ end }}
+{{- with .argocd.tokenSecret }}{{ $_ := set $files "argocd-token" (dict "kind" "Secret" "name" . "key" "token") }}{{ end }}
 {{- range $index, $from := .valuesFrom }}
 {{- $_ := set $files (printf "values-%d.yaml" $index) (merge (deepCopy $from) (dict "key" "values.yaml")) }}
 {{- end }}
@@ -20,7 +22,10 @@
 {{- define "unsnag.variables" -}}
 {{- $files := include "unsnag.files" .root | fromJson }}
 {{- $values := .root.Values }}
+{{- $application := include "unsnag.application" .root }}
 {{- $env := dict
+  "UNSNAG_APPLICATION" $application
+  "UNSNAG_ARGOCD_SERVER" $values.argocd.server
   "HELM_DRIVER" $values.release.driver
   "UNSNAG_SKIP" (join "," $values.skip)
   "UNSNAG_ALLOW" (join "," $values.allow)
@@ -37,11 +42,17 @@
   "UNSNAG_HELMRELEASE" .helmRelease
   "UNSNAG_ONLY_FAILED" (not (empty $values.flux.rescue)) }}
 
-{{- if not (or .helmRelease (and (eq $values.command "scan") $values.scan.allNamespaces)) }}
+{{- if not (or .helmRelease $application (and (eq $values.command "scan") $values.scan.allNamespaces)) }}
 {{- $_ := set $env "UNSNAG_NAMESPACE" (include "unsnag.targetNamespace" .root) }}
 {{- end }}
 
-{{- range $file, $name := dict "chart.tgz" "UNSNAG_CHART" "ca.crt" "UNSNAG_CA_FILE" "registry.json" "UNSNAG_REGISTRY_CONFIG" "helmrelease.yaml" "UNSNAG_HELMRELEASE_FILE" }}
+{{- range $file, $name := dict
+  "chart.tgz" "UNSNAG_CHART"
+  "ca.crt" "UNSNAG_CA_FILE"
+  "registry.json" "UNSNAG_REGISTRY_CONFIG"
+  "helmrelease.yaml" "UNSNAG_HELMRELEASE_FILE"
+  "argocd-token" "UNSNAG_ARGOCD_TOKEN_FILE"
+  "argocd-ca.crt" "UNSNAG_ARGOCD_CA_FILE" }}
 {{- if hasKey $files $file }}{{ $_ := set $env $name (print "/inputs/" $file) }}{{ end }}
 {{- end }}
 
@@ -54,8 +65,8 @@
 {{- range $path, $value := $values.flux.match }}{{ $matches = append $matches (print $path "=" (toJson $value)) }}{{ end }}
 {{- $_ = set $env "UNSNAG_HELMRELEASE_MATCH" (join "\n" $matches) }}
 
-{{- if eq $values.deployer "argocd" }}
-{{- $_ = set $env "UNSNAG_ARGOCD_APP" $values.argocd.app }}
+{{- if and (eq $values.deployer "argocd") (not $application) }}
+{{- $_ = set $env "UNSNAG_ARGOCD_APP" (include "unsnag.trackedAs" .root) }}
 {{- $_ = set $env "UNSNAG_ARGOCD_NO_PRUNE" (not $values.argocd.prune) }}
 {{- $_ = set $env "UNSNAG_SERVER_SIDE" $values.argocd.serverSideApply }}
 {{- end }}

@@ -33,7 +33,7 @@ app.kubernetes.io/component: {{ include "unsnag.name" . | quote }}
 {{- end }}
 
 {{/*
-Labels and hook annotations. Takes root, and optionally annotations and isJob.
+Labels and hook annotations. Takes root, and optionally annotations, isJob and isGrant.
 The Job stays until the next run, for its logs. Helm removes the rest after a success, since it never uninstalls hooks.
 */}}
 {{- define "unsnag.metadata" -}}
@@ -45,8 +45,8 @@ The Job stays until the next run, for its logs. Helm removes the rest after a su
 {{- $_ = set $annotations "helm.sh/hook-delete-policy" (empty .isJob | ternary "before-hook-creation,hook-succeeded" "before-hook-creation") }}
 {{- else if eq $values.mode "argocd-hook" }}
 {{- $_ := set $annotations "argocd.argoproj.io/hook" "PreSync" }}
-{{- $_ = set $annotations "argocd.argoproj.io/sync-wave" (sub $values.argocd.wave (empty .isJob | ternary 1 0) | toString) }}
-{{- $_ = set $annotations "argocd.argoproj.io/hook-delete-policy" "BeforeHookCreation" }}
+{{- $_ = set $annotations "argocd.argoproj.io/sync-wave" (sub (include "unsnag.wave" .root) (empty .isJob | ternary 1 0) | toString) }}
+{{- $_ = set $annotations "argocd.argoproj.io/hook-delete-policy" (include "unsnag.deletePolicy" .) }}
 {{- end -}}
 labels:
   {{- include "unsnag.podLabels" .root | nindent 2 }}

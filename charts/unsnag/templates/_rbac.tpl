@@ -8,15 +8,15 @@ metadata:
   {{- with .namespace }}
   namespace: {{ quote . }}
   {{- end }}
-  {{- include "unsnag.metadata" (dict "root" .root) | nindent 2 }}
+  {{- include "unsnag.metadata" (dict "root" .root "isGrant" true) | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ .roleKind }}, name: {{ quote .role }}}
 subjects:
   - {kind: ServiceAccount, name: {{ include "unsnag.name" .root | quote }}, namespace: {{ quote .root.Release.Namespace }}}
 {{- end }}
 
-{{/* A role and its binding. Takes root and rules; without a namespace both are cluster-wide. */}}
+{{/* A role and its binding. Takes root, rules and optionally a suffix; without a namespace both are cluster-wide. */}}
 {{- define "unsnag.grant" }}
-{{- $name := include "unsnag.sharedName" .root }}
+{{- $name := print (include "unsnag.sharedName" .root) (.suffix | default "") }}
 {{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -26,7 +26,7 @@ metadata:
   {{- with .namespace }}
   namespace: {{ quote . }}
   {{- end }}
-  {{- include "unsnag.metadata" (dict "root" .root) | nindent 2 }}
+  {{- include "unsnag.metadata" (dict "root" .root "isGrant" true) | nindent 2 }}
 rules:
   {{- toYaml .rules | nindent 2 }}
 {{- include "unsnag.binding" (dict "root" .root "namespace" .namespace "name" $name "roleKind" $kind "role" $name) }}

@@ -53,6 +53,12 @@ automountServiceAccountToken: false
       {{- include "unsnag.grant" (dict "root" $ "namespace" . "rules" $sourceRules) }}
     {{- end }}
   {{- end }}
+  {{- $application := include "unsnag.application" . }}
+  {{- if and $application .Values.argocd.grant (not .Values.argocd.server) }}
+    {{- $rule := dict "apiGroups" (list "argoproj.io") "resources" (list "applications") "verbs" (list "get") }}
+    {{- $_ := set $rule "resourceNames" (list (base $application)) }}
+    {{- include "unsnag.grant" (dict "root" $ "namespace" (dir $application) "suffix" ".application" "rules" (list $rule)) }}
+  {{- end }}
   {{- with $rbac.clusterRules }}
     {{- include "unsnag.grant" (dict "root" $ "rules" .) }}
   {{- end }}

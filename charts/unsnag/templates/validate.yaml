@@ -21,12 +21,28 @@
   {{- if or $upgrade (not (has .deployer (list "" "flux"))) }}
     {{- fail "a HelmRelease gives the release name, chart, values and deployer: leave those unset" }}
   {{- end }}
+{{- else if include "unsnag.application" $ }}
+  {{- if or $upgrade .chart.repo .chart.version }}
+    {{- fail "the Application gives the chart and its values: leave those unset, or set release.name too" }}
+  {{- end }}
+  {{- if or .argocd.serverSideApply (not .argocd.prune) (not (has .deployer (list "" "argocd"))) }}
+    {{- fail "the Application says how it syncs: leave deployer, argocd.serverSideApply and argocd.prune unset" }}
+  {{- end }}
 {{- else if not .release.name }}
-  {{- fail "say what to work on: set release.name, flux.helmRelease, flux.helmReleaseFrom, flux.rescue or command=scan" }}
+  {{- fail "say what to work on: set release.name, mode=argocd-hook, flux.helmRelease, flux.helmReleaseFrom, flux.rescue or command=scan" }}
 {{- else if ne $charts 1 }}
   {{- fail "set exactly one of chart.ref, chart.archive and chart.archiveFrom" }}
 {{- end }}
 
+{{- if and .argocd.server (not (include "unsnag.application" $)) }}
+  {{- fail "argocd.server renders an Application: set mode=argocd-hook or argocd.app, and no release or HelmRelease" }}
+{{- end }}
+{{- if and .argocd.server (not .argocd.tokenSecret) }}
+  {{- fail "argocd.server needs argocd.tokenSecret" }}
+{{- end }}
+{{- if and (or .argocd.tokenSecret .argocd.caFrom) (not .argocd.server) }}
+  {{- fail "argocd.tokenSecret and argocd.caFrom need argocd.server" }}
+{{- end }}
 {{- if and .flux.match (not .flux.helmRelease) }}
   {{- fail "flux.match needs flux.helmRelease" }}
 {{- end }}

@@ -9,6 +9,8 @@ spec:
   destination:
     name: in-cluster
     namespace: shop
+  syncPolicy:
+    syncOptions: [CreateNamespace=true]
   sources:
     - repoURL: https://git.example.com/deploy.git
       targetRevision: main
@@ -23,4 +25,7 @@ spec:
           mode: argocd-hook
           flux:
             helmReleaseFrom: {kind: ConfigMap, name: web-helmrelease}
+          argocd:
+            # Before every other hook, but for the ConfigMap.
+            wave: -1000000
           allow: [recreate]

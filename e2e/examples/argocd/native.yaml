@@ -1,4 +1,4 @@
-# A native Helm Application. The second source adds the hook; YAML anchors keep the two sources in step.
+# A native Helm Application. The second source adds the hook, which reads all else from the Application.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
@@ -12,12 +12,13 @@ spec:
   syncPolicy:
     automated:
       prune: true
+    syncOptions: [CreateNamespace=true]
   sources:
-    - repoURL: &repo https://charts.example.com
+    - repoURL: https://charts.example.com
       chart: web
-      targetRevision: &version 2.0.0
+      targetRevision: 2.0.0
       helm:
-        valuesObject: &values
+        valuesObject:
           greeting: hello
     - repoURL: registry.example.com/charts
       chart: unsnag
@@ -27,12 +28,4 @@ spec:
           image:
             repository: registry.example.com/unsnag
           mode: argocd-hook
-          deployer: argocd
-          release:
-            name: web
-          chart:
-            ref: web
-            repo: *repo
-            version: *version
-          values: *values
           allow: [recreate]
