@@ -36,11 +36,12 @@ Values that describe the work and name other objects get wave 0, since those obj
 {{- end }}
 
 {{/*
-When Argo CD deletes a hook. Takes root, and isGrant for a role or binding.
-Rights end with the sync, unless the values describe the work: a later Job, such as Helm's, may then share the account.
-Under Replace=true, Argo CD 3.2 creates an RBAC object and then fails because it exists. Its retry gets past that only
-if the object is not deleted first.
+When Argo CD deletes a hook. Takes root and isJob.
+The account and its rights end with the sync, unless the values describe the work: Helm's Job may then share them.
+Not deleting them first also makes retries work in Argo CD 3.2. One that starts with a deletion keeps the results of the
+attempt before, and under Replace=true only a retry gets past creating a role.
 */}}
 {{- define "unsnag.deletePolicy" -}}
-{{- if and .isGrant (include "unsnag.application" .root) }}HookSucceeded,HookFailed{{ else }}BeforeHookCreation{{ end }}
+{{- $endsWithSync := and (not .isJob) (include "unsnag.application" .root) }}
+{{- if $endsWithSync }}HookSucceeded,HookFailed{{ else }}BeforeHookCreation{{ end }}
 {{- end }}

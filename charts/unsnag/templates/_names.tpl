@@ -33,7 +33,7 @@ app.kubernetes.io/component: {{ include "unsnag.name" . | quote }}
 {{- end }}
 
 {{/*
-Labels and hook annotations. Takes root, and optionally annotations, isJob and isGrant.
+Labels and hook annotations. Takes root, and optionally annotations and isJob.
 The Job stays until the next run, for its logs. Helm removes the rest after a success, since it never uninstalls hooks.
 */}}
 {{- define "unsnag.metadata" -}}

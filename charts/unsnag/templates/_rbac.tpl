@@ -8,7 +8,7 @@ metadata:
   {{- with .namespace }}
   namespace: {{ quote . }}
   {{- end }}
-  {{- include "unsnag.metadata" (dict "root" .root "isGrant" true) | nindent 2 }}
+  {{- include "unsnag.metadata" (dict "root" .root) | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ .roleKind }}, name: {{ quote .role }}}
 subjects:
   - {kind: ServiceAccount, name: {{ include "unsnag.name" .root | quote }}, namespace: {{ quote .root.Release.Namespace }}}
@@ -26,7 +26,7 @@ metadata:
   {{- with .namespace }}
   namespace: {{ quote . }}
   {{- end }}
-  {{- include "unsnag.metadata" (dict "root" .root "isGrant" true) | nindent 2 }}
+  {{- include "unsnag.metadata" (dict "root" .root) | nindent 2 }}
 rules:
   {{- toYaml .rules | nindent 2 }}
 {{- include "unsnag.binding" (dict "root" .root "namespace" .namespace "name" $name "roleKind" $kind "role" $name) }}
