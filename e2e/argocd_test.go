@@ -5,7 +5,6 @@ import (
 
 	"github.com/unsnag/unsnag/e2e/internal/doc"
 	"github.com/unsnag/unsnag/e2e/internal/example"
-	"github.com/unsnag/unsnag/e2e/internal/kubelet"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/unsnag/unsnag/e2e/internal/scene"
 )
 
-// These tests check what the chart and the Argo CD examples give to a pod. Those in argocd/ run them through real syncs.
+// These tests check what the chart and the Argo CD examples give to a pod. Those in argocd/ run real syncs.
 
 const repeatedValues = "deployer: argocd, release: {name: shop}, chart: {ref: shop}"
 
@@ -30,7 +30,8 @@ func mayUseApplication(s *scene.Scene, verb, name string, want bool) scene.Claim
 				Namespace: "argocd", Verb: verb, Group: "argoproj.io", Resource: "applications", Name: name,
 			},
 		}}
-		review, err := s.Client.AuthorizationV1().SubjectAccessReviews().Create(s.T.Context(), question, metav1.CreateOptions{})
+		reviews := s.Client.AuthorizationV1().SubjectAccessReviews()
+		review, err := reviews.Create(s.T.Context(), question, metav1.CreateOptions{})
 		s.Must(err)
 		return review.Status.Allowed == want
 	})
@@ -47,10 +48,11 @@ func TestArgoCDExampleNative(t *testing.T) {
 	example.Restrict(s)
 	example.Incoming(s)
 	s.Apply("test", doc.New("v1", "Namespace", "argocd"))
-	job, _ := example.ApplyPreSync(s, example.RenderApplication(s, example.Copy(s, example.Serve(s))+"/argocd/native.yaml"))
+	file := example.Copy(s, example.Serve(s)) + "/argocd/native.yaml"
+	job, _ := example.ApplyPreSync(s, example.RenderApplication(s, file))
 
 	container := startedContainer(s, job)
-	if containerVariable(container, "UNSNAG_APPLICATION") != "argocd/web" || containerVariable(container, "UNSNAG_NAMESPACE") != "" {
+	if containerVariable(container, "UNSNAG_APPLICATION") != "argocd/web" {
 		t.Errorf("the hook has %v", container.Env)
 	}
 	s.Expect(mayUseApplication(s, "get", "web", true), mayUseApplication(s, "get", "other", false),
@@ -64,7 +66,8 @@ func TestArgoCDExampleHelmJob(t *testing.T) {
 	chart := example.Copy(s, example.Serve(s)) + "/argocd/helm-job"
 	s.Must(os.CopyFS(chart+"/charts/unsnag", os.DirFS(example.Path(s, "charts/unsnag"))))
 
-	pod, rest := example.PreSync(s, example.Template(s, "deploy", chart, "--set=unsnag.deployer="+s.HelmVersion.Deployer()))
+	objects := example.Template(s, "deploy", chart, "--set=unsnag.deployer="+s.HelmVersion.Deployer())
+	pod, rest := example.PreSync(s, objects)
 	pod.Exits(0)
 	example.Apply(s, rest)
 	kubelet.RunJob(s, "deploy-web-helm", kubelet.Process).Exits(0)
@@ -76,11 +79,12 @@ func TestChartNamesItsApplication(t *testing.T) {
 	s := scene.Single(t)
 	for _, test := range []struct{ release, values, variable, want, grantIn string }{
 		{"web", "", "UNSNAG_APPLICATION", "argocd/web", "argocd"},
+		{"web", "", "UNSNAG_NAMESPACE", "", "argocd"},
 		{"web", "argocd: {namespace: gitops}", "UNSNAG_APPLICATION", "gitops/web", "gitops"},
 		{"hook", "argocd: {app: team_web}", "UNSNAG_APPLICATION", "team/web", "team"},
 		{"web", "argocd: {grant: false}", "UNSNAG_APPLICATION", "argocd/web", ""},
 		{"web", "serviceAccount: {name: deployer}", "UNSNAG_APPLICATION", "argocd/web", ""},
-		{"web", "argocd: {server: 'https://argocd.test', tokenSecret: token}", "UNSNAG_ARGOCD_SERVER", "https://argocd.test", ""},
+		{"web", "argocd: {server: 'https://a.test', tokenSecret: token}", "UNSNAG_ARGOCD_SERVER", "https://a.test", ""},
 		{"web", repeatedValues, "UNSNAG_ARGOCD_APP", "web", ""},
 		{"web", repeatedValues + ", argocd: {app: team_web}", "UNSNAG_ARGOCD_APP", "team_web", ""},
 		{"web-unsnag", repeatedValues, "UNSNAG_ARGOCD_APP", "", ""},

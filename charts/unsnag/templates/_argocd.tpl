@@ -1,9 +1,10 @@
-{{/* The NAMESPACE/NAME of the Application that gives the sync, or nothing if the values describe the work themselves. */}}
+{{/* The NAMESPACE/NAME of the Application that gives the sync, or nothing if the values describe the work. */}}
 {{- define "unsnag.application" -}}
 {{- with .Values }}
-{{- $described := list .release.name .flux.helmRelease .flux.helmReleaseFrom .flux.rescue (eq .command "scan") | compact }}
+{{- $described := list .release.name .flux.helmRelease .flux.helmReleaseFrom .flux.rescue
+  (eq .command "scan") | compact }}
 {{- if and (not $described) (or (eq .mode "argocd-hook") .argocd.app) }}
-{{- /* Argo CD names a source's release after the Application, and writes one outside its namespace as NAMESPACE_NAME. */}}
+{{- /* Argo CD names a release after the Application. $ARGOCD_APP_NAME may be NAMESPACE_NAME. */}}
 {{- $name := .argocd.app | default $.Release.Name | replace "_" "/" }}
 {{- contains "/" $name | ternary $name (print .argocd.namespace "/" $name) }}
 {{- end }}
@@ -24,7 +25,8 @@ Values that describe the work and name other objects get wave 0, since those obj
 {{- define "unsnag.wave" -}}
 {{- with .Values }}
 {{- $named := list .flux.helmReleaseFrom .valuesFrom .chart.archiveFrom .chart.caFrom .chart.credentialsSecret
-  .chart.registrySecret .serviceAccount.name .imagePullSecrets .volumes .env .initContainers .priorityClassName | compact }}
+  .chart.registrySecret .serviceAccount.name .imagePullSecrets .volumes .env .initContainers
+  .priorityClassName | compact }}
 {{- if not (kindIs "invalid" .argocd.wave) }}
 {{- int64 .argocd.wave }}
 {{- else if and $named (not (include "unsnag.application" $)) }}
