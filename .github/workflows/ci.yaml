@@ -26,6 +26,25 @@ jobs:
           go-version-file: go.mod
       - run: make ${{ matrix.target }}
 
+  argocd:
+    runs-on: ubuntu-latest
+    timeout-minutes: 75
+    env:
+      E2E_CLUSTER: kind
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+          cache-dependency-path: |
+            go.sum
+            e2e/argocd/programs/go.sum
+      # The runner has no micromamba, so the tests take Redis from PATH.
+      - run: sudo apt-get update && sudo apt-get install --yes redis-server
+      - run: make test-argocd
+
   image:
     runs-on: ubuntu-latest
     timeout-minutes: 30

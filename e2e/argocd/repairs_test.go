@@ -1,0 +1,92 @@
+package argocd_test
+
+import (
+	"testing"
+
+	"github.com/unsnag/unsnag/e2e/internal/doc"
+	"github.com/unsnag/unsnag/e2e/internal/scene"
+)
+
+func TestHealthySyncIsNotWrittenTo(t *testing.T) {
+	eachApplyMode(t, func(t *testing.T, s *stage) {
+		migration := doc.Job("migrate").Hook("pre-install,pre-upgrade")
+		service := doc.Service("web").Annotate(syncWave, "1")
+		s.addHook("{}")
+		s.want(migration, oldWeb, service, red)
+		s.sync().passes().Healthy()
+
+		s.want(migration, oldWeb.Container("image: 'app:2'"), service, blue)
+		hook := s.sync().passes().Healthy()
+		s.Expect(s.synced(), s.isColour("blue"))
+		if len(hook.Report.Upgrade.Change) != 2 {
+			hook.Fatalf("the Service is unchanged, so it should report two changes")
+		}
+	})
+}
+
+func TestSelectorChangeWithSelfHeal(t *testing.T) {
+	eachApplyMode(t, func(_ *testing.T, s *stage) {
+		s.app = s.app.Spec("syncPolicy: {automated: {prune: true, selfHeal: true}, retry: {limit: 0}}")
+		release := func(version string, docs ...doc.Doc) outcome {
+			s.want(docs...)
+			s.push()
+			return s.awaitAutomatedSync(version)
+		}
+		release("1.0.0", oldWeb).succeeds()
+		s.Expect(s.synced())
+		release("2.0.0", newWeb).fails(immutable)
+
+		s.addHook("{}")
+		release("3.0.0", newWeb).blocked().Finds("immutable-field", scene.Blocked)
+
+		s.addHook("{allow: [recreate]}")
+		release("4.0.0", newWeb).succeeds().unsnag().Finds("immutable-field", scene.Repaired)
+		s.Expect(s.runsNewWeb(), s.NoOrphans())
+
+		// Self-heal still owns what unsnag has recreated.
+		repaired := s.Same("Deployment/web")
+		s.Edit("Deployment/web", "[{op: replace, path: /spec/template/spec/containers/0/image, value: 'app:drifted'}]")
+		s.Expect(s.Has("Deployment/web", doc.Image, "app:2"), s.runsNewWeb(), repaired)
+	})
+}
+
+func TestApplyModeChosenForOneSync(t *testing.T) {
+	s := newStage(t)
+	s.deploy(oldWeb)
+	s.want(newWeb)
+	s.push()
+	const once = "sync: {syncOptions: [" + serverSide + "]}"
+	s.operate(once).fails(immutable)
+
+	s.addHook("{allow: [recreate]}")
+	s.push()
+	s.operate(once).succeeds().unsnag().Finds("immutable-field", scene.Repaired)
+	s.Expect(s.runsNewWeb())
+}
+
+// The sync would never lift a hold on a field that it is told to leave.
+func TestIgnoredPauseLeavesNothingPaused(t *testing.T) {
+	s := newStage(t)
+	s.app = s.app.Spec("ignoreDifferences: [{group: apps, kind: Deployment, jsonPointers: [/spec/paused]}]")
+	s.options = []string{"RespectIgnoreDifferences=true"}
+	s.deploy(oldWeb)
+	s.want(newWeb)
+	s.sync().fails(immutable)
+
+	s.addHook("{allow: [recreate]}")
+	s.sync().succeeds().unsnag().Finds("immutable-field", scene.Repaired)
+	s.Expect(s.runsNewWeb())
+}
+
+func TestFailedHookJobIsLeftOver(t *testing.T) {
+	s := newStage(t)
+	migration := doc.Job("migrate").Spec("backoffLimit: 0").Hook("pre-upgrade", "hook-succeeded")
+	s.want(red, migration.Container("image: '"+scene.BrokenImage+"'"))
+	s.sync().fails("backoff limit")
+	s.want(blue, migration)
+	s.sync().fails(immutable)
+
+	s.addHook("{allow: [recreate]}")
+	s.sync().succeeds().unsnag().Finds("leftover-hook", scene.Repaired)
+	s.Expect(s.synced(), s.isColour("blue"))
+}
