@@ -8,7 +8,7 @@ import (
 )
 
 func TestHealthySyncIsNotWrittenTo(t *testing.T) {
-	eachApplyMode(t, func(t *testing.T, s *stage) {
+	eachApplyMode(t, func(_ *testing.T, s *stage) {
 		migration := doc.Job("migrate").Hook("pre-install,pre-upgrade")
 		service := doc.Service("web").Annotate(syncWave, "1")
 		s.addHook("{}")
@@ -18,8 +18,8 @@ func TestHealthySyncIsNotWrittenTo(t *testing.T) {
 		s.want(migration, oldWeb.Container("image: 'app:2'"), service, blue)
 		hook := s.sync().passes().Healthy()
 		s.Expect(s.synced(), s.isColour("blue"))
-		if len(hook.Report.Upgrade.Change) != 2 {
-			hook.Fatalf("the Service is unchanged, so it should report two changes")
+		if upgrade := hook.Report.Upgrade; upgrade.Install || len(upgrade.Change) != 2 {
+			hook.Fatalf("the Service is unchanged, so it should report two changes and no install")
 		}
 	})
 }

@@ -10,10 +10,10 @@ import (
 
 // These tests give the hook values that repeat the Application's, in place of having it read the Application.
 
-// addRepeatingHook names the chart that was published last.
-func (s *stage) addRepeatingHook(version, values string) {
-	const repeated = "{deployer: argocd, release: {name: shop}, chart: {ref: shop, repo: %q, version: %s}}"
-	s.addHook(fmt.Sprintf(repeated, s.repository, version))
+// addRepeatingHook names the scene's second chart.
+func (s *stage) addRepeatingHook(values string) {
+	const repeated = "{deployer: argocd, release: {name: shop}, chart: {ref: shop, repo: %q, version: 2.0.0}}"
+	s.addHook(fmt.Sprintf(repeated, s.repository))
 	s.hook = s.hook.With("helm: {valuesObject: " + values + "}")
 }
 
@@ -22,7 +22,7 @@ func TestRepeatedValuesRepair(t *testing.T) {
 		s.deploy(oldWeb)
 		s.want(newWeb)
 		s.sync().fails(immutable)
-		s.addRepeatingHook("2.0.0", fmt.Sprintf("{allow: [recreate], argocd: {serverSideApply: %t}}", len(s.options) > 0))
+		s.addRepeatingHook(fmt.Sprintf("{allow: [recreate], argocd: {serverSideApply: %t}}", len(s.options) > 0))
 		s.sync().succeeds().unsnag().Finds("immutable-field", scene.Repaired)
 		s.Expect(s.runsNewWeb())
 	})
@@ -32,7 +32,7 @@ func TestRepeatedValuesWithTheWrongApplyMode(t *testing.T) {
 	eachApplyMode(t, func(_ *testing.T, s *stage) {
 		s.deploy(oldWeb)
 		s.want(newWeb)
-		s.addRepeatingHook("2.0.0", fmt.Sprintf("{allow: [recreate], argocd: {serverSideApply: %t}}", len(s.options) == 0))
+		s.addRepeatingHook(fmt.Sprintf("{allow: [recreate], argocd: {serverSideApply: %t}}", len(s.options) == 0))
 		s.sync().blocked().Mentions("server-side")
 		s.Expect(s.Has("Deployment/web", ".spec.paused", ""))
 	})
@@ -43,7 +43,7 @@ func TestRepeatedValuesFindWhatTheApplicationTracks(t *testing.T) {
 	kept := s.deployWithData(data, red)
 	s.want(blue)
 	s.chart = s.chart.With("helm: {releaseName: shop}")
-	s.addRepeatingHook("2.0.0", "{}")
+	s.addRepeatingHook("{}")
 	s.blocksLoss(dataClaim)
 	s.Expect(kept)
 }
@@ -55,7 +55,7 @@ func TestRepeatedValuesFromAnEarlierWave(t *testing.T) {
 	s.others = []doc.Doc{s.publish(s.BuildChart(input))}
 	s.want(doc.ConfigMap("settings", `{colour: '{{ required "no colour" .Values.colour }}'}`))
 	s.chart = s.chart.With("helm: {valuesObject: {colour: blue}}")
-	s.addRepeatingHook("2.0.0", "{valuesFrom: [{kind: ConfigMap, name: inputs}]}")
+	s.addRepeatingHook("{valuesFrom: [{kind: ConfigMap, name: inputs}]}")
 	s.sync().passes()
 	s.Expect(s.synced(), s.isColour("blue"))
 }
