@@ -14,9 +14,9 @@ subjects:
   - {kind: ServiceAccount, name: {{ include "unsnag.name" .root | quote }}, namespace: {{ quote .root.Release.Namespace }}}
 {{- end }}
 
-{{/* A role and its binding. Takes root and rules; without a namespace both are cluster-wide. */}}
+{{/* A role and its binding. Takes root, rules and optionally a suffix; without a namespace both are cluster-wide. */}}
 {{- define "unsnag.grant" }}
-{{- $name := include "unsnag.sharedName" .root }}
+{{- $name := print (include "unsnag.sharedName" .root) (.suffix | default "") }}
 {{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
