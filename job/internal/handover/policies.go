@@ -78,7 +78,8 @@ func lossOfPolicy(policy, pods snag.Ref) string {
 // upgradeResets reports whether the upgrade will take back whatever a repair writes to an object.
 func upgradeResets(p *diagnose.Pass, ref snag.Ref) bool {
 	if c := p.Result.Change(ref.Key()); c != nil {
-		return c.ServerSide || c.Replace || c.Base != nil && remedy.CanRebase(p)
+		byBaseline := c.Base != nil && remedy.CanRebase(p)
+		return c.ServerSide || c.Replace || byBaseline
 	}
 	prune := p.Result.Prune(ref.Key())
 	return prune != nil && !prune.Kept

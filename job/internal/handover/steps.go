@@ -66,8 +66,12 @@ func orphaned(set fields.Object) fields.Object {
 }
 
 // sweep returns the step that relabels an owner's dependents, of which some are known.
-func (w *Workload) sweep(kind schema.GroupKind, owner fields.Object, known []fields.Object, from, to snag.Labelling) snag.Step {
-	step := snag.Step{Op: snag.OpRelabel, Object: w.all(kind), Owner: snag.RefOf(owner), From: from, To: to, Dependent: true}
+func (w *Workload) sweep(
+	kind schema.GroupKind, owner fields.Object, known []fields.Object, from, to snag.Labelling,
+) snag.Step {
+	step := snag.Step{
+		Op: snag.OpRelabel, Object: w.all(kind), Owner: snag.RefOf(owner), From: from, To: to, Dependent: true,
+	}
 	if len(known) > 0 {
 		step.Sample = new(step.On(known[0]))
 	}

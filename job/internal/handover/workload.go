@@ -66,7 +66,8 @@ func Survey(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, shape Sh
 	if err != nil {
 		return nil, err
 	}
-	pods, err := remedy.Dependents(ctx, p, c.Ref.Namespace, snag.Pod, cluster.Query{Labels: podSelector, MetadataOnly: true})
+	query := cluster.Query{Labels: podSelector, MetadataOnly: true}
+	pods, err := remedy.Dependents(ctx, p, c.Ref.Namespace, snag.Pod, query)
 	for _, controller := range controllers {
 		owned := pick.Where(pods, func(pod fields.Object) bool {
 			return metav1.IsControlledBy(pod, controller) && pod.GetDeletionTimestamp() == nil
@@ -153,8 +154,7 @@ func (w *Workload) noteRestarts() {
 	shaped := w.Live.DeepCopy()
 	w.Shape.Apply(shaped, workload.PodLabels)
 	changes := slices.Concat(fields.Unmet(w.Target, shaped), fields.Absent(w.Base, w.Target))
-	inTemplate := func(path fields.Path) bool { return path.Within(workload.PodTemplate) }
-	if len(names) == 0 || !slices.ContainsFunc(changes, inTemplate) {
+	if len(names) == 0 || !slices.ContainsFunc(changes, workload.InTemplate) {
 		return
 	}
 	fate := "The upgrade restarts these pods: "

@@ -100,7 +100,8 @@ func (f *future) failedAttempts(ctx context.Context) (map[snag.Key]time.Time, er
 func (f *future) abandon(ctx context.Context, m move, claim snag.Ref, moves []move) error {
 	live, err := f.now(ctx, claim, claimsQuestion)
 	// Under a new name or namespace a StatefulSet makes new claims, so the two documents show what is at stake.
-	evident := world.Unseen(err) && m.after == nil && workload.MakesClaim(m.before, claim.Name) && hasHeirLike(m, moves)
+	leavesIt := m.after == nil && workload.MakesClaim(m.before, claim.Name)
+	evident := world.Unseen(err) && leavesIt && hasHeirLike(m, moves)
 	if !evident && !workload.Bound(live) {
 		return err
 	}

@@ -32,9 +32,12 @@ func (p *planner) rebase(ctx context.Context) error {
 	for _, repair := range round {
 		err = cmp.Or(err, p.recordWayBack(ctx, repair))
 	}
-	baseline := p.History.Baseline()
-	if err != nil || len(edits) == 0 && (baseline == nil || p.sameManifest(baseline.Payload.Manifest, text)) {
+	if err != nil {
 		return err
+	}
+	baseline := p.History.Baseline()
+	if len(edits) == 0 && (baseline == nil || p.sameManifest(baseline.Payload.Manifest, text)) {
+		return nil // the way back is the baseline
 	}
 	method := ""
 	if p.Result.ServerSide {

@@ -159,7 +159,8 @@ func (p *Payload) Succeeded() bool {
 	}
 	unfinished := p.Info.Description == "Preparing upgrade" || p.Info.Description == "Initial install underway"
 	failed := strings.Contains(p.Info.Description, `" failed: `)
-	return !unfinished && !failed && (!p.Ours() || p.WayBack())
+	bookkeeping := p.Ours() && !p.WayBack()
+	return !unfinished && !failed && !bookkeeping
 }
 
 // Ours reports whether unsnag made this revision.

@@ -27,7 +27,8 @@ func holdOf(ref snag.Ref) (fields.Path, any) {
 
 // CanHold reports whether the upgrade can be made to lift a hold.
 func CanHold(p *diagnose.Pass, c *rehearsal.Change) bool {
-	return !ignoresHold(p, c) && (c.ServerSide || c.Replace || CanRebase(p))
+	lifts := c.ServerSide || c.Replace || CanRebase(p)
+	return lifts && !ignoresHold(p, c)
 }
 
 // ignoresHold reports whether the deployer is told to leave the field of a hold as it finds it.

@@ -43,9 +43,12 @@ func TemplateOf(revision fields.Object) fields.Object {
 	return doc
 }
 
+// InTemplate reports whether a field of a workload is one of its pod template.
+func InTemplate(path fields.Path) bool { return path.Within(PodTemplate) }
+
 // SameTemplate reports whether two workloads, as the server stores them, make the same pods.
 func SameTemplate(a, b fields.Object) bool {
-	return !slices.ContainsFunc(fields.Changed(a, b), func(path fields.Path) bool { return path.Within(PodTemplate) })
+	return !slices.ContainsFunc(fields.Changed(a, b), InTemplate)
 }
 
 // NewestRevision returns the value of RevisionLabel for the pods of a workload's present template, or "" if none of
@@ -80,5 +83,5 @@ func DependsOn(item fields.Object, owner snag.Ref) bool {
 // KeepsTemplate reports whether a stored workload has the template with which it was created. Admission may have added
 // to that.
 func KeepsTemplate(live, created fields.Object) bool {
-	return !slices.ContainsFunc(fields.Unmet(created, live), func(path fields.Path) bool { return path.Within(PodTemplate) })
+	return !slices.ContainsFunc(fields.Unmet(created, live), InTemplate)
 }

@@ -2,6 +2,7 @@ package immutable
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
@@ -134,5 +135,6 @@ func finalizerRisks(live fields.Object) []string {
 	if len(finalizers) == 0 {
 		return nil
 	}
-	return []string{"The replacement has to wait for the finalizers " + snag.List(finalizers) + ", which unsnag never removes."}
+	return []string{fmt.Sprintf("The replacement has to wait for the finalizers %s, which unsnag never removes.",
+		snag.List(finalizers))}
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/handover"
-	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/remedy"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -65,7 +64,7 @@ func refusedWorkloads(ctx context.Context, p *diagnose.Pass) error {
 // besidesTemplate leaves out the pod template, which is the code and so never comes from the chart before the upgrade.
 // The server names it too when its labels do not match the selector.
 func besidesTemplate(c *rehearsal.Change, changed []fields.Path) []fields.Path {
-	rest := pick.Where(changed, func(path fields.Path) bool { return !path.Within(workload.PodTemplate) })
+	rest := slices.DeleteFunc(slices.Clone(changed), workload.InTemplate)
 	if len(rest) < len(changed) && !selector.Same(c.Live, c.Target) {
 		rest = fields.Outermost(append(rest, selector))
 	}

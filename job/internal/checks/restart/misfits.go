@@ -40,7 +40,10 @@ var codeNeedsRestart = &snag.Explanation{
 }
 
 func misfits(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
-	if !c.Ref.Is(snag.StatefulSet) || c.Live == nil || !c.Accepted() || !mayBeRecreated(p, c) {
+	if !c.Ref.Is(snag.StatefulSet) || c.Live == nil || !c.Accepted() {
+		return nil
+	}
+	if !mayBeRecreated(p, c) {
 		return nil
 	}
 	pods, err := podsOf(ctx, p, c)

@@ -82,7 +82,7 @@ func objectionToEvicting(ctx context.Context, p *diagnose.Pass, set snag.Ref, po
 	case refusal.For(cluster.Forbidden):
 		return "", &snag.PermissionError{Rules: []snag.Rule{cluster.Evictions(snag.RefOf(pod))}}
 	case refusal.For(cluster.Budget):
-		return fmt.Sprintf("A disruption budget does not let %s be evicted. Loosen it for this upgrade.", snag.RefOf(pod)), nil
+		return "A disruption budget does not let Pod/" + pod.GetName() + " be evicted. Loosen it for this upgrade.", nil
 	case refusal.For(cluster.Denied, cluster.WebhookDown):
 		return fmt.Sprintf("The server refuses to evict %s: %s", snag.RefOf(pod), refusal.Message), nil
 	default:
@@ -96,7 +96,5 @@ func changesTemplate(c *rehearsal.Change) bool {
 		return !workload.SameTemplate(c.Live, c.After)
 	}
 	dropped := pick.Where(fields.Absent(c.Base, c.Target), func(path fields.Path) bool { return path.Has(c.Live) })
-	return slices.ContainsFunc(append(fields.Unmet(c.Target, c.Live), dropped...), inTemplate)
+	return slices.ContainsFunc(append(fields.Unmet(c.Target, c.Live), dropped...), workload.InTemplate)
 }
-
-func inTemplate(path fields.Path) bool { return path.Within(workload.PodTemplate) }

@@ -136,7 +136,8 @@ func startAllowance(pod fields.Object) time.Duration {
 		of := func(probe, field string) int64 { return container.Child(probe, field).Int(pod) }
 		startup := of("startupProbe", "initialDelaySeconds") +
 			of("startupProbe", "periodSeconds")*of("startupProbe", "failureThreshold")
-		longest = max(longest, startup, of("readinessProbe", "initialDelaySeconds"), of("livenessProbe", "initialDelaySeconds"))
+		delay := max(of("readinessProbe", "initialDelaySeconds"), of("livenessProbe", "initialDelaySeconds"))
+		longest = max(longest, startup, delay)
 	}
 	return time.Duration(longest) * time.Second
 }
@@ -164,7 +165,8 @@ func planReturn(
 	if err != nil {
 		return err
 	}
-	last := pick.First(revisions, func(revision fields.Object) bool { return revision.GetName() == currentRevision.Text(c.Live) })
+	ranLast := func(revision fields.Object) bool { return revision.GetName() == currentRevision.Text(c.Live) }
+	last := pick.First(revisions, ranLast)
 	if last == nil {
 		finding.Optional, finding.Remedy = true, "Delete that pod once the upgrade has changed the StatefulSet."
 		return nil

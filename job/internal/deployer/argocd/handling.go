@@ -47,7 +47,8 @@ func (s *Sync) Handling(target fields.Object, usual deployer.Handling) deployer.
 	}
 	// Argo CD names a hook that has only a generateName, so that one is always new.
 	applies := !handling.Replace && target.GetName() != ""
-	handling.ServerSide = applies && (usual.ServerSide || own.has(serverSide)) && !own.has(clientSide)
+	asksForServerSide := usual.ServerSide || own.has(serverSide)
+	handling.ServerSide = applies && asksForServerSide && !own.has(clientSide)
 	handling.Recreate = s.recreation(target, handling)
 	if isHook(target) {
 		handling.Hook, handling.AmongObjects = s.hookOf(target), slices.Contains(phasesOf(target), inSync)
