@@ -16,6 +16,7 @@ var (
 		{Name: "rollout-waits-for-its-own-claim", Stage: rolloutWaitsForItsOwnClaim, Only: helm4, Since: "1.27"},
 	}
 	perhapsDoomed = []Fault{
+		{Name: "namespace-bars-the-running-pods-too", Stage: namespaceBarsTheRunningPodsToo, Since: "1.25", Only: helm3},
 		{Name: "pods-need-a-missing-secret", Stage: podsNeedAMissingSecret, Only: helm3},
 		{Name: "pods-need-a-missing-account", Stage: podsNeedAMissingAccount, Only: helm4},
 		{Name: "pods-need-a-missing-class", Stage: podsNeedAMissingClass, Only: helm3},
@@ -72,6 +73,13 @@ func podsViolatePodSecurity(s *scene.Scene) Want {
 	enforceBaseline(s)
 	s.Incoming(privileged)
 	return doomed(s, "pod-refused", podsAreRefused(s, "violates PodSecurity"), "privileged")
+}
+
+func namespaceBarsTheRunningPodsToo(s *scene.Scene) Want {
+	s.Deploy(privileged)
+	enforceBaseline(s)
+	s.Incoming(privileged.Container("image: app:2"))
+	return Want{Code: "pod-refused", Mentions: []string{"today's pods too"}, After: all(s.Has("Deployment/api", doc.Image, "app:2"))}
 }
 
 func insecurePodsAreScaledToZero(s *scene.Scene) Want {

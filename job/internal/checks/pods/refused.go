@@ -40,8 +40,8 @@ var codePodRefused = &snag.Explanation{
 	Cause: "Pod Security, a LimitRange, a quota, a policy or a webhook judges pods, and not their templates. unsnag " +
 		"has the server judge one pod of each new or changed template.",
 	Repair: "None: change the chart. It blocks where no pod can ever pass. It warns of a full quota, a missing " +
-		"class, a policy's or webhook's denial, which may depend on who asks, and of pods that start only " +
-		"later, only add to those that run, or are for nodes that the cluster lacks.",
+		"class, a standard that bars today's pods too, a policy's or webhook's denial, which may depend on who " +
+		"asks, and of pods that start only later, only add to those that run, or are for nodes that the cluster lacks.",
 }
 
 func refusedPods(ctx context.Context, p *diagnose.Pass) error {
@@ -83,6 +83,13 @@ func judgePod(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write, pod
 			finding.Message = "The API server refuses its pod when unsnag asks, and may when its controller does: " +
 				pod.HelmError(pod.Refusal)
 		}
+		already, err := isBarredAlready(ctx, p, write, pod)
+		if err != nil {
+			return err
+		}
+		if already {
+			certain, finding.Remedy = false, "The namespace refuses today's pods too. Change its label, or the chart."
+		}
 	case breach != nil:
 		finding.Message = fmt.Sprintf("The upgrade sets %s, which will refuse its pods: %s.", shift.Ref, breach.Reason)
 	default:
@@ -95,6 +102,16 @@ func judgePod(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write, pod
 		p.Report(finding)
 	}
 	return err
+}
+
+// isBarredAlready reports whether Pod Security also refuses the pods of the live template. Then the chart does not bring
+// the cause: that is a label which came after the pods, and which whoever set it may lift.
+func isBarredAlready(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write, pod *rehearsal.Change) (bool, error) {
+	if !pod.Refusal.From(cluster.PodSecurity) || write.Live == nil || write.Hook != nil {
+		return false, nil
+	}
+	objection, err := p.Rehearser.CanCreate(ctx, pod, workload.SamplePod(write.Live))
+	return objection.From(cluster.PodSecurity), err
 }
 
 // dependsOnNewPods reports whether a workload is certain to try a new pod now, and runs nothing new without one.
