@@ -34,7 +34,7 @@ func TestCLIByVariablesAlone(t *testing.T) {
 	t.Parallel()
 	s := scene.Single(t)
 	s.Deploy(doc.Deployment("web"))
-	s.Incoming(doc.Deployment("web").Selecting("{app: shop}"))
+	s.Incoming(doc.Deployment("web").Selecting("{app: shop}").Container("image: app:2"))
 	termination, summary := s.WriteFile("termination-log", ""), s.Dir+"/summary.md"
 	s.Secrets = []string{s.Plane.Token}
 	s.Env = []string{

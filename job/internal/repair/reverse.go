@@ -134,9 +134,11 @@ func (r *reversal) opposite(step snag.Step, live fields.Object) (back []snag.Ste
 	case creates(step) && (gone || r.originals[live.GetUID()]):
 		return nil, true
 	case creates(step):
+		// What an earlier step back leaves is known only up to the server's defaults.
+		_, patchedBack := r.view.Planned(step.Object.Key())
 		remove := snag.Step{
 			Op: snag.OpDelete, Object: step.Object, Before: live, Orphan: step.Orphan, Dependent: step.Dependent,
-			Loose: workload.Replicas.Has(live),
+			Loose: patchedBack || workload.Replicas.Has(live),
 		}
 		asCreated := r.verified || progressOf(step, live) == done
 		return []snag.Step{remove}, asCreated

@@ -50,7 +50,7 @@ type Step struct {
 	// revision that the controller has made of the workload's template.
 	From Labelling `json:"from,omitzero"`
 	To   Labelling `json:"to,omitzero"`
-	// Loose marks the delete of a workload that may have been scaled since. Its successor gets the same scale.
+	// Loose marks a delete that holds even if the object is not quite as Before. A workload's successor gets its scale.
 	Loose bool `json:"loose,omitempty"`
 	// Closing marks a step that undo does not reverse but repeats, after all else.
 	Closing bool `json:"closing,omitempty"`
