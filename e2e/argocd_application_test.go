@@ -41,7 +41,8 @@ type liveApp struct {
 
 func newLiveApp(t *testing.T) liveApp {
 	t.Parallel()
-	app := liveApp{argoApp: argoApp{Scene: scene.Single(t)}, shelf: t.TempDir()}
+	// With the CRD in place, an Application that another test only names would be proven gone.
+	app := liveApp{argoApp: argoApp{Scene: scene.Apart(t, "applications")}, shelf: t.TempDir()}
 	installApplicationCRD.Do(func() { app.Create(applicationCRD) })
 	server := httptest.NewServer(http.FileServer(http.Dir(app.shelf)))
 	t.Cleanup(server.Close)

@@ -53,7 +53,20 @@ func Shared(t T) *plane.Plane {
 // SharedAt returns the shared control plane of a Kubernetes version, starting it on first use.
 func SharedAt(t T, version string) *plane.Plane {
 	t.Helper()
-	value, _ := planes.LoadOrStore(version, sync.OnceValues(func() (*plane.Plane, error) {
+	return sharedBy(t, "", version)
+}
+
+// Apart is like Single, on a control plane that only a group of tests shares. It is for those that install what others
+// must not find.
+func Apart(t T, group string) *Scene {
+	t.Helper()
+	helms := tools.Helms()
+	return New(t, sharedBy(t, group, plane.DefaultVersion()), helms[len(helms)-1])
+}
+
+func sharedBy(t T, group, version string) *plane.Plane {
+	t.Helper()
+	value, _ := planes.LoadOrStore(group+version, sync.OnceValues(func() (*plane.Plane, error) {
 		return plane.Start(context.Background(), version)
 	}))
 	start, _ := value.(lazyPlane)
