@@ -21,6 +21,11 @@ func changedPolicies(ctx context.Context, p *diagnose.Pass) error {
 	}
 	end := p.Rehearser.Before(p.Result, nil)
 	for _, binding := range bindings {
+		// Reading each policy of the cluster would cost every upgrade that changes a ConfigMap.
+		isCharted := p.Result.Mentions(snag.RefOf(binding).Key()) || p.Result.Mentions(guards.PolicyOf(binding))
+		if !isCharted && !fields.Spec.Child("paramRef").Has(binding) {
+			continue
+		}
 		const question = "whether a policy that the upgrade changes admits its later writes"
 		source, err := end.Object(ctx, guards.PolicyOf(binding).V1(), question)
 		if err != nil {
