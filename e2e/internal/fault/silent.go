@@ -186,13 +186,10 @@ func droppedSelectorHasASecondOwner(s *scene.Scene) Want {
 	return Want{Code: "stale-field", Between: all(untouched(s)), After: all(s.Has("Deployment/api", ".spec.template.spec.nodeSelector", ""))}
 }
 
-// After the failure no revision is deployed, so Helm's next attempt diffs against the failed one, which has no hold.
+// The first release held a recreated Deployment so. If a hook then failed and Helm was run alone, no baseline had the hold.
 func holdOutlastedItsBaseline(s *scene.Scene) Want {
-	reselected := api.Selecting("{app: storefront}")
 	s.Deploy(api)
-	s.Incoming(reselected)
-	s.Fix("--allow", "recreate").Exits(0)
-	s.StartDeploy([]doc.Doc{reselected, doc.FailingHook().Hook("pre-upgrade")}).Wait().Fails("doomed")
-	s.Deploy(reselected)
+	s.Patch("helm", "Deployment/api", "{metadata: {annotations: {unsnag/hold: spec.paused}}, spec: {paused: true}}")
+	s.Incoming(api2)
 	return Want{Code: "stale-field", Mentions: []string{"spec.paused"}, After: all(s.Has("Deployment/api", ".spec.paused", ""))}
 }
