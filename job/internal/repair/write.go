@@ -104,6 +104,9 @@ func (w *Writer) send(
 	switch refusal := cluster.RefusalOf(err); {
 	case refusal.For(cluster.Stale, cluster.AlreadyExists), live != nil && refusal.For(cluster.NotFound):
 		return nil, errLostRace
+	case refusal.For(cluster.Invalid) && live == nil && w.exists(ctx, step.Object):
+		// A create that is repeated because its reply was lost finds its own IP or node port taken.
+		return nil, errLostRace
 	case refusal != nil:
 		reason := redact.Refusal(refusal.Message, step.Before, step.After)
 		refused := &refusedError{text: fmt.Sprintf("%s: the server refused to %s it: %s", step.Object, step.Op, reason)}
@@ -121,6 +124,11 @@ func (w *Writer) send(
 		return live, nil
 	}
 	return reply.Object()
+}
+
+func (w *Writer) exists(ctx context.Context, ref snag.Ref) bool {
+	live, err := w.apis.Fresh(ctx, ref)
+	return err == nil && live != nil
 }
 
 // race follows the readings of an object that a write keeps missing.
