@@ -127,7 +127,8 @@ func (c *Reader) page(ctx context.Context, query Query, token string) (fields.Ob
 	if err != nil {
 		return nil, err
 	}
-	if _, isList := page.Object["items"]; !isList {
+	// Kubernetes 1.30 leaves the items out of an empty list of admission policies or their bindings.
+	if _, hasItems := page.Object["items"]; !hasItems && page.GetKind() != query.Resource.Kind+"List" {
 		return nil, fmt.Errorf("GET %s: the answer is not a list", request.Path)
 	}
 	return page, nil
