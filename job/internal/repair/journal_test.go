@@ -104,7 +104,7 @@ func TestJournalHoldsWhatIsDeletedAndItsReplacement(t *testing.T) {
 
 // The first release would not know how to finish it.
 func TestJournalOfAHandoverHasFormat2(t *testing.T) {
-	if j := firstJournal(t, "selector-value-changes"); j.Version != 2 {
+	if j := firstJournal(t, "install-with-hooks-reselects-a-workload"); j.Version != 2 {
 		t.Errorf("the journal has version %d, want 2", j.Version)
 	}
 }
