@@ -28,6 +28,13 @@ type Config struct {
 	// Driver is Helm's storage driver: secret (the default) or configmap.
 	Driver string
 
+	// Operation is what follows, if not an upgrade.
+	Operation Operation
+	// Revision is the one that a rollback goes to. Zero means the previous one.
+	Revision int
+	// Along names the other releases that the same command uninstalls. What goes with them is no loss.
+	Along []string
+
 	Chart      ChartOptions
 	Values     ValueOptions
 	PostRender PostRenderOptions

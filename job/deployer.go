@@ -135,7 +135,10 @@ func (l *loop) follow(read func(context.Context, *world.World) (plan.Input, erro
 func (j *task) fromFlags(ctx context.Context, view *world.World) (input plan.Input, err error) {
 	c := j.config
 	input, j.report.Deployer = j.common, c.Deployer
-	if c.Release == "" || c.Chart.Ref == "" {
+	if c.Operation.FromRecord() && c.Release == "" {
+		return input, errNoRelease
+	}
+	if !c.Operation.FromRecord() && (c.Release == "" || c.Chart.Ref == "") {
 		return input, snag.Invalidf("a release and a chart are needed")
 	}
 	if c.Deployer == "" {
@@ -144,7 +147,12 @@ func (j *task) fromFlags(ctx context.Context, view *world.World) (input plan.Inp
 			return input, err
 		}
 	}
-	input.Deployer, input.Checks = profileOf(j.report.Deployer, c, j.findHelm), checks.Upgrade
+	profile := profileOf(j.report.Deployer, c, j.findHelm)
+	input.Deployer, input.Checks = helm.For(c.Operation, profile, c.Helm.Cascade == "orphan"), checks.Upgrade
+	if c.Operation.FromRecord() {
+		input.Incoming = &source.Incoming{}
+		return input, nil
+	}
 	input.Incoming, err = source.Load(ctx, c.commandOf(input.Deployer), c.Chart, c.Values, c.PostRender)
 	return input, err
 }

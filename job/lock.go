@@ -46,6 +46,9 @@ func (l *loop) lockForPlan(ctx context.Context) (stands bool, err error) {
 	}
 	waitedBefore := l.waited
 	err = l.lock(ctx)
+	if cluster.Refused(err, cluster.NotFound) && l.seen.Operation == Uninstall {
+		return true, nil // without the namespace there is no release, and nothing to guard
+	}
 	if cluster.Refused(err, cluster.NotFound) {
 		return false, l.lockInNewNamespace(ctx)
 	}

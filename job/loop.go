@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/unsnag/unsnag/job/internal/plan"
 	"github.com/unsnag/unsnag/job/internal/repair"
@@ -135,7 +136,8 @@ func (l *loop) act(ctx context.Context, now state) (done bool, err error) {
 // explainLateBlock makes an error of a block that follows writes, since exit code 3 promises that there were none.
 func (l *loop) explainLateBlock() error {
 	if l.report.Undo != "" {
-		return errors.New("the repairs are made, and the rehearsal after them shows that the upgrade would still fail")
+		return fmt.Errorf("the repairs are made, and the rehearsal after them shows that the %s would still fail",
+			l.seen.Operation.Name())
 	}
 	return nil
 }

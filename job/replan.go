@@ -23,6 +23,9 @@ func (l *loop) replan(ctx context.Context) (journalOpen bool, err error) {
 		return journalOpen, err
 	}
 
+	if l.rounds > 0 {
+		l.seen.Revision = l.report.Revision // no repair may shift a rollback's target
+	}
 	target := l.seen.target
 	glance := sync.OnceValues(func() (repair.Glance, error) { return target.Glance(ctx) })
 	go glance() //nolint:errcheck // it is asked again below
@@ -55,6 +58,7 @@ func (l *loop) show() {
 	findings = append(findings, l.last.Findings...)
 	l.report.Findings = findings
 	l.report.Chart, l.report.Upgrade = l.last.Chart, l.last.Upgrade
+	l.report.Revision = cmp.Or(l.last.Revision, l.report.Revision)
 }
 
 // sameSubject reports whether two findings are about the same thing. Without an object, only the message tells.

@@ -31,6 +31,10 @@ type (
 	ObjectDiff = snag.ObjectDiff
 	// Upgrade lists what the deployer will do.
 	Upgrade = snag.Upgrade
+	// HelmRun is how the Helm that Run started has ended.
+	HelmRun = snag.HelmRun
+	// Advice is a command to run next.
+	Advice = snag.Advice
 	// Rule is a missing RBAC rule.
 	Rule = snag.Rule
 	// JournalledRun is a run that Undo can put back.
@@ -48,6 +52,7 @@ const (
 	Invalid    = snag.Invalid
 	Blocked    = snag.Blocked
 	Busy       = snag.Busy
+	HelmFailed = snag.HelmFailed
 )
 
 // The statuses of a finding.

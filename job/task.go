@@ -44,6 +44,7 @@ func perform(ctx context.Context, command string, config Config, work func(conte
 	j := &task{config: config, started: time.Now()}
 	run := strings.ToLower(rand.Text()[:10])
 	j.report = &Report{Version: snag.ReportVersion, Command: command, Run: run, Findings: []Finding{}}
+	j.report.Operation = config.Operation
 	j.base = zerolog.Ctx(ctx).With().Str("run", j.report.Run).Logger()
 	ctx = j.base.WithContext(ctx)
 	j.log = zerolog.Ctx(ctx)
@@ -92,7 +93,7 @@ func (j *task) prepare() (err error) {
 	if problems := validation.IsDNS1123Label(c.Namespace); len(problems) > 0 {
 		return snag.Invalidf("namespace %q: %s", c.Namespace, problems[0])
 	}
-	in.Flags = c.Helm
+	in.Flags, in.Operation, in.Revision, in.Along = c.Helm.For(c.Operation), c.Operation, c.Revision, c.Along
 	in.Release = snag.Release{Name: c.Release, Namespace: c.Namespace, StorageNamespace: c.Namespace}
 	j.name(c.Release, c.Namespace)
 	return nil

@@ -29,6 +29,8 @@ type app struct {
 	masker   job.Masker
 	cleanups []func()
 	exitCode int
+	// presented says that standard output has a report already.
+	presented bool
 }
 
 // run executes a command line and returns the exit code.
@@ -116,6 +118,12 @@ func (a *app) use(ctx context.Context, s *settings) context.Context {
 	a.log = zerolog.Ctx(ctx)
 	a.cleanups = append(a.cleanups, a.captureLibraries())
 	return ctx
+}
+
+// silenced returns a context for a job whose log is not wanted.
+func (a *app) silenced(ctx context.Context) context.Context {
+	// zerolog would not put a disabled logger into a context.
+	return a.masker.WithContext(zerolog.New(io.Discard).WithContext(ctx))
 }
 
 func flagError(command *cobra.Command, err error) error {

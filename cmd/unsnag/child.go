@@ -14,9 +14,9 @@ import (
 // lostLeaseGrace is how long Helm gets to record its failure once the Lease is lost, before it is killed.
 const lostLeaseGrace = 10 * time.Second
 
-// execute runs Helm and returns its exit code, as a shell would. Signals go to Helm, which decides how to stop.
+// execute runs Helm. Signals go to Helm, which decides how to stop.
 // If the context interrupted has ended, Helm is not started. When the context held ends, Helm is stopped.
-func (h *helmLine) execute(interrupted, held context.Context, std streams) (int, error) {
+func (h *helmLine) execute(interrupted, held context.Context, std streams) error {
 	command := exec.CommandContext(held, h.program, h.args...)
 	command.Stdin, command.Stdout, command.Stderr = std.in, std.out, std.err
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
@@ -29,7 +29,7 @@ func (h *helmLine) execute(interrupted, held context.Context, std streams) (int,
 		}
 	}()
 	if err != nil {
-		return 1, err
+		return err
 	}
 
 	signals := make(chan os.Signal, 4)
@@ -40,14 +40,14 @@ func (h *helmLine) execute(interrupted, held context.Context, std streams) (int,
 	defer close(signals)
 	defer signal.Stop(signals)
 	if interrupted.Err() != nil {
-		return 1, fmt.Errorf("helm was not started: %w", context.Cause(interrupted))
+		return fmt.Errorf("helm was not started: %w", context.Cause(interrupted))
 	}
 
 	// The kernel ties the child to the thread that started it, not to the process.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	if err := command.Start(); err != nil {
-		return 1, err
+		return err
 	}
 	go func() {
 		for received := range signals {
@@ -55,12 +55,21 @@ func (h *helmLine) execute(interrupted, held context.Context, std streams) (int,
 		}
 	}()
 	if err := command.Wait(); err != nil {
-		return exitCodeOf(command.ProcessState), err
+		return helmError{error: err, code: exitCodeOf(command.ProcessState)}
 	}
-	return 0, nil
+	return nil
 }
 
-// exitCodeOf is for a command that failed, so it is never 0.
+// helmError is the failure of a Helm that has run.
+type helmError struct {
+	error
+
+	code int
+}
+
+func (e helmError) ExitCode() int { return e.code }
+
+// exitCodeOf gives the code as a shell would. It is for a command that failed, so it is never 0.
 func exitCodeOf(state *os.ProcessState) int {
 	if state == nil {
 		return 1

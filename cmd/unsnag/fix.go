@@ -19,10 +19,12 @@ func (a *app) fixCommand() *cobra.Command {
 		Short: "Repair what would make this upgrade fail",
 		Long: `Rehearse the upgrade and repair what would make it fail, so that helm upgrade --install can follow.
 It takes the arguments and flags of helm upgrade, and never deploys the chart itself.
+With --rollback or --uninstall it prepares that command instead, from the stored record and with no chart.
 
 Exit codes: 0 go ahead, 1 error, 2 bad input, 3 blocked, 4 busy.`,
 		Example: `  unsnag fix web ./chart -n shop -f values.yaml
   unsnag fix web ./chart -n shop --allow recreate=Deployment/web
+  unsnag fix web -n shop --rollback=3
   unsnag fix --helmrelease shop/web
   unsnag fix --application argocd/web`,
 	})
@@ -36,26 +38,29 @@ func (a *app) planCommand() *cobra.Command {
 
 Exit codes: 0 go ahead, 1 error, 2 bad input, 3 blocked, 4 busy.`,
 		Example: `  unsnag plan web ./chart -n shop -f values.yaml
-  unsnag plan web ./chart -n shop -o markdown > comment.md`,
+  unsnag plan web ./chart -n shop -o markdown > comment.md
+  unsnag plan web -n shop --uninstall`,
 	})
 }
 
 func (s *settings) fixFlags() []*pflag.FlagSet {
-	return append([]*pflag.FlagSet{s.repairFlags(), s.gitOpsFlags(), s.reportFlags(), s.logFlags()}, s.helmFlags()...)
+	own := []*pflag.FlagSet{s.repairFlags(), s.operationFlags(), s.gitOpsFlags(), s.reportFlags(), s.logFlags()}
+	return append(own, s.helmFlags()...)
 }
 
 func (a *app) upgradeCommand(planOnly bool, command *cobra.Command) *cobra.Command {
 	s := newSettings()
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if err := s.resolveUpgrade(command.Flags(), args); err != nil {
+		releases, err := s.resolveOperation(command.Flags(), args)
+		if err != nil {
 			return err
 		}
 		ctx := a.start(command, s)
 		s.deployerOfPlugin(ctx)
 		if planOnly || bool(s.dryRun) {
-			a.present(job.Plan(ctx, s.planConfig(command.Flags())))
+			a.planEach(ctx, configsFor(s.planConfig(command.Flags()), releases))
 		} else {
-			a.present(job.Fix(ctx, s.config))
+			a.inTurn(ctx, configsFor(s.config, releases), func(c job.Config) *job.Report { return job.Fix(ctx, c) })
 		}
 		return nil
 	}
@@ -65,20 +70,15 @@ func (a *app) upgradeCommand(planOnly bool, command *cobra.Command) *cobra.Comma
 // resolve completes the parsed flags from the environment. The targets take the arguments, in the order of
 // argumentNames.
 func (s *settings) resolve(flags *pflag.FlagSet, args []string, targets ...*string) error {
-	if len(args) > len(targets) {
-		// The surplus is not quoted: it may be half of a password.
-		return fmt.Errorf("too many arguments: expected %d, got %d; is there a space in a flag's value?",
-			len(targets), len(args))
-	}
 	variables, err := readVariables(argumentNames)
 	if err != nil {
 		return err
 	}
 	for i, target := range targets {
 		*target = variables[argumentNames[i]]
-		if i < len(args) {
-			*target = args[i]
-		}
+	}
+	if err := assign(args, targets...); err != nil {
+		return err
 	}
 	s.config.Driver = strings.ToLower(strings.TrimSpace(os.Getenv("HELM_DRIVER")))
 	if err := applyVariables(flags, true); err != nil {
@@ -87,9 +87,22 @@ func (s *settings) resolve(flags *pflag.FlagSet, args []string, targets ...*stri
 	return s.validate()
 }
 
-func (s *settings) resolveUpgrade(flags *pflag.FlagSet, args []string) error {
+// assign gives each target its argument, as far as there are any.
+func assign(args []string, targets ...*string) error {
+	if len(args) > len(targets) {
+		// The surplus is not quoted: it may be half of a password.
+		return fmt.Errorf("too many arguments: expected %d, got %d; is there a space in a flag's value?",
+			len(targets), len(args))
+	}
+	for i, arg := range args {
+		*targets[i] = arg
+	}
+	return nil
+}
+
+func (s *settings) takeUpgradeArguments(args []string) error {
 	c := &s.config
-	if err := s.resolve(flags, args, &c.Release, &c.Chart.Ref); err != nil {
+	if err := assign(args, &c.Release, &c.Chart.Ref); err != nil {
 		return err
 	}
 	if !s.hasOtherSource() && (c.Release == "" || c.Chart.Ref == "") {

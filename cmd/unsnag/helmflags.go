@@ -29,6 +29,9 @@ func (s *settings) valueFlags() *pflag.FlagSet {
 	return flags
 }
 
+// helmFolders are the flags for finding charts that every command of Helm's takes.
+var helmFolders = []string{"registry-config", "repository-config", "repository-cache", "content-cache"}
+
 func (s *settings) chartFlags() *pflag.FlagSet {
 	flags, c := group("Chart"), &s.config.Chart
 	flags.StringVar(&c.Version, "version", "", "the chart's `version`, or a range; by default the newest")
@@ -50,7 +53,7 @@ func (s *settings) chartFlags() *pflag.FlagSet {
 	flags.StringVar(&c.RepositoryCache, "repository-cache", "", "`folder` of repository indexes; by default Helm's")
 	flags.StringVar(&c.ContentCache, "content-cache", "",
 		"`folder` of downloaded charts; by default Helm's, or a temporary one")
-	for _, name := range []string{"registry-config", "repository-config", "repository-cache", "content-cache"} {
+	for _, name := range helmFolders {
 		helmVariable(flags, name, "HELM_"+capitals(name))
 	}
 	return flags

@@ -3,15 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/pflag"
+	"helm.sh/helm/v4/pkg/action"
 
 	"github.com/unsnag/unsnag/job"
 )
@@ -20,6 +16,9 @@ import (
 type helmLine struct {
 	program string
 	args    []string
+	// words are the places in args of what is no flag: the subcommand, and its arguments.
+	words    []int
+	releases []string
 	// flags are those that bear on the rehearsal, or are ignored.
 	flags      *pflag.FlagSet
 	printsData bool
@@ -27,85 +26,148 @@ type helmLine struct {
 	inputs map[int][]byte
 }
 
-// parseHelmLine reads the command line into the settings, with Helm's variables as Helm will.
-func parseHelmLine(s *settings, line []string) (*helmLine, error) {
-	const expected = "expected a command after --: helm upgrade RELEASE CHART [flags]"
-	if len(line) == 0 {
-		return nil, errors.New(expected)
-	}
-	helm := &helmLine{program: line[0], args: line[1:], flags: merged(s.helmFlags()...), inputs: map[int][]byte{}}
-	all := merged(helm.flags)
-	output := all.StringP("output", "o", "table", "")
-	all.Bool("debug", false, "")
-	all.String("color", "", "")
-	all.String("colour", "", "")
-	if err := all.Parse(helm.args); err != nil {
-		return nil, fmt.Errorf("in Helm's command line: %s; unsnag's own flags go before --", describeFlagError(all, err))
-	}
-	words := all.Args()
-	if len(words) != 3 || words[0] != "upgrade" {
-		return nil, errors.New(expected)
-	}
-	s.config.Release, s.config.Chart.Ref = words[1], words[2]
-	helm.printsData = *output != "table"
-	return helm, errors.Join(applyVariables(helm.flags, false), s.validate())
+// operations are Helm's subcommands that change a release, under all their names.
+var operations = map[string]job.Operation{
+	"upgrade": "", "install": job.Install, "rollback": job.Rollback,
+	"uninstall": job.Uninstall, "delete": job.Uninstall, "del": job.Uninstall, "un": job.Uninstall,
 }
 
-var descriptorPath = regexp.MustCompile(`^/(?:dev|proc/self)/fd/(\d{1,3})$`)
+var errNoHelmCommand = errors.New("expected a command after --: helm upgrade RELEASE CHART, " +
+	"helm install RELEASE CHART, helm rollback RELEASE [REVISION] or helm uninstall RELEASE..., with its flags")
 
-// keepOneShotValues reads the values that come from standard input or from a shell's <(...). They can be read only
-// once, and both the rehearsal and Helm need them.
-func (h *helmLine) keepOneShotValues(values *job.ValueOptions) error {
-	names := slices.Clone(values.Files)
-	for pair := range strings.SplitSeq(strings.Join(values.SetFile, ","), ",") {
-		_, name, _ := strings.Cut(pair, "=")
-		names = append(names, name)
+// outputFlags are Helm's flags that unsnag has too, and that are here Helm's alone.
+func outputFlags() *pflag.FlagSet {
+	flags := group("")
+	flags.StringP("output", "o", "table", "")
+	flags.Bool("debug", false, "")
+	flags.String("color", "", "")
+	flags.String("colour", "", "")
+	return flags
+}
+
+// subcommandOf returns the words of a Helm command from its subcommand on. Flags may come before that.
+func subcommandOf(args []string) []string {
+	flags := merged(append(newSettings().helmFlags(), outputFlags())...)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.SetInterspersed(false)
+	if flags.Parse(args) != nil {
+		return nil
 	}
-	values.Contents = map[string][]byte{}
-	for _, name := range names {
-		descriptor := 0
-		if match := descriptorPath.FindStringSubmatch(name); match != nil {
-			descriptor, _ = strconv.Atoi(match[1]) // three digits at most
-		} else if strings.TrimSpace(name) != "-" && name != "/dev/stdin" {
-			if info, err := os.Stat(name); err == nil && info.Mode()&os.ModeNamedPipe != 0 {
-				return fmt.Errorf("values file %s is a named pipe, which unsnag and Helm cannot both read; "+
-					"use a file, standard input or <(...)", name)
+	return flags.Args()
+}
+
+// parseWords parses the flags, and returns the places of the other arguments.
+func parseWords(flags *pflag.FlagSet, args []string) (words []int, err error) {
+	flags.SetInterspersed(false)
+	for next := 0; next < len(args); next++ {
+		if flags.ArgsLenAtDash() < 0 { // after "--" there are no flags
+			if err := flags.Parse(args[next:]); err != nil {
+				return nil, err
 			}
-			continue
+			next = len(args) - flags.NArg()
 		}
-		if _, read := h.inputs[descriptor]; !read {
-			content, err := job.ReadValuesFile(name)
-			if err != nil {
-				return err
-			}
-			h.inputs[descriptor] = content
+		if next < len(args) {
+			words = append(words, next)
 		}
-		values.Contents[name] = h.inputs[descriptor]
+	}
+	return words, nil
+}
+
+// parseHelmLine reads the command line into the settings, with Helm's variables as Helm will.
+func parseHelmLine(s *settings, line []string) (*helmLine, error) {
+	if len(line) == 0 {
+		return nil, errNoHelmCommand
+	}
+	helm := &helmLine{program: line[0], args: line[1:], flags: merged(s.helmFlags()...), inputs: map[int][]byte{}}
+	if subcommand := subcommandOf(helm.args); len(subcommand) > 0 {
+		s.config.Operation = operations[subcommand[0]]
+	}
+	naming := action.NewInstall(&action.Configuration{})
+	all := merged(helm.flags, outputFlags(), s.uninstallFlags())
+	if s.config.Operation == job.Install {
+		s.addInstallFlags(all, naming)
+	}
+	var err error
+	if helm.words, err = parseWords(all, helm.args); err != nil {
+		return nil, fmt.Errorf("in Helm's command line: %s; unsnag's own flags go before --", describeFlagError(all, err))
+	}
+	if err := helm.takeWords(&s.config, naming); err != nil {
+		return nil, err
+	}
+	helm.printsData = all.Lookup("output").Value.String() != "table"
+	foreign := refuseForeignFlags(s.config.Operation, typedFlags(all))
+	return helm, errors.Join(foreign, applyVariables(helm.flags, false), s.validate())
+}
+
+func (s *settings) addInstallFlags(flags *pflag.FlagSet, naming *action.Install) {
+	flags.BoolVar(&s.config.Helm.Replace, "replace", false, "")
+	flags.BoolVarP(&naming.GenerateName, "generate-name", "g", false, "")
+	flags.StringVar(&naming.NameTemplate, "name-template", "", "")
+	flags.Lookup("server-side").NoOptDefVal = "true" // a switch here, and a word in the other commands
+}
+
+// takeWords reads the releases, and the chart or the revision.
+func (h *helmLine) takeWords(config *job.Config, naming *action.Install) (err error) {
+	var words []string
+	for _, at := range h.words {
+		words = append(words, h.args[at])
+	}
+	if len(words) < 2 {
+		return errNoHelmCommand
+	}
+	config.Release, h.releases = words[1], words[1:2]
+	switch {
+	case config.Operation == job.Uninstall:
+		h.releases = words[1:]
+	case config.Operation == job.Install && len(words) <= 3:
+		return h.nameInstall(config, naming, words[1:])
+	case config.Operation == job.Rollback && len(words) == 2:
+	case config.Operation == job.Rollback && len(words) == 3:
+		config.Revision, err = parseRevision(words[2])
+	case words[0] == "upgrade" && len(words) == 3:
+		config.Chart.Ref = words[2]
+	default:
+		return errNoHelmCommand
+	}
+	return err
+}
+
+// nameInstall settles the name of an install. A generated one is passed on, since Helm would generate another.
+func (h *helmLine) nameInstall(config *job.Config, naming *action.Install, words []string) (err error) {
+	if config.Release, config.Chart.Ref, err = naming.NameAndChart(words); err != nil {
+		return fmt.Errorf("helm install: %w", err)
+	}
+	h.releases = []string{config.Release}
+	if len(words) == 1 {
+		h.args = withFlags(h.args, "--generate-name=false", "--name-template="+config.Release)
 	}
 	return nil
 }
 
-// replayInputs gives the command each input on the descriptor it came from. Pipes keep the values off the disk.
-func (h *helmLine) replayInputs(command *exec.Cmd) (pipes []io.Closer, err error) {
-	const firstExtra = 3
-	for descriptor, content := range h.inputs {
-		reader, writer, err := os.Pipe()
-		if err != nil {
-			return pipes, err
-		}
-		pipes = append(pipes, reader)
-		go func() {
-			_, _ = writer.Write(content) // fails only if Helm exits without reading
-			_ = writer.Close()
-		}()
-		if descriptor < firstExtra {
-			command.Stdin = reader
-			continue
-		}
-		for len(command.ExtraFiles) <= descriptor-firstExtra {
-			command.ExtraFiles = append(command.ExtraFiles, nil)
-		}
-		command.ExtraFiles[descriptor-firstExtra] = reader
+// withFlags adds flags after all others.
+func withFlags(args []string, flags ...string) []string {
+	end := slices.Index(args, "--")
+	if end < 0 {
+		end = len(args)
 	}
-	return pipes, nil
+	return slices.Concat(args[:end], flags, args[end:])
+}
+
+// argumentsFor returns Helm's arguments for one release, with the revision that a rollback was rehearsed for.
+func (h *helmLine) argumentsFor(config job.Config, revision int) []string {
+	if !config.Operation.FromRecord() {
+		return h.args
+	}
+	var args []string
+	for at, arg := range h.args {
+		switch {
+		case at == h.words[1] && config.Operation == job.Rollback:
+			args = append(args, config.Release, strconv.Itoa(revision))
+		case at == h.words[1]:
+			args = append(args, config.Release)
+		case !slices.Contains(h.words[2:], at):
+			args = append(args, arg)
+		}
+	}
+	return args
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"strconv"
 
 	"golang.org/x/term"
 
@@ -42,26 +41,21 @@ func (a *app) style(w io.Writer) job.Style {
 // present prints a report wherever it was asked for, and takes the exit code from it. An output that cannot be
 // written is logged but leaves the exit code alone, which says whether the upgrade may go ahead.
 func (a *app) present(report *job.Report) {
-	a.presentAfter(report, 0)
-}
-
-// presentAfter is present for a command that has run Helm, whose failure then decides the exit code.
-func (a *app) presentAfter(report *job.Report, helmExitCode int) {
-	a.exitCode = report.Outcome.ExitCode()
-	summary := ""
-	if helmExitCode != 0 {
-		a.exitCode, summary = helmExitCode, "helm exited with code "+strconv.Itoa(helmExitCode)+"\n"
+	a.exitCode = report.ExitCode()
+	if a.presented && a.settings.output == job.FormatYAML {
+		_, _ = io.WriteString(a.out, "---\n") // if this fails, so does the report
 	}
+	a.presented = true
 	masked, err := a.masker.Report(report)
 	if err == nil {
-		err = errors.Join(job.WriteReport(a.out, a.settings.output, masked, a.style(a.out)), a.writeFiles(masked, summary))
+		err = errors.Join(job.WriteReport(a.out, a.settings.output, masked, a.style(a.out)), a.writeFiles(masked))
 	}
 	if err != nil {
 		a.log.Error().Err(err).Msg("the report was not written")
 	}
 }
 
-func (a *app) writeFiles(report *job.Report, summary string) error {
+func (a *app) writeFiles(report *job.Report) error {
 	var problems []error
 	for _, target := range a.settings.reportFiles {
 		file, err := os.OpenFile(target.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
@@ -72,7 +66,7 @@ func (a *app) writeFiles(report *job.Report, summary string) error {
 	}
 	// Outside a pod there is no such file, and none is made.
 	if file, err := os.OpenFile(a.settings.terminationLog, os.O_WRONLY|os.O_TRUNC, 0); err == nil {
-		_, err = file.WriteString(summary + job.Summary(report))
+		_, err = file.WriteString(job.Summary(report))
 		problems = append(problems, err, file.Close())
 	}
 	return errors.Join(problems...)

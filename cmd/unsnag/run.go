@@ -13,14 +13,16 @@ import (
 func (a *app) runCommand() *cobra.Command {
 	s := newSettings()
 	command := a.withFlags(&cobra.Command{
-		Use:   "run [flags] -- helm upgrade RELEASE CHART [helm flags]",
-		Short: "Fix, then run helm upgrade while holding the release's lock",
+		Use:   "run [flags] -- helm upgrade|install|rollback|uninstall ARGS...",
+		Short: "Fix, then run Helm while holding the release's lock",
 		Long: `Repair as fix does, then run the Helm command while holding the release's lock, so that parallel runs queue.
 Release, chart, values and cluster all come from Helm's command line. With --force, post-render is attached.
 
-The exit code is that of fix if that is not 0, and otherwise Helm's.`,
+The exit code is that of fix if that is not 0, and otherwise Helm's. If Helm fails, the report says what state
+the release is in and what to run next. After an uninstall, nothing of unsnag's stays.`,
 		Example: `  unsnag run -- helm upgrade --install web ./chart -n shop --wait
-  unsnag run --allow recreate -- helm upgrade --install web ./chart -n shop`,
+  unsnag run --allow recreate -- helm rollback web -n shop
+  unsnag run -- helm uninstall web -n shop`,
 		RunE: func(command *cobra.Command, args []string) error { return a.runHelm(command, s, args) },
 	}, s.repairFlags(), s.reportFlags(), s.logFlags())
 	// Whatever follows the program's name is Helm's, with or without "--".
@@ -49,37 +51,32 @@ func (a *app) runHelm(command *cobra.Command, s *settings, args []string) error 
 	if err := helm.keepOneShotValues(&s.config.Values); err != nil {
 		return err
 	}
-	if s.config.Helm.Force {
+	if s.config.Helm.Force && !s.config.Operation.FromRecord() {
 		if err := a.attachPostRender(ctx, helm, &s.config); err != nil {
 			return err
 		}
 	}
 
-	helmExitCode := 0
-	deploy := func(held context.Context) error {
-		// Helm's errors quote what a template or the server said. Its standard output is data, and stays as it is.
-		complaints, drain, err := a.maskedPipe(a.err)
-		if err != nil {
-			helmExitCode = 1
-			return err
-		}
-		defer drain()
-		helmExitCode, err = helm.execute(ctx, held, streams{in: a.in, out: a.out, err: complaints})
+	config, work := s.config, job.Run
+	if s.dryRun {
+		config, work = s.planConfig(command.Flags()), job.DryRun
+	}
+	a.inTurn(ctx, configsFor(config, helm.releases), func(config job.Config) *job.Report {
+		return work(ctx, config, func(held context.Context) error { return a.deploy(ctx, held, *helm, config) })
+	})
+	return nil
+}
+
+// deploy runs Helm for one release.
+func (a *app) deploy(interrupted, held context.Context, helm helmLine, config job.Config) error {
+	// Helm's errors quote what a template or the server said. Its standard output is data, and stays as it is.
+	complaints, drain, err := a.maskedPipe(a.err)
+	if err != nil {
 		return err
 	}
-	if !s.dryRun {
-		report := job.Run(ctx, s.config, deploy)
-		a.presentAfter(report, helmExitCode)
-		return nil
-	}
-	a.present(job.Plan(ctx, s.planConfig(command.Flags())))
-	if a.exitCode == 0 {
-		if err := deploy(context.WithoutCancel(ctx)); err != nil {
-			a.log.Error().Err(err).Msg("helm failed")
-		}
-		a.exitCode = helmExitCode
-	}
-	return nil
+	defer drain()
+	helm.args = helm.argumentsFor(config, job.RollbackRevision(held))
+	return helm.execute(interrupted, held, streams{in: a.in, out: a.out, err: complaints})
 }
 
 // dropVariables unsets the UNSNAG_* variables of Helm's flags. Helm would not see them, so neither may the rehearsal

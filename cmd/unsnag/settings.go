@@ -12,8 +12,10 @@ import (
 
 // settings are what the flags and variables of one command say.
 type settings struct {
-	config job.Config
-	dryRun dryRun
+	config    job.Config
+	dryRun    dryRun
+	rollback  rollback
+	uninstall bool
 
 	output         job.Format
 	color          colorMode

@@ -12,7 +12,9 @@ import (
 	"github.com/unsnag/unsnag/job/internal/checks/ownership"
 	"github.com/unsnag/unsnag/job/internal/checks/pods"
 	"github.com/unsnag/unsnag/job/internal/checks/restart"
+	"github.com/unsnag/unsnag/job/internal/checks/rollback"
 	"github.com/unsnag/unsnag/job/internal/checks/storage"
+	"github.com/unsnag/unsnag/job/internal/checks/uninstall"
 	"github.com/unsnag/unsnag/job/internal/checks/values"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/harm"
@@ -28,8 +30,9 @@ var Records = []*diagnose.Check{
 	storage.RemovedAPIs,
 }
 
-// Upgrade are the checks of an upgrade. Their phases and predecessors decide the order, and then this list does.
-var Upgrade = append(slices.Clip(Records),
+// Upgrade are the checks of every operation. Their phases and predecessors decide the order, and then this list does.
+// The two at the start are about the records as they were found.
+var Upgrade = append(slices.Concat([]*diagnose.Check{storage.NameInUse, rollback.NeverRan}, Records),
 	// This must stay the first of Groundwork in the list: its repair makes an upgrade of an install.
 	storage.RecordsElsewhere,
 	crds.Missing,
@@ -49,12 +52,15 @@ var Upgrade = append(slices.Clip(Records),
 	admission.Terminating,
 	ownership.Adopt,
 	ownership.ProtectAdopted,
+	rollback.Unlisted,
 	storage.ChangedVersion,
 	merge.Duplicates,
 	merge.FailedLeftovers,
 	storage.UninstallLeftovers,
 	ownership.LiftKeep,
 	ownership.ForeignPrunes,
+	uninstall.IgnoredKeeps,
+	uninstall.SkippedObjects,
 	crds.Moved,
 	hooks.FromResource,
 	hooks.Leftovers,
@@ -91,6 +97,8 @@ var Upgrade = append(slices.Clip(Records),
 	pods.Unschedulable,
 	pods.LostEndpoints,
 	hooks.InUse,
+	uninstall.Remains,
+	uninstall.Finalizers,
 	admission.Warnings,
 	admission.Unverified,
 	values.HelmInDoubt,

@@ -73,6 +73,8 @@ type Apply struct {
 	CreatesNamespace bool
 	// RejectsMixedFlags says that the deployer fails on a force flag which does not fit the apply method.
 	RejectsMixedFlags bool
+	// TakesUnlisted asks whether a rollback applies a live object that its baseline lacks.
+	TakesUnlisted Question
 }
 
 // Records says what the deployer does with Helm's release records.
@@ -119,9 +121,22 @@ type Prune struct {
 	Orphans bool
 	// Caveat follows the advice on how to keep an object, if the deployer can also prune without unsnag being run.
 	Caveat string
-	// OnVersionChange is set if some versions of the deployer delete an object whose apiVersion changes. It is a
-	// function because finding out may take a run of the deployer.
-	OnVersionChange func() Answer
+	// OnVersionChange asks whether the deployer deletes an object whose apiVersion changes.
+	OnVersionChange Question
+	// SparesUnowned asks whether an uninstall leaves an object that lacks the release's ownership metadata.
+	SparesUnowned Question
+}
+
+// Question is for what depends on the deployer's version. It is a function because finding out may take a run of the
+// deployer. Nil stands for No.
+type Question func() Answer
+
+// Is reports whether the question has that answer.
+func (q Question) Is(answer Answer) bool {
+	if q == nil {
+		return answer == No
+	}
+	return q() == answer
 }
 
 // Answer is for what may depend on a version that is not known.
@@ -133,14 +148,6 @@ const (
 	Yes
 	Unknown
 )
-
-// DeletesOnVersionChange says whether the deployer deletes an object whose apiVersion changes.
-func (p Prune) DeletesOnVersionChange() Answer {
-	if p.OnVersionChange == nil {
-		return No
-	}
-	return p.OnVersionChange()
-}
 
 // KeepsRecords reports whether the deployer works from Helm's release records.
 func (p Profile) KeepsRecords() bool { return p.Records.Kept }

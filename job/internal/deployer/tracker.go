@@ -63,7 +63,9 @@ const (
 type Dropped struct {
 	Ref  snag.Ref
 	Live fields.Object
-	Kept bool
+	// Stored is the object's document in the baseline, for a deployer that has records.
+	Stored fields.Object
+	Kept   bool
 	// AsksFirst says that the deployer waits for a person to confirm the deletion.
 	AsksFirst bool
 }

@@ -47,6 +47,8 @@ type Check struct {
 	After []string
 	// Needs says whether the fault can occur under a deployer. Nil stands for always.
 	Needs func(deployer.Profile) bool
+	// Only names the operations in which the fault can occur, and Except those in which it cannot.
+	Only, Except []snag.Operation
 	// Unrendered has a Groundwork check run even if the templates have failed, which its repair may cure.
 	Unrendered bool
 
@@ -63,8 +65,15 @@ type Check struct {
 }
 
 func (c *Check) doesNothing() bool {
-	perChange := c.Change != nil || c.Refused != nil
-	return c.Run == nil && !perChange && c.Prune == nil && c.Hook == nil
+	perChange := c.Change != nil || c.Refused != nil || c.Hook != nil
+	return c.Run == nil && !perChange && c.Prune == nil
+}
+
+func (c *Check) appliesTo(upgrade *rehearsal.Upgrade) bool {
+	if len(c.Only) > 0 && !slices.Contains(c.Only, upgrade.Operation) {
+		return false
+	}
+	return !slices.Contains(c.Except, upgrade.Operation) && (c.Needs == nil || c.Needs(upgrade.Deployer))
 }
 
 // Manual returns the entry for every code of the checks, sorted by code.

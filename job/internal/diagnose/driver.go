@@ -49,13 +49,13 @@ func (r round) unexplained(change *rehearsal.Change) bool {
 	return change.Refusal != nil && !r.explained[change.Refusal] && !r.withheld[change.Ref.Key()]
 }
 
-// NewDriver validates the checks, and leaves out those whose faults the deployer cannot have.
+// NewDriver validates the checks, and leaves out those whose faults the deployer or the operation cannot have.
 func NewDriver(checks []*Check, policy Policy, facts *Facts, planner Planner) (*Driver, error) {
 	ordered, err := Order(checks)
 	if err != nil {
 		return nil, err
 	}
-	ordered = pick.Where(ordered, func(check *Check) bool { return check.Needs == nil || check.Needs(facts.Deployer) })
+	ordered = pick.Where(ordered, func(check *Check) bool { return check.appliesTo(facts.Upgrade) })
 	driver := &Driver{Policy: policy, checks: ordered, facts: facts, planner: planner}
 	driver.NewRound()
 	return driver, nil
@@ -146,7 +146,7 @@ func (d *Driver) take(ctx context.Context, check *Check, found Finding) error {
 	if !slices.Contains(check.Codes, found.Code) {
 		return fmt.Errorf("check %s reports a code that it does not declare", check.Name)
 	}
-	finding := d.reword(d.settle(d.heedVetoes(found)))
+	finding := d.reword(d.settle(d.heedInstall(d.heedVetoes(found))))
 	if found.Explains != nil {
 		d.round.explained[found.Explains] = true
 	}

@@ -29,6 +29,9 @@ func (m move) claim(name string) snag.Ref { return snag.ClaimRef(m.ref.Namespace
 
 // abandonedClaims finds the bound claims that a workload uses now and that none will use afterwards.
 func (f *future) abandonedClaims(ctx context.Context) error {
+	if f.Operation == snag.Uninstalling {
+		return nil // nothing goes on without them
+	}
 	moves, err := f.moves(ctx)
 	if err != nil {
 		return err

@@ -69,7 +69,7 @@ func (f *future) instancesOf(ctx context.Context, crd fields.Object) (string, er
 	var others []snag.Ref
 	for _, instance := range instances {
 		// What the chart itself drops along with the definition is no surprise.
-		if f.byUID[instance.GetUID()] == nil {
+		if f.byUID[instance.GetUID()] == nil && !f.uninstalledToo(instance) {
 			others = append(others, snag.RefOf(instance))
 		}
 	}

@@ -105,12 +105,15 @@ func prunedWithoutRepairs(ctx context.Context, p *diagnose.Pass, ref snag.Ref) (
 		first := p.First.Prune(ref.Key())
 		return first != nil && !first.Kept, nil
 	}
-	stored, err := p.World.Stored(ctx, ref)
-	if err != nil || record.Kept(stored) {
+	docs, err := documentsOf(p, ref, p.Found.Baseline())
+	if err != nil || len(docs) == 0 {
 		return false, err
 	}
-	docs, err := documentsOf(p, ref, p.Found.Baseline())
-	return len(docs) > 0, err
+	if p.Operation == snag.Uninstalling {
+		return !record.Skipped(docs[0]), nil
+	}
+	stored, err := p.World.Stored(ctx, ref)
+	return !record.Kept(stored), err
 }
 
 // documentsOf returns what the records hold of an object, even in an API group that has been removed since.
@@ -135,7 +138,7 @@ func documentsOf(p *diagnose.Pass, ref snag.Ref, records ...*record.Record) ([]f
 func prunedByMistake(p *diagnose.Pass) []*deletion {
 	var deletions []*deletion
 	for _, c := range p.Result.Changes {
-		if c.ChangesVersion() && p.Deployer.Prune.DeletesOnVersionChange() == deployer.Yes {
+		if c.ChangesVersion() && p.Deployer.Prune.OnVersionChange.Is(deployer.Yes) {
 			deletions = append(deletions, &deletion{
 				ref: c.Ref, live: c.Live,
 				how:     "Its apiVersion changes, so this version of Helm deletes it",

@@ -11,6 +11,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/pick"
+	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -84,6 +85,19 @@ func (f *future) assess(ctx context.Context) error {
 
 // returns reports whether the operation creates again what it deletes under that key.
 func (f *future) returns(key snag.Key) bool { return f.writeOf(key) != nil }
+
+// uninstalledToo reports whether an object goes with a release that the same command uninstalls, this one included.
+func (f *future) uninstalledToo(live fields.Object) bool {
+	if f.Operation != snag.Uninstalling {
+		return false
+	}
+	if prune := f.Result.Prune(snag.RefOf(live).Key()); prune != nil {
+		return !prune.Kept
+	}
+	return !record.Kept(live) && slices.ContainsFunc(f.Along, func(name string) bool {
+		return record.Annotated(live, snag.Release{Name: name, Namespace: f.Release.Namespace})
+	})
+}
 
 // writeOf returns the operation's write of an object, or nil.
 func (f *future) writeOf(key snag.Key) *write {

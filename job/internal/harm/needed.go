@@ -46,6 +46,9 @@ func (f *future) neededNamespace(deleted *deletion) {
 		}
 	}
 	holds := "the chart's " + snag.Names(inside)
+	if f.Operation == snag.Uninstalling {
+		return // the release is meant to go
+	}
 	if deleted.ref.Name == f.Release.StorageNamespace {
 		holds = "the release itself"
 	} else if len(inside) == 0 {

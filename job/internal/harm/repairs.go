@@ -63,7 +63,7 @@ func (f *future) addedPrune(ctx context.Context, deleted *deletion, installed *r
 		why = onlyCopy
 	case f.World.LookedUp(deleted.ref.Key()):
 		why = "the chart reads it with lookup"
-	case keptOnPurpose(stored):
+	case record.KeptOnPurpose(stored):
 		why = "somebody has annotated it to be kept"
 	case installed.Change(deleted.ref.Key()) != nil:
 		why = "the chart has it on install"
@@ -89,17 +89,6 @@ func (f *future) addedSecrets(ctx context.Context, deleted *deletion) error {
 		})
 	}
 	return err
-}
-
-// keptOnPurpose reports whether an object's keep annotation is any other than the one from its adoption.
-func keptOnPurpose(stored fields.Object) bool {
-	if !record.Kept(stored) {
-		return false
-	}
-	// The adoption wrote both annotations at once, so whoever holds only one has set it since.
-	setBy := fields.OwnersOf(stored).Holding(record.ResourcePolicy)
-	byOther := len(setBy.Holding(record.Origin)) < len(setBy)
-	return byOther || record.Origin.Text(stored) != record.Adopted
 }
 
 // installOnly finds what a first install would create and the upgrade that takes its place would not.

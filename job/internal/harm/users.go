@@ -64,7 +64,7 @@ func (f *future) usersIn(ctx context.Context, namespace string) ([]user, error) 
 		return nil, err
 	}
 	for _, live := range others {
-		if f.returns(snag.RefOf(live).Key()) || !standsAlone(live) {
+		if f.returns(snag.RefOf(live).Key()) || !standsAlone(live) || f.uninstalledToo(live) {
 			continue
 		}
 		root, err := f.goesWith(ctx, live)
@@ -86,7 +86,12 @@ func (f *future) usersIn(ctx context.Context, namespace string) ([]user, error) 
 
 // usersAfter returns what an object of the chart stands for once the deployer has pruned.
 func (f *future) usersAfter(w write) []user {
-	if w.Hook != nil && !w.Hook.FiresOn(record.PreUpgrade, record.PostInstall, record.PostUpgrade) {
+	_, late := f.Result.Events()
+	events := []string{late}
+	if f.Operation != snag.Uninstalling {
+		events = append(events, record.PreUpgrade, record.PostInstall, record.PostUpgrade)
+	}
+	if w.Hook != nil && !w.Hook.FiresOn(events...) {
 		return nil // it has run by then, and no upgrade runs it again
 	}
 	if w.Hook == nil && workload.Finished(w.Live) {

@@ -26,14 +26,16 @@ func (p *planner) rebase(ctx context.Context) error {
 	}
 	// The baseline gets the new shape too, since Helm removes only what it finds there.
 	text, err := p.editedBaseline(edits)
-	if err == nil {
-		text, err = p.reshaped(text, reshapes)
-	}
-	for _, repair := range round {
-		err = cmp.Or(err, p.recordWayBack(ctx, repair))
-	}
 	if err != nil {
 		return err
+	}
+	if text, err = p.reshaped(text, reshapes); err != nil {
+		return err
+	}
+	for _, repair := range round {
+		if err := p.recordWayBack(ctx, repair); err != nil {
+			return err
+		}
 	}
 	baseline := p.History.Baseline()
 	if len(edits) == 0 && (baseline == nil || p.sameManifest(baseline.Payload.Manifest, text)) {

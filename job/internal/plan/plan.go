@@ -44,6 +44,10 @@ type Plan struct {
 	// Chart and Upgrade are set if the plan got as far as a rehearsal.
 	Chart   string
 	Upgrade *snag.Upgrade
+	// Revision is the one that a rollback goes to.
+	Revision int
+	// Marked are the objects that an uninstall leaves behind with a mark of unsnag's.
+	Marked []snag.Ref
 }
 
 // First returns the first finding with a status, or nil.
@@ -85,7 +89,10 @@ func (p *planner) planUpgrade(ctx context.Context) error {
 		if cluster.Refused(err, cluster.Forbidden) {
 			return p.allMissingPermissions(ctx, cluster.RefusalOf(err).Rule)
 		}
-		if err != nil || p.has(snag.StatusWaiting) {
+		if errors.Is(err, errNothingToDo) {
+			return nil
+		}
+		if err != nil || p.has(snag.StatusWaiting) || p.hopeless() {
 			return err
 		}
 		p.followRecordedNamespace()
@@ -150,9 +157,11 @@ func (p *planner) close(ctx context.Context) error {
 func (p *planner) allMissingPermissions(ctx context.Context, refused snag.Rule) error {
 	forRecords := p.Store.Resource.Rule(p.Release.StorageNamespace, "get", "list", "create", "update", "delete")
 	rules := []snag.Rule{refused, forRecords}
-	_, err := p.Rehearser.Rehearse(ctx, p.Store, &record.History{})
-	if missing, ok := errors.AsType[*snag.PermissionError](err); ok {
-		rules = append(rules, missing.Rules...)
+	if !p.Operation.FromRecord() {
+		_, err := p.Rehearser.Rehearse(ctx, p.Store, &record.History{})
+		if missing, ok := errors.AsType[*snag.PermissionError](err); ok {
+			rules = append(rules, missing.Rules...)
+		}
 	}
 	if err := p.World.Require(ctx, rules); err != nil {
 		return err

@@ -141,10 +141,10 @@ func (p *planner) finish(ctx context.Context, failure error) (*Plan, error) {
 	failure = cmp.Or(failure, p.driver.ReportBlindSpots(ctx))
 	made := &Plan{
 		Findings: slices.Concat(p.lasting, p.current), Repairs: protectionsFirst(deletesLast(p.repairs)),
-		Records: p.Store.Versions(), Gated: p.gated, Upgrade: p.summary,
+		Records: p.Store.Versions(), Gated: p.gated, Upgrade: p.summary, Revision: p.Revision,
 	}
 	if p.Result != nil {
-		made.Chart = p.Result.Chart
+		made.Chart, made.Marked = p.Result.Chart, p.marked()
 	}
 	return made, failure
 }

@@ -63,7 +63,7 @@ func (glance) Add(context.Context, snag.Finding) error { return errNotSound }
 func (glance) Halts(context.Context, diagnose.Phase) (bool, error) { return false, nil }
 
 func (p *planner) checkStorage(ctx context.Context) error {
-	history, err := p.Store.History(ctx)
+	history, err := p.readHistory(ctx)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func (p *planner) recordWayBack(ctx context.Context, cause *snag.Repair) error {
 	if err != nil || text == good.Payload.Manifest {
 		return err
 	}
-	repair, err := p.Store.WayBack(p.History, text)
+	repair, err := p.Store.WayBack(ctx, p.History, text)
 	if err != nil {
 		return err
 	}

@@ -26,15 +26,22 @@ func (s *Store) Rebase(
 	if baseline != nil {
 		draft, method = baseline.Payload.Edit().WithChart(), last.Payload.ApplyMethod
 	}
-	revision := history.NextRevision()
-	draft.AsOurs(revision, "baseline for the next upgrade, never deployed", s.world.Now())
+	steps, err := s.standIn(ctx, history)
+	if err != nil {
+		return nil, err
+	}
+	revision, operation := history.NextRevision()+len(steps), s.Operation.Name()
+	draft.AsOurs(revision, baselinePurpose+operation+", never deployed", s.world.Now())
 	draft.WithManifest(manifest).WithApplyMethod(method)
 	create, err := s.Create(revision, draft, last)
 	if err != nil {
 		return nil, err
 	}
-	summary := fmt.Sprintf("append revision %d as the baseline for the upgrade", revision)
-	repair := &snag.Repair{Summary: summary, Steps: []snag.Step{create}}
+	summary := fmt.Sprintf("append revision %d as the baseline for the %s", revision, operation)
+	repair := &snag.Repair{Summary: summary, Steps: append(steps, create)}
+	if s.Operation.FromRecord() {
+		return repair, supersedeCopied(baseline, repair)
+	}
 	if err := supersedeAll(history, repair); err != nil {
 		return nil, err
 	}
@@ -49,6 +56,17 @@ func (s *Store) Rebase(
 
 func isBookkeeping(stored *Record) bool {
 	return stored != nil && stored.Payload.Ours() && !stored.Payload.WayBack()
+}
+
+// supersedeCopied is for an operation that goes by the newest record anyway. If that never runs, an upgrade must not
+// take its baseline, and the values that it reuses, from the copy of a failed revision.
+func supersedeCopied(copied *Record, repair *snag.Repair) error {
+	if copied == nil || copied.Status() != Deployed {
+		return nil
+	}
+	step, err := copied.SetStatus(Superseded)
+	repair.Steps = append(repair.Steps, step)
+	return err
 }
 
 func supersedeAll(history *History, repair *snag.Repair) error {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
 // History is a release's records, oldest first. Those that cannot affect the next upgrade are not loaded.
@@ -12,6 +13,9 @@ type History struct {
 	Records []*Record
 	// Copies carry the release's labels under another name, such as a backup. Helm counts them as revisions.
 	Copies []*Record
+
+	operation snag.Operation
+	target    int
 }
 
 // newest returns the highest record that passes the test, or nil.
@@ -47,6 +51,9 @@ func (h *History) LastByName() *Record {
 
 // Installs reports whether the next operation is an install.
 func (h *History) Installs() bool {
+	if h.operation != snag.Upgrading {
+		return h.operation == snag.Installing
+	}
 	last := h.Last()
 	return last == nil || last.Status() == Uninstalled
 }
@@ -57,15 +64,20 @@ func (h *History) Deployed() []*Record {
 	return slices.DeleteFunc(slices.Clone(h.Records), notDeployed)
 }
 
-// Baseline returns the record that Helm diffs against and takes reused values from, or nil for an install.
+// Baseline returns the record that Helm diffs against and takes reused values from. It is nil for an install, and
+// for the uninstall of a release that is uninstalled.
 func (h *History) Baseline() *Record {
-	if h.Installs() {
+	last := h.Last()
+	if h.Installs() || last == nil {
 		return nil
 	}
-	if deployed := h.Deployed(); len(deployed) > 0 {
+	if h.operation == snag.Uninstalling && last.Status() == Uninstalled {
+		return nil
+	}
+	if deployed := h.Deployed(); len(deployed) > 0 && !h.operation.FromRecord() {
 		return deployed[len(deployed)-1]
 	}
-	return h.Last()
+	return last
 }
 
 // LastGood returns the newest revision that succeeded since the release was last uninstalled, or nil.

@@ -2,12 +2,17 @@ package record
 
 import "slices"
 
-// The events of an install and an upgrade.
+// The events of the operations.
 const (
 	PreInstall  = "pre-install"
 	PostInstall = "post-install"
 	PreUpgrade  = "pre-upgrade"
 	PostUpgrade = "post-upgrade"
+
+	PreRollback  = "pre-rollback"
+	PostRollback = "post-rollback"
+	PreDelete    = "pre-delete"
+	PostDelete   = "post-delete"
 )
 
 // Hook is a stored or rendered hook.

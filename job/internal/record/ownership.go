@@ -2,6 +2,7 @@ package record
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -51,6 +52,28 @@ func Owned(obj fields.Object, release snag.Release) bool {
 
 // Kept reports whether an upgrade that drops the live object leaves it in place.
 func Kept(obj fields.Object) bool { return ResourcePolicy.Text(obj) == Keep }
+
+// SaysKeep is Kept in any spelling, as an uninstall reads the annotation.
+func SaysKeep(obj fields.Object) bool {
+	return strings.EqualFold(strings.TrimSpace(ResourcePolicy.Text(obj)), Keep)
+}
+
+// Skipped reports whether an uninstall passes over a stored document, which it does for any policy, even an empty one.
+func Skipped(doc fields.Object) bool {
+	_, annotated := fields.Annotations.Map(doc)[ResourcePolicy.Last()]
+	return annotated
+}
+
+// KeptOnPurpose reports whether an object's keep annotation is any other than the one from its adoption.
+func KeptOnPurpose(live fields.Object) bool {
+	if !Kept(live) {
+		return false
+	}
+	// The adoption wrote both annotations at once, so whoever holds only one has set it since.
+	setBy := fields.OwnersOf(live).Holding(ResourcePolicy)
+	byOther := len(setBy.Holding(Origin)) < len(setBy)
+	return byOther || Origin.Text(live) != Adopted
+}
 
 // ByHelm reports whether an entry of managedFields is that of Helm, on the command line or inside Flux.
 func ByHelm(owner fields.Owner) bool {

@@ -26,12 +26,13 @@ var ErrTooLarge = fmt.Errorf("it unpacks to more than %d MiB, which is unsnag's 
 
 // The statuses of a revision.
 const (
-	Deployed       = "deployed"
-	Failed         = "failed"
-	PendingInstall = "pending-install"
-	Superseded     = "superseded"
-	Uninstalled    = "uninstalled"
-	Uninstalling   = "uninstalling"
+	Deployed        = "deployed"
+	Failed          = "failed"
+	PendingInstall  = "pending-install"
+	PendingRollback = "pending-rollback"
+	Superseded      = "superseded"
+	Uninstalled     = "uninstalled"
+	Uninstalling    = "uninstalling"
 )
 
 // ServerSide is the apply method of a release that uses server-side apply.
@@ -76,7 +77,7 @@ type ChartMetadata struct {
 
 // Pending reports whether the status is that of an operation under way.
 func Pending(status string) bool {
-	return slices.Contains([]string{PendingInstall, "pending-upgrade", "pending-rollback"}, status)
+	return slices.Contains([]string{PendingInstall, "pending-upgrade", PendingRollback}, status)
 }
 
 // Ended reports whether the status is one that an operation leaves when it is over.
@@ -162,6 +163,14 @@ func (p *Payload) Succeeded() bool {
 	bookkeeping := p.Ours() && !p.WayBack()
 	return !unfinished && !failed && !bookkeeping
 }
+
+// WasUninstalled reports whether the revision is the one that an uninstall went by.
+func (p *Payload) WasUninstalled() bool {
+	return p.Info.Status == Uninstalled || p.Info.Status == Uninstalling
+}
+
+// RolledBack reports whether a rollback has made the revision.
+func (p *Payload) RolledBack() bool { return strings.HasPrefix(p.Info.Description, "Rollback to ") }
 
 // Ours reports whether unsnag made this revision.
 func (p *Payload) Ours() bool { return strings.HasPrefix(p.Info.Description, ourDescription) }

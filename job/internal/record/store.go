@@ -36,7 +36,10 @@ func Driver(name string) (cluster.Resource, error) {
 type Store struct {
 	Resource cluster.Resource
 	Release  snag.Release
+	// Operation decides which records matter, and which of them is the baseline.
+	Operation snag.Operation
 
+	target   int
 	world    *world.World
 	listed   map[string]fields.Object
 	complete bool
@@ -138,10 +141,10 @@ func (s *Store) History(ctx context.Context) (*History, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	// Records that lost their labels are found only by listing the whole namespace, which a healthy release is spared.
+	// Records that lost their labels are found only by listing the whole namespace, which a healthy upgrade is spared.
 	last := history.Last()
 	looksHealthy := hidden == nil && last != nil && last.Status() == Deployed
-	if !s.complete && !looksHealthy {
+	if !s.complete && (!looksHealthy || s.Operation.FromRecord()) {
 		s.complete = true
 		if hidden != nil {
 			s.note([]fields.Object{hidden})
@@ -167,7 +170,7 @@ func (s *Store) assemble() *History {
 			objects[key.Name], _ = s.world.Planned(key)
 		}
 	}
-	history := &History{}
+	history := &History{operation: s.Operation, target: s.target}
 	for name, obj := range objects {
 		switch release, revision := ParseName(name); {
 		case obj == nil:
@@ -192,7 +195,11 @@ func (s *Store) loadRelevant(ctx context.Context, history *History) error {
 		status := record.Label("status")
 		labelsMatter := status == Deployed || !s.labelled(record.Object)
 		nameMatters := record == byName && status != Superseded
-		if isNewest || labelsMatter || nameMatters {
+		// An uninstall would leave behind a record that Helm cannot read.
+		isPurged := s.Operation == snag.Uninstalling && len(history.Records)-at <= mostLoaded
+		operationNeeds := isPurged || record.Revision == s.target
+		anyOperationNeeds := isNewest || labelsMatter || nameMatters
+		if anyOperationNeeds || operationNeeds {
 			group.Go(func() error { return s.Load(ctx, record) })
 		}
 	}

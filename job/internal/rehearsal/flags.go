@@ -1,6 +1,10 @@
 package rehearsal
 
-import "time"
+import (
+	"time"
+
+	"github.com/unsnag/unsnag/job/internal/snag"
+)
 
 // Flags are the options of the real upgrade that bear on its rehearsal.
 type Flags struct {
@@ -22,4 +26,30 @@ type Flags struct {
 	SkipSchemaValidation bool
 	TakeOwnership        bool
 	Timeout              time.Duration
+
+	// Replace is install's.
+	Replace bool
+	// The rest is uninstall's. Cascade is background, foreground or orphan; empty means background.
+	Cascade        string
+	IgnoreNotFound bool
+	KeepHistory    bool
+}
+
+// For returns the flags that an operation has, of a set that may serve several.
+func (f Flags) For(operation snag.Operation) Flags {
+	switch operation {
+	case snag.RollingBack:
+		return Flags{
+			Force: f.Force, ForceConflicts: f.ForceConflicts, ServerSide: f.ServerSide,
+			HistoryMax: f.HistoryMax, NoHooks: f.NoHooks, Timeout: f.Timeout,
+		}
+	case snag.Uninstalling:
+		return Flags{
+			Cascade: f.Cascade, IgnoreNotFound: f.IgnoreNotFound, KeepHistory: f.KeepHistory,
+			NoHooks: f.NoHooks, Timeout: f.Timeout,
+		}
+	default:
+		f.Cascade, f.IgnoreNotFound, f.KeepHistory = "", false, false
+		return f
+	}
 }

@@ -130,7 +130,7 @@ func (r *Rehearser) needs(write *Write) []snag.Rule {
 func (r *Rehearser) untried(write *Write) []snag.Rule {
 	on := func(verbs ...string) []snag.Rule { return []snag.Rule{write.Resource.RuleOn(write.Ref, verbs...)} }
 	switch {
-	case write.Stage == Closing:
+	case write.Stage == Closing && !write.Deletes:
 		return on("update")
 	case write.Stage == Pruning:
 		return on("get", "delete")

@@ -30,7 +30,8 @@ func (r *Rehearser) prunes(ctx context.Context, result *Result, bases []fields.O
 			return nil, err
 		}
 		prunes = append(prunes, &Prune{
-			Ref: object.Ref, Resource: resource, Live: object.Live, Kept: object.Kept, AsksFirst: object.AsksFirst,
+			Ref: object.Ref, Resource: resource, Live: object.Live, Stored: object.Stored,
+			Kept: object.Kept, AsksFirst: object.AsksFirst,
 		})
 	}
 	return prunes, nil
@@ -57,9 +58,16 @@ func (r *Rehearser) droppedFromBaseline(
 		if live == nil && !r.Deployer.Prune.SparesHooks {
 			live = createdByEarlyHook(result, ref.Key())
 		}
-		if live != nil {
-			dropped = append(dropped, deployer.Dropped{Ref: ref, Live: live, Kept: record.Kept(live)})
+		switch {
+		case live == nil:
+		case r.Operation == snag.Uninstalling:
+			dropped = append(dropped, r.uninstalled(base, live))
+		default:
+			dropped = append(dropped, deployer.Dropped{Ref: ref, Live: live, Stored: base, Kept: record.Kept(live)})
 		}
+	}
+	if r.Operation == snag.Uninstalling {
+		r.inUninstallOrder(dropped)
 	}
 	return dropped, nil
 }

@@ -17,7 +17,14 @@ import (
 
 // addRecords adds the writes to the release's storage.
 func (r *Rehearser) addRecords(result *Result, store *record.Store, history *record.History) {
+	if r.Operation == snag.Uninstalling {
+		r.addPurge(result, store, history)
+		return
+	}
 	status, like := "pending-upgrade", history.Last()
+	if r.Operation == snag.RollingBack {
+		status, like = record.PendingRollback, history.Target()
+	}
 	if result.Install {
 		status, like = record.PendingInstall, nil
 	} else {

@@ -27,12 +27,18 @@ import (
 	"github.com/unsnag/unsnag/job/internal/world"
 )
 
-// Upgrade describes the real upgrade.
+// Upgrade describes the real operation, which is an upgrade unless it says otherwise.
 type Upgrade struct {
 	Release  snag.Release
 	Deployer deployer.Profile
 	Flags    Flags
 	Incoming *source.Incoming
+
+	Operation snag.Operation
+	// Revision is the one that a rollback goes to. Until a plan has settled it, 0 stands for the previous one.
+	Revision int
+	// Along names the other releases of the namespace that the same command uninstalls.
+	Along []string
 }
 
 // Rehearser rehearses one upgrade against one world, as often as repairs are planned.
@@ -67,10 +73,11 @@ func New(view *world.World, parser *manifest.Parser, upgrade *Upgrade) *Rehearse
 
 // Rehearse runs the upgrade against the history, which it takes to be free of storage faults.
 func (r *Rehearser) Rehearse(ctx context.Context, store *record.Store, history *record.History) (*Result, error) {
-	result := &Result{Install: history.Installs(), ServerSide: r.serverSide(history), byKey: map[snag.Key]*Change{}}
+	result := r.newResult(history.Installs(), r.serverSide(history))
 	baseline := history.Baseline()
 	wasServerSide := baseline != nil && baseline.Payload.ApplyMethod == record.ServerSide
-	r.migrates = r.Deployer.KeepsRecords() && result.ServerSide && !wasServerSide
+	migrates := !wasServerSide || r.Operation == snag.RollingBack
+	r.migrates = r.Deployer.KeepsRecords() && result.ServerSide && migrates
 
 	// The stored manifest names most of what the chart will, so its objects are read while the templates run.
 	var bases []fields.Object
@@ -79,7 +86,7 @@ func (r *Rehearser) Rehearse(ctx context.Context, store *record.Store, history *
 		if r.idle = nil; baseline != nil {
 			bases, err = r.Documents(ctx, baseline.Payload.Manifest)
 			redact.From(ctx).LearnObjects(bases...)
-			if result.ServerSide {
+			if result.ServerSide && !r.Operation.FromRecord() {
 				group.Go(func() error {
 					r.idle = r.findIdleApplies(ctx, history, len(bases))
 					return nil
@@ -114,14 +121,22 @@ func (r *Rehearser) Rehearse(ctx context.Context, store *record.Store, history *
 	return result, r.requirePermissions(ctx, result)
 }
 
+func (r *Rehearser) newResult(install, serverSide bool) *Result {
+	return &Result{Operation: r.Operation, Install: install, ServerSide: serverSide, byKey: map[snag.Key]*Change{}}
+}
+
 func (r *Rehearser) serverSide(history *record.History) bool {
 	switch usual := r.Deployer.Apply.ServerSide; {
+	case r.Operation == snag.Uninstalling:
+		return usual != deployer.Never // for its hooks, whatever the records say
 	case usual == deployer.Never || r.Flags.ServerSide == "false":
 		return false
 	case r.Flags.ServerSide == "true":
 		return true
 	case usual == deployer.OnRequest:
 		return false
+	case r.Operation == snag.RollingBack:
+		return history.Target().Payload.ApplyMethod == record.ServerSide
 	default:
 		return history.Installs() || history.Last().Payload.ApplyMethod == record.ServerSide
 	}
@@ -139,7 +154,7 @@ func (r *Rehearser) flagError(result *Result) string {
 	exists := func(change *Change) bool { return change.Live != nil }
 	patches := !result.Install || slices.ContainsFunc(result.Changes, exists)
 	switch {
-	case !r.Deployer.Apply.RejectsMixedFlags || !patches:
+	case !r.Deployer.Apply.RejectsMixedFlags || !patches || r.Operation == snag.Uninstalling:
 		return ""
 	case result.ServerSide && r.Flags.Force:
 		return "invalid operation: cannot use server-side apply and force replace together"

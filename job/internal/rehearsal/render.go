@@ -30,11 +30,13 @@ type renderRequest struct {
 	oldDefaults bool
 	// minorOnly says that templates see the server's version without its patch level.
 	minorOnly bool
+	// stored is the record that stands in for a chart.
+	stored *record.Payload
 }
 
 // InstallsCRDs reports whether the deployer creates the missing CRDs of crds/ itself.
 func (r *Rehearser) InstallsCRDs(install bool) bool {
-	if r.Flags.SkipCRDs || !r.Deployer.ReadsCRDFolder() {
+	if r.Flags.SkipCRDs || !r.Deployer.ReadsCRDFolder() || r.Operation.FromRecord() {
 		return false
 	}
 	return install || r.Deployer.CRDs != deployer.OnInstall
@@ -48,6 +50,9 @@ func (r *Rehearser) render(ctx context.Context, history *record.History, serverS
 		if baseline.Payload.Chart != nil && request.oldDefaults {
 			request.chartValues = string(baseline.Payload.Chart.Values)
 		}
+	}
+	if stored := r.sourceRecord(history); stored != nil {
+		request.stored = stored.Payload
 	}
 	if r.rendering == nil && r.InstallsCRDs(request.install) {
 		if err := r.expectInstalledCRDs(ctx); err != nil {
@@ -135,7 +140,8 @@ func (r *Rehearser) renderOnly(ctx context.Context, request renderRequest) (*Res
 	if rendering.Err != nil {
 		return nil, r.invalid(ctx, rendering.Err)
 	}
-	result := &Result{Rendering: rendering, Install: request.install, byKey: map[snag.Key]*Change{}}
+	result := r.newResult(request.install, false)
+	result.Rendering = rendering
 	return result, r.readChart(ctx, result)
 }
 

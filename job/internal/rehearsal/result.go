@@ -17,6 +17,7 @@ import (
 type Result struct {
 	*Rendering
 
+	Operation  snag.Operation
 	Install    bool
 	ServerSide bool
 	// Changes are the chart's objects, in the deployer's order.
@@ -40,6 +41,8 @@ type Result struct {
 	// setup are the writes that come before the record, and closing is the record's last update.
 	setup   []*Change
 	closing *Change
+	// purged are the deletes of records that end an uninstall.
+	purged []*Change
 }
 
 // Mentions reports whether the chart has the object, as an ordinary one or as a hook, or drops it.
@@ -62,10 +65,16 @@ func (r *Result) Hook(key snag.Key) *Change {
 
 // Events returns the hook events of this operation: the one before its objects, and the one after.
 func (r *Result) Events() (before, after string) {
-	if r.Install {
+	switch {
+	case r.Operation == snag.RollingBack:
+		return record.PreRollback, record.PostRollback
+	case r.Operation == snag.Uninstalling:
+		return record.PreDelete, record.PostDelete
+	case r.Install:
 		return record.PreInstall, record.PostInstall
+	default:
+		return record.PreUpgrade, record.PostUpgrade
 	}
-	return record.PreUpgrade, record.PostUpgrade
 }
 
 // FiresEarly reports whether the change is a hook that Helm creates before any object of the chart.
@@ -163,7 +172,9 @@ type Prune struct {
 	Ref      snag.Ref
 	Resource cluster.Resource
 	Live     fields.Object
-	Kept     bool
+	// Stored is its document in the baseline, for a deployer that has records.
+	Stored fields.Object
+	Kept   bool
 	// AsksFirst says that the deployer waits for a person to confirm the deletion.
 	AsksFirst bool
 }

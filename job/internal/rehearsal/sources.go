@@ -11,9 +11,11 @@ import (
 
 // renderOnce renders every chart of the operation. It puts a failure of one into the rendering's Err, unmasked.
 func (r *Rehearser) renderOnce(ctx context.Context, request renderRequest, suppose supposition) (*Rendering, error) {
+	if r.Operation.FromRecord() {
+		return r.renderStored(ctx, request), nil
+	}
 	if r.Incoming.Path == "" {
-		none := func() ([]take, error) { return nil, nil }
-		return &Rendering{Manifest: r.Incoming.Rendered, request: request, others: none}, nil
+		return &Rendering{Manifest: r.Incoming.Rendered, request: request, others: noOtherTakes}, nil
 	}
 	rendering, err := r.renderChart(ctx, request, suppose)
 	for _, other := range r.others {

@@ -21,7 +21,7 @@ const (
 	Objects
 	Pruning
 	LateHooks
-	// Closing is the update that marks the record deployed.
+	// Closing is the update that marks the record deployed, or an uninstall's deletes of the records.
 	Closing
 )
 
@@ -142,6 +142,7 @@ func (r *Rehearser) arrange(result *Result) *Timeline {
 	t.addPrunes(result)
 	t.addHooks(LateHooks, firing(result, late))
 	t.add(Closing, result.closing)
+	t.add(Closing, result.purged...)
 	return t
 }
 

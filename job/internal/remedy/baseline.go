@@ -14,6 +14,9 @@ func CanRebase(p *diagnose.Pass) bool {
 	if p.Deployer.Tracker != nil {
 		return true
 	}
+	if p.Operation == snag.Installing {
+		return false
+	}
 	return p.Deployer.EditableRecords() && (!p.Result.Install || !p.Result.TellsInstall)
 }
 
@@ -33,6 +36,11 @@ func Spare(p *diagnose.Pass, live fields.Object) *snag.Repair {
 // Keep returns the repair that marks an object as one which the deployer must not prune.
 func Keep(p *diagnose.Pass, live fields.Object) *snag.Repair {
 	how := "annotate it with helm.sh/resource-policy=keep"
+	if prune := p.Result.Prune(snag.RefOf(live).Key()); prune != nil && p.Operation == snag.Uninstalling {
+		doc := prune.Stored.DeepCopy()
+		record.ResourcePolicy.Set(doc, record.Keep)
+		return Rebase(how, prune.Ref, doc) // an uninstall reads it there
+	}
 	step := snag.Patch(live, func(after fields.Object) {
 		if p.Deployer.Tracker != nil {
 			how = p.Deployer.Tracker.Keep(after)

@@ -56,7 +56,7 @@ func (w window) closed(expired *coordinationv1.Lease) window {
 }
 
 func (w window) covers(pending *record.Record) bool {
-	isOurRollback := pending.Revision == w.Revision+1 && pending.Status() == "pending-rollback"
+	isOurRollback := pending.Revision == w.Revision+1 && pending.Status() == record.PendingRollback
 	ours := pending.Revision == w.Revision || isOurRollback
 	if !ours || w.Until.IsZero() {
 		return false

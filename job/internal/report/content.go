@@ -196,15 +196,20 @@ func operation(r *snag.Report) string {
 	switch {
 	case r.Deployer == snag.ArgoCD:
 		return "sync"
+	case r.Operation == snag.RollingBack && r.Revision != 0:
+		return fmt.Sprintf("rollback to revision %d", r.Revision)
 	case r.Upgrade != nil && r.Upgrade.Install:
 		return "install"
 	default:
-		return "upgrade"
+		return r.Operation.Name()
 	}
 }
 
 func upgradeSummary(r *snag.Report) string {
 	up := r.Upgrade
+	if r.Operation == snag.Uninstalling {
+		return fmt.Sprintf("The uninstall: %d to delete", len(up.Delete))
+	}
 	return fmt.Sprintf("The %s: %d to create, %d to change, %d to delete, %d unchanged",
 		operation(r), len(up.Create), len(up.Change), len(up.Delete), up.Unchanged)
 }

@@ -26,7 +26,7 @@ func Log(log *zerolog.Logger, r *snag.Report) {
 		logFinding(log, finding)
 	}
 	event := log.WithLevel(outcomeLevel(r.Outcome)).Str("event", EventOutcome).
-		Str("outcome", string(r.Outcome)).Int("exitCode", r.Outcome.ExitCode())
+		Str("outcome", string(r.Outcome)).Int("exitCode", r.ExitCode())
 	counts := zerolog.Dict()
 	for _, status := range statuses {
 		counts.Int(string(status), r.Count(status))
@@ -36,6 +36,7 @@ func Log(log *zerolog.Logger, r *snag.Report) {
 	optional(event, "deployer", string(r.Deployer))
 	optional(event, "chart", r.Chart)
 	optional(event, "undo", r.Undo)
+	logOperation(event, r)
 	if len(r.MissingPermissions) > 0 {
 		event.Interface("missingPermissions", r.MissingPermissions)
 	}
@@ -54,6 +55,19 @@ func Log(log *zerolog.Logger, r *snag.Report) {
 			Int("delete", len(up.Delete)).Int("unchanged", up.Unchanged).Array("deletes", deleted))
 	}
 	event.Msg(verdict(r))
+}
+
+func logOperation(event *zerolog.Event, r *snag.Report) {
+	optional(event, "operation", string(r.Operation))
+	if r.Revision != 0 {
+		event.Int("revision", r.Revision)
+	}
+	if r.Helm != nil {
+		event.Interface("helm", r.Helm)
+	}
+	if len(r.Next) > 0 {
+		event.Interface("next", r.Next)
+	}
 }
 
 func logFinding(log *zerolog.Logger, finding snag.Finding) {

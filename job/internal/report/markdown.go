@@ -51,6 +51,9 @@ func markdownReport(r *snag.Report) string {
 			paragraph(fenced("diff", lines))
 		}
 	}
+	for _, next := range r.Next {
+		paragraph(inline(next.Purpose) + ": " + code(next.Command))
+	}
 	if r.Undo != "" {
 		paragraph("To undo: " + code(r.Undo))
 	}

@@ -18,6 +18,9 @@ func Summary(r *snag.Report) string {
 	if flag := consentFlag(r); flag != "" {
 		lines = append(lines, "needs "+shorten(flag, maxValue))
 	}
+	for _, next := range r.Next {
+		lines = append(lines, next.Purpose+": "+next.Command)
+	}
 	if r.Undo != "" {
 		lines = append(lines, "undo: "+r.Undo)
 	}

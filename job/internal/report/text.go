@@ -23,6 +23,7 @@ var outcomeInks = map[snag.Outcome]ink{
 	snag.Blocked:    red,
 	snag.Invalid:    red,
 	snag.Failed:     red,
+	snag.HelmFailed: red,
 }
 
 func textReport(r *snag.Report, style Style) string {
@@ -113,5 +114,8 @@ func (p *page) ending(r *snag.Report) {
 		}
 	}
 	command("To consent, having read the risks, add:", consentFlag(r))
+	for _, next := range r.Next {
+		command(next.Purpose+":", next.Command)
+	}
 	command("To undo:", r.Undo)
 }

@@ -20,10 +20,10 @@ func verdict(r *snag.Report) string {
 		return scanVerdict(r)
 	case r.Command == "undo":
 		return undoVerdict(r)
-	case r.Outcome == snag.Blocked && r.Deployer == snag.ArgoCD:
-		return faults(snag.StatusBlocked) + " would make the sync fail or lose data"
+	case r.Outcome == snag.HelmFailed:
+		return helmVerdict(r)
 	case r.Outcome == snag.Blocked:
-		return faults(snag.StatusBlocked) + " would make the upgrade fail or lose data"
+		return faults(snag.StatusBlocked) + " would make the " + operation(r) + " fail or lose data"
 	case r.Outcome == snag.Repairable:
 		return "unsnag fix can repair " + faults(snag.StatusRepairable) + "; nothing was changed"
 	case r.Command == "run" && r.Outcome == snag.Repaired:
@@ -42,6 +42,14 @@ func goAhead(r *snag.Report) string {
 	text := "the " + operation(r) + " can go ahead"
 	if warnings := r.Count(snag.StatusWarning); warnings > 0 {
 		text += ", with " + plural(warnings, "warning")
+	}
+	return text
+}
+
+func helmVerdict(r *snag.Report) string {
+	text := fmt.Sprintf("Helm failed with exit code %d", r.ExitCode())
+	if r.Helm != nil && r.Helm.Message != "" {
+		text += ". " + r.Helm.Message
 	}
 	return text
 }

@@ -17,6 +17,8 @@ const (
 	Invalid    Outcome = "invalid"
 	Blocked    Outcome = "blocked"
 	Busy       Outcome = "busy"
+	// HelmFailed is for a run whose Helm has failed. The exit code is then Helm's.
+	HelmFailed Outcome = "helm-failed"
 )
 
 // ExitCode returns the process exit code for the outcome.
@@ -45,13 +47,20 @@ type Report struct {
 	Namespace string   `json:"namespace,omitempty"`
 	Deployer  Deployer `json:"deployer,omitempty"`
 	Chart     string   `json:"chart,omitempty"`
-	Outcome   Outcome  `json:"outcome"`
-	Error     string   `json:"error,omitempty"`
+	// Operation is set unless that is an upgrade, and Revision is the one that a rollback goes to.
+	Operation Operation `json:"operation,omitempty"`
+	Revision  int       `json:"revision,omitempty"`
+	Outcome   Outcome   `json:"outcome"`
+	Error     string    `json:"error,omitempty"`
 	// MissingPermissions are the rules that the job lacks.
 	MissingPermissions []Rule    `json:"missingPermissions,omitempty"`
 	Findings           []Finding `json:"findings"`
 	// Upgrade is what the deployer will do, by the last rehearsal.
 	Upgrade *Upgrade `json:"upgrade,omitempty"`
+	// Helm is set once run has started Helm.
+	Helm *HelmRun `json:"helm,omitempty"`
+	// Next are commands to choose from, where the obvious one would be wrong or has failed.
+	Next []Advice `json:"next,omitempty"`
 	// Undo is the command that puts back what this run changed.
 	Undo string `json:"undo,omitempty"`
 	// Runs are the journalled runs, newest first; undo --list fills it.
@@ -61,6 +70,14 @@ type Report struct {
 	// Requests counts the requests to the API server.
 	Requests int64   `json:"requests"`
 	Seconds  float64 `json:"seconds"`
+}
+
+// ExitCode returns the process exit code, which is Helm's if that has failed.
+func (r *Report) ExitCode() int {
+	if r.Outcome == HelmFailed && r.Helm != nil {
+		return r.Helm.ExitCode
+	}
+	return r.Outcome.ExitCode()
 }
 
 // Upgrade lists what the deployer will do.

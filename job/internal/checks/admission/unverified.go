@@ -62,7 +62,7 @@ func changedVersions(p *diagnose.Pass) {
 			moved = append(moved, c.Ref)
 		}
 	}
-	if len(moved) > 0 && p.Deployer.Prune.DeletesOnVersionChange() == deployer.Unknown {
+	if len(moved) > 0 && p.Deployer.Prune.OnVersionChange.Is(deployer.Unknown) {
 		finding := diagnose.Unverified(snag.Ref{}, "Helm 4.0.0 to 4.1.0 delete an object whose apiVersion changes. "+
 			"Mind which one upgrades "+snag.Names(moved)+".")
 		finding.Remedy = "Give --helm-version, or put that helm on PATH."

@@ -19,10 +19,11 @@ import (
 
 // Missing finds the definitions in crds/ that the cluster lacks and the deployer will not create.
 var Missing = &diagnose.Check{
-	Name:  "missing-crds",
-	Codes: []*snag.Explanation{codeMissing},
-	Phase: diagnose.Groundwork,
-	Needs: deployer.Profile.ReadsCRDFolder,
+	Name:   "missing-crds",
+	Codes:  []*snag.Explanation{codeMissing},
+	Phase:  diagnose.Groundwork,
+	Except: []snag.Operation{snag.Uninstalling},
+	Needs:  deployer.Profile.ReadsCRDFolder,
 	// A template may insist on a CRD that only this repair brings.
 	Unrendered: true,
 	Run:        missing,

@@ -12,11 +12,12 @@ import (
 
 // Moved finds a definition that Helm would prune because it has moved to crds/.
 var Moved = &diagnose.Check{
-	Name:  "moved-crds",
-	Codes: []*snag.Explanation{codeMoved},
-	Phase: diagnose.Objects,
-	Needs: deployer.Profile.ReadsCRDFolder,
-	Prune: moved,
+	Name:   "moved-crds",
+	Codes:  []*snag.Explanation{codeMoved},
+	Phase:  diagnose.Objects,
+	Except: []snag.Operation{snag.Uninstalling},
+	Needs:  deployer.Profile.ReadsCRDFolder,
+	Prune:  moved,
 }
 
 var codeMoved = &snag.Explanation{

@@ -14,12 +14,13 @@ import (
 
 // Stale finds the installed definitions that differ from those in crds/.
 var Stale = &diagnose.Check{
-	Name:  "stale-crds",
-	Codes: []*snag.Explanation{codeStale},
-	Phase: diagnose.Groundwork,
-	After: []string{"missing-crds"},
-	Needs: deployer.Profile.ReadsCRDFolder,
-	Run:   stale,
+	Name:   "stale-crds",
+	Codes:  []*snag.Explanation{codeStale},
+	Phase:  diagnose.Groundwork,
+	Except: []snag.Operation{snag.Uninstalling},
+	After:  []string{"missing-crds"},
+	Needs:  deployer.Profile.ReadsCRDFolder,
+	Run:    stale,
 }
 
 var codeStale = &snag.Explanation{

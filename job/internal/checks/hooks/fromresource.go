@@ -15,12 +15,13 @@ import (
 
 // FromResource finds an object of the release that becomes a hook, and that Helm would prune as a dropped one.
 var FromResource = &diagnose.Check{
-	Name:  "resource-to-hook",
-	Codes: []*snag.Explanation{codeResourceToHook},
-	Phase: diagnose.Objects,
-	After: []string{"lift-keep", "foreign-prunes"},
-	Needs: deployer.Profile.RunsHelmHooks,
-	Prune: fromResource,
+	Name:   "resource-to-hook",
+	Codes:  []*snag.Explanation{codeResourceToHook},
+	Phase:  diagnose.Objects,
+	Except: []snag.Operation{snag.Uninstalling},
+	After:  []string{"lift-keep", "foreign-prunes"},
+	Needs:  deployer.Profile.RunsHelmHooks,
+	Prune:  fromResource,
 }
 
 var codeResourceToHook = &snag.Explanation{
@@ -57,19 +58,20 @@ func mustBeSpared(p *diagnose.Pass, prune *rehearsal.Prune, hook *rehearsal.Chan
 	case hook.Fires && !early:
 		return false // Helm prunes it, and the hook then creates it
 	default:
-		return missedIfPruned(hook)
+		return missedIfPruned(p, hook)
 	}
 }
 
 // missedIfPruned reports whether pruning takes away an object that the hook is meant to leave in place. A test's is
 // made when the test runs, one that is deleted on success goes anyway, and a post-upgrade hook comes after the pruning.
-func missedIfPruned(c *rehearsal.Change) bool {
+func missedIfPruned(p *diagnose.Pass, c *rehearsal.Change) bool {
+	early, late := p.Result.Events()
 	switch hook := c.Hook; {
 	case c.Fires && !hook.Replaces():
 		return true
-	case hook.DeletedOnSuccess(), c.Fires && hook.FiresOn(record.PostUpgrade):
+	case hook.DeletedOnSuccess(), c.Fires && hook.FiresOn(late):
 		return false
 	default:
-		return hook.FiresOn(record.PreInstall, record.PostInstall, record.PreUpgrade, record.PostUpgrade)
+		return hook.FiresOn(early, record.PreInstall, record.PostInstall, record.PreUpgrade, record.PostUpgrade)
 	}
 }

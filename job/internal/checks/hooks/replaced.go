@@ -20,12 +20,13 @@ import (
 
 // InUse finds the hooks that take the place of something which running pods depend on.
 var InUse = &diagnose.Check{
-	Name:  "hooks-in-use",
-	Codes: []*snag.Explanation{codeInUse},
-	Phase: diagnose.Verdict,
-	After: []string{"rejected"},
-	Needs: deployer.Profile.RunsHelmHooks,
-	Hook:  inUse,
+	Name:   "hooks-in-use",
+	Codes:  []*snag.Explanation{codeInUse},
+	Phase:  diagnose.Verdict,
+	Except: []snag.Operation{snag.Uninstalling},
+	After:  []string{"rejected"},
+	Needs:  deployer.Profile.RunsHelmHooks,
+	Hook:   inUse,
 }
 
 var codeInUse = &snag.Explanation{

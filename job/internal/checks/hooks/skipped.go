@@ -15,6 +15,7 @@ var SkippedOnUpgrade = &diagnose.Check{
 	Name:  "install-hooks",
 	Codes: []*snag.Explanation{codeSkipped},
 	Phase: diagnose.Objects,
+	Only:  []snag.Operation{snag.Upgrading},
 	Needs: deployer.Profile.KeepsRecords,
 	Run:   skippedOnUpgrade,
 }

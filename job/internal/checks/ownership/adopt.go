@@ -67,6 +67,9 @@ func adopt(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
 	if p.Flags.TakeOwnership {
 		return secureTaken(ctx, p, c, owner, finding)
 	}
+	if p.Operation == snag.RollingBack {
+		return reportAdoption(ctx, p, c, owner, finding) // Helm would overwrite it unasked, or fail for another reason
+	}
 	finding.HelmError = fmt.Sprintf(
 		"%s %q in namespace %q exists and cannot be imported into the current release: invalid ownership metadata",
 		c.Ref.Kind, c.Ref.Name, c.Ref.Namespace)

@@ -25,11 +25,12 @@ var ProtectAdopted = &diagnose.Check{
 
 // LiftKeep finds the adopted objects that the chart drops, and that unsnag's own keep annotation would leave behind.
 var LiftKeep = &diagnose.Check{
-	Name:  "lift-keep",
-	Codes: []*snag.Explanation{codeAdoptedKeep},
-	Phase: diagnose.Objects,
-	Needs: deployer.Profile.KeepsRecords,
-	Prune: liftKeep,
+	Name:   "lift-keep",
+	Codes:  []*snag.Explanation{codeAdoptedKeep},
+	Phase:  diagnose.Objects,
+	Except: []snag.Operation{snag.Uninstalling},
+	Needs:  deployer.Profile.KeepsRecords,
+	Prune:  liftKeep,
 }
 
 var codeAdoptedKeep = &snag.Explanation{

@@ -34,7 +34,7 @@ var codeChangedVersion = &snag.Explanation{
 }
 
 func changedVersion(_ context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
-	if !c.ChangesVersion() || p.Deployer.Prune.DeletesOnVersionChange() != deployer.Yes {
+	if !c.ChangesVersion() || !p.Deployer.Prune.OnVersionChange.Is(deployer.Yes) {
 		return nil
 	}
 	made := remedy.Rebase("put it into the baseline as "+c.Ref.APIVersion, c.Ref, inVersionOf(c, c.Base))

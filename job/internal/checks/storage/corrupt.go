@@ -81,6 +81,9 @@ func canStay(p *diagnose.Pass, stored *record.Record) bool {
 	if !skipped || isNewest(p, stored) {
 		return false
 	}
+	if p.Operation == snag.Uninstalling && !p.Flags.KeepHistory {
+		return false // Helm would leave it behind
+	}
 	return !p.Deployer.EditableRecords() || !slices.Contains(p.History.Applied(), stored)
 }
 
@@ -145,6 +148,9 @@ func rebuildRecord(ctx context.Context, p *diagnose.Pass, stored *record.Record,
 
 // reusesValues reports whether Helm takes values from a stored revision. It does so unasked when it is given none.
 func reusesValues(p *diagnose.Pass) bool {
+	if p.Operation != snag.Upgrading {
+		return false
+	}
 	if p.Flags.ReuseValues || p.Flags.ResetThenReuseValues {
 		return true
 	}

@@ -13,12 +13,13 @@ import (
 
 // SeveralDeployed finds the old revisions that are still marked deployed.
 var SeveralDeployed = &diagnose.Check{
-	Name:  "several-deployed",
-	Codes: []*snag.Explanation{codeSeveralDeployed},
-	Phase: diagnose.Storage,
-	After: []string{"record-labels"},
-	Needs: deployer.Profile.EditableRecords,
-	Run:   severalDeployed,
+	Name:   "several-deployed",
+	Codes:  []*snag.Explanation{codeSeveralDeployed},
+	Phase:  diagnose.Storage,
+	Except: []snag.Operation{snag.RollingBack, snag.Uninstalling},
+	After:  []string{"record-labels"},
+	Needs:  deployer.Profile.EditableRecords,
+	Run:    severalDeployed,
 }
 
 var codeSeveralDeployed = &snag.Explanation{

@@ -15,6 +15,7 @@ var HistoryOrder = &diagnose.Check{
 	Name:  "history-order",
 	Codes: []*snag.Explanation{codeHistoryOrder},
 	Phase: diagnose.Storage,
+	Only:  []snag.Operation{snag.Upgrading},
 	After: []string{"several-deployed"},
 	Needs: deployer.Profile.EditableRecords,
 	Run:   historyOrder,

@@ -51,8 +51,13 @@ func pendingOperation(ctx context.Context, p *diagnose.Pass) error {
 	if record.Ended(status) || record.Pending(status) && p.Deployer.Records.Unlocks {
 		return nil
 	}
+	if p.Operation == snag.Uninstalling && !record.Pending(status) {
+		return nil // Helm takes up an uninstall that has stopped
+	}
 	finding := diagnose.Finding{Code: codePending, Object: last.Ref()}
-	if record.Pending(status) {
+	if p.Operation != snag.Upgrading {
+		finding.HelmError = "" // only an upgrade refuses to run beside another operation
+	} else if record.Pending(status) {
 		finding.HelmError = errPending
 	} else if len(p.History.Deployed()) == 0 {
 		finding.HelmError = noDeployedReleases(p)
@@ -70,6 +75,9 @@ func pendingOperation(ctx context.Context, p *diagnose.Pass) error {
 		return nil
 	}
 
+	if p.Operation == snag.Uninstalling {
+		return nil // the record goes anyway
+	}
 	step, err := last.Rewrite(last.Payload.Edit().Abandoned(p.Release.Name, status))
 	if err != nil {
 		return err

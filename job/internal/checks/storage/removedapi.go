@@ -39,11 +39,11 @@ var CodeRemovedAPI = &snag.Explanation{
 	Repair: "Rewrites the last good revision and all after it to versions that the server serves, converting the " +
 		"fields where the schema changed, and drops kinds that have no successor. An API that is registered " +
 		"and does not answer is an error, never taken for removed.",
-	Risk: "Older revisions stay as they are, so a rollback to them fails.",
+	Risk: "Older revisions stay as they are, so a rollback to one needs `unsnag fix --rollback`.",
 }
 
 func removedAPIs(ctx context.Context, p *diagnose.Pass) error {
-	needed := []*record.Record{p.History.Baseline()}
+	needed := []*record.Record{p.History.Baseline(), p.History.Target()}
 	if p.Deployer.EditableRecords() && !p.History.Installs() {
 		needed = append(needed, p.History.Applied()...) // for a rollback, and to find what failed revisions left
 	}
@@ -60,7 +60,7 @@ func removedAPIs(ctx context.Context, p *diagnose.Pass) error {
 
 // Modernise reports a record that holds objects in removed APIs, with the repair that rewrites it.
 func Modernise(ctx context.Context, p *diagnose.Pass, stored *record.Record) error {
-	text, changes, err := moderniseManifest(ctx, p, stored.Payload.Manifest)
+	text, changes, err := moderniseManifest(ctx, p, stored, stored.Payload.Manifest)
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func Modernise(ctx context.Context, p *diagnose.Pass, stored *record.Record) err
 	}
 	var hookTexts []string
 	for _, hook := range stored.Payload.Hooks {
-		hookText, hookChanges, err := moderniseManifest(ctx, p, hook.Manifest)
+		hookText, hookChanges, err := moderniseManifest(ctx, p, stored, hook.Manifest)
 		if err != nil {
 			return err
 		}
@@ -106,7 +106,9 @@ func Modernise(ctx context.Context, p *diagnose.Pass, stored *record.Record) err
 }
 
 // moderniseManifest returns the text with every object in a served version or dropped, and a line for each change.
-func moderniseManifest(ctx context.Context, p *diagnose.Pass, text string) (string, []snag.FieldChange, error) {
+func moderniseManifest(
+	ctx context.Context, p *diagnose.Pass, stored *record.Record, text string,
+) (string, []snag.FieldChange, error) {
 	docs, err := p.Parser.Parse(text)
 	if err != nil {
 		return "", nil, err
@@ -117,6 +119,9 @@ func moderniseManifest(ctx context.Context, p *diagnose.Pass, text string) (stri
 		successor, err := inServedVersion(ctx, p, doc)
 		if err != nil {
 			return "", nil, err
+		}
+		if stored == p.History.Target() && mayComeBack(doc, successor, docs) {
+			successor = doc
 		}
 		successors[doc] = successor
 		if successor == doc {
@@ -133,6 +138,17 @@ func moderniseManifest(ctx context.Context, p *diagnose.Pass, text string) (stri
 	}
 	text, err = manifest.Rewrite(docs, func(doc fields.Object) fields.Object { return successors[doc] })
 	return text, changes, err
+}
+
+// mayComeBack reports whether a rollback is to have a custom resource as it was: its CRD is gone, or comes with it.
+func mayComeBack(doc, successor fields.Object, revision []manifest.Doc) bool {
+	gvk := doc.GroupVersionKind()
+	if fields.BuiltIn(gvk) || apiversion.RemovedIn(gvk) != 0 {
+		return false
+	}
+	return successor == nil || slices.ContainsFunc(manifest.Objects(revision), func(crd fields.Object) bool {
+		return snag.RefOf(crd).Is(snag.CRD) && fields.Spec.Child("group").Text(crd) == gvk.Group
+	})
 }
 
 // inServedVersion returns the document itself if it is served, else a converted one, or nil if its kind is gone.

@@ -21,11 +21,12 @@ import (
 
 // UninstallLeftovers finds the objects that an uninstall has missed.
 var UninstallLeftovers = &diagnose.Check{
-	Name:  "uninstall-leftovers",
-	Codes: []*snag.Explanation{codeUninstallLeftovers},
-	Phase: diagnose.Objects,
-	Needs: deployer.Profile.KeepsRecords,
-	Run:   uninstallLeftovers,
+	Name:   "uninstall-leftovers",
+	Codes:  []*snag.Explanation{codeUninstallLeftovers},
+	Phase:  diagnose.Objects,
+	Except: []snag.Operation{snag.RollingBack, snag.Uninstalling},
+	Needs:  deployer.Profile.KeepsRecords,
+	Run:    uninstallLeftovers,
 }
 
 var codeUninstallLeftovers = &snag.Explanation{

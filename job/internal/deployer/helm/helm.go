@@ -24,9 +24,11 @@ func V4(find Finder) deployer.Profile {
 		Name:    snag.Helm4,
 		Manager: snag.Helm4.FieldManager(),
 		Render:  deployer.Render{SDK: 4, CommandLine: 4, ByCommand: true},
-		Apply:   deployer.Apply{ServerSide: deployer.ByDefault, Validates: true, RejectsMixedFlags: true},
+		Apply: deployer.Apply{
+			ServerSide: deployer.ByDefault, Validates: true, RejectsMixedFlags: true, TakesUnlisted: find.since("4.2.0"),
+		},
 		Records: deployer.Records{Kept: true},
-		Prune:   deployer.Prune{OnVersionChange: find.deletesOnVersionChange},
+		Prune:   deployer.Prune{OnVersionChange: find.deletesOnVersionChange, SparesUnowned: find.since("4.3.0")},
 	}
 }
 

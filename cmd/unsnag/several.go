@@ -1,0 +1,57 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/unsnag/unsnag/job"
+)
+
+// configsFor returns a config for each of the releases that one command names.
+func configsFor(config job.Config, releases []string) (configs []job.Config) {
+	for at, release := range releases {
+		config.Release, config.Along = release, slices.Concat(releases[:at], releases[at+1:])
+		configs = append(configs, config)
+	}
+	return configs
+}
+
+// planEach presents every plan. The exit code is that of the first which does not pass.
+func (a *app) planEach(ctx context.Context, configs []job.Config) {
+	exitCode := 0
+	for _, config := range configs {
+		a.present(job.Plan(ctx, config))
+		exitCode = cmp.Or(exitCode, a.exitCode)
+	}
+	a.exitCode = exitCode
+}
+
+// inTurn does the work for one release after the other, and like Helm stops at the first failure. If one of several
+// is blocked, none is touched.
+func (a *app) inTurn(ctx context.Context, configs []job.Config, work func(job.Config) *job.Report) {
+	if len(configs) > 1 && !a.allPass(ctx, configs) {
+		return
+	}
+	for _, config := range configs {
+		if a.present(work(config)); a.exitCode != 0 {
+			return
+		}
+	}
+}
+
+// allPass plans for every release. If some do not pass, it presents those, and the last event is about one of them.
+func (a *app) allPass(ctx context.Context, configs []job.Config) bool {
+	var failing []job.Config
+	for _, config := range configs {
+		if job.Plan(a.silenced(ctx), config).ExitCode() != 0 {
+			config.MaxWait = 0 // it has waited
+			failing = append(failing, config)
+		}
+	}
+	a.planEach(ctx, failing)
+	if len(failing) > 0 && a.exitCode == 0 {
+		return a.allPass(ctx, configs) // the cluster has changed in between
+	}
+	return len(failing) == 0
+}
