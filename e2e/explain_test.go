@@ -15,7 +15,8 @@ const findingCodes = `pending-operation record-corrupt record-labels several-dep
 	leftover-hook hook-rejected unverified interrupted-run still-needed overwritten-value changed-version created-ahead
 	wrong-order webhook-not-ready repair-refused needed-earlier hook-in-use missing-reference pod-refused unschedulable
 	no-endpoints server-warning render-fails hidden-default
-	uninstall-leftovers records-elsewhere needs-restart stuck-rollout`
+	uninstall-leftovers records-elsewhere needs-restart stuck-rollout
+	name-in-use never-ran unlisted-object ignored-keep skipped-object left-behind stranded-finalizer`
 
 func TestExplainKnowsEveryCode(t *testing.T) {
 	t.Parallel()

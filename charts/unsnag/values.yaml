@@ -6,6 +6,10 @@
 mode: helm-hook
 # fix repairs, plan only reports, scan reads the storage of many releases.
 command: fix
+# What follows: upgrade, or with mode job also rollback or uninstall, which take release.name and no chart.
+operation: upgrade
+# The revision that a rollback goes to. 0 is the previous one.
+revision: 0
 # When mode is cronjob.
 schedule: "*/10 * * * *"
 

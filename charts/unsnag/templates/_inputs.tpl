@@ -33,6 +33,8 @@
   "UNSNAG_DEADLINE" (printf "%ds" (int $values.deadlineSeconds))
   "UNSNAG_LOG_LEVEL" $values.logLevel
   "UNSNAG_RELEASE" $values.release.name
+  "UNSNAG_ROLLBACK" (eq (toString $values.operation) "rollback" | ternary (int $values.revision | toString) "")
+  "UNSNAG_UNINSTALL" (eq (toString $values.operation) "uninstall")
   "UNSNAG_CHART" $values.chart.ref
   "UNSNAG_REPO" $values.chart.repo
   "UNSNAG_VERSION" $values.chart.version

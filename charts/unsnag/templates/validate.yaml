@@ -4,7 +4,18 @@
 {{- $helmReleases := list .flux.helmRelease .flux.helmReleaseFrom .flux.rescue | compact | len }}
 {{- $upgrade := or .release.name $charts .values .valuesFrom .valuesFiles }}
 
-{{- if eq .command "scan" }}
+{{- if and .revision (ne (toString .operation) "rollback") }}
+  {{- fail "revision needs operation=rollback" }}
+{{- end }}
+
+{{- if has .operation (list "rollback" "uninstall") }}
+  {{- if or (ne .mode "job") (eq .command "scan") (not .release.name) }}
+    {{- fail "a rollback or an uninstall needs mode=job, command fix or plan, and release.name" }}
+  {{- end }}
+  {{- if or $charts $helmReleases .values .valuesFrom .valuesFiles }}
+    {{- fail "a rollback or an uninstall goes by the stored record: leave chart, values and flux unset" }}
+  {{- end }}
+{{- else if eq .command "scan" }}
   {{- if or $upgrade $helmReleases }}
     {{- fail "command scan takes no release name, chart, values or HelmRelease" }}
   {{- end }}

@@ -23,6 +23,9 @@ type Report struct {
 	Namespace          string    `json:"namespace"`
 	Deployer           string    `json:"deployer"`
 	Chart              string    `json:"chart"`
+	Operation          string    `json:"operation"`
+	Revision           int       `json:"revision"`
+	Next               []Advice  `json:"next"`
 	Outcome            string    `json:"outcome"`
 	Error              string    `json:"error"`
 	MissingPermissions []Rule    `json:"missingPermissions"`
@@ -90,6 +93,18 @@ type Upgrade struct {
 	Delete         []Object `json:"delete"`
 	Unchanged      int      `json:"unchanged"`
 	ManifestDigest string   `json:"manifestDigest"`
+}
+
+// HelmRun is how the Helm that unsnag started has ended.
+type HelmRun struct {
+	ExitCode int    `json:"exitCode"`
+	Status   string `json:"status"`
+}
+
+// Advice is a command to run next.
+type Advice struct {
+	Purpose string `json:"purpose"`
+	Command string `json:"command"`
 }
 
 // Run is one line of undo --list.
