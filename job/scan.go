@@ -24,6 +24,8 @@ const releasesAtOnce = 8
 // ScanOptions say which releases a scan reads, and what it does about them.
 type ScanOptions struct {
 	AllNamespaces bool
+	// Releases, each as RELEASE or NAMESPACE/RELEASE, are the only ones to read. It is an error if one does not exist.
+	Releases []string
 	// Fix makes the repairs that need no chart.
 	Fix bool
 	// KubeVersion, such as 1.34, also asks for the APIs that this version has removed.
@@ -50,9 +52,10 @@ func Scan(ctx context.Context, config Config, options ScanOptions) *Report {
 		}
 		var group errgroup.Group
 		group.SetLimit(releasesAtOnce)
-		err = fleet.Each(ctx, j.client.Reader, func(release snag.Release, records []fields.Object) {
+		start := func(release snag.Release, records []fields.Object) {
 			group.Go(func() error { return s.scan(ctx, release, records) })
-		})
+		}
+		err = eachNamed(ctx, j.client.Reader, fleet, options.Releases, start)
 		err = cmp.Or(err, group.Wait())
 		slices.SortStableFunc(j.report.Findings, func(a, b Finding) int { return cmp.Compare(a.Release, b.Release) })
 		return err

@@ -29,20 +29,21 @@ func (a *app) scanCommand() *cobra.Command {
 	repairs := s.repairFlags()
 	repairs.AddFlag(s.upgradeFlags().Lookup("timeout"))
 	return a.withFlags(&cobra.Command{
-		Use:   "scan [flags]",
-		Short: "Find the storage faults of every release; no chart needed",
+		Use:   "scan [RELEASE...] [flags]",
+		Short: "Find the storage faults of every release, or of those named; no chart needed",
 		Long:  "Report each release that is stuck, corrupt, deployed twice, near the size limit, or holds removed APIs.",
 		Example: `  unsnag scan -A --kube-version 1.34
-  unsnag scan -n shop --fix`,
+  unsnag scan web -n shop --fix`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
-			if err := s.resolve(command.Flags(), args); err != nil {
+			if err := s.resolve(command.Flags(), nil); err != nil {
 				return err
 			}
 			if options.Shard < 0 || options.Shard >= options.Shards {
 				return fmt.Errorf("--shard %d with --shards %d: the shard counts from 0 and must be less than the shards",
 					options.Shard, options.Shards)
 			}
+			options.Releases = args
 			letHeapGrow(scanHeapGrowth)
 			a.present(job.Scan(a.start(command, s), s.config, options))
 			return nil

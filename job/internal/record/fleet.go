@@ -22,21 +22,22 @@ type Fleet struct {
 // Each passes every release to visit with the names and labels of its records. It holds one namespace at a time.
 func (f Fleet) Each(ctx context.Context, client *cluster.Reader, visit func(snag.Release, []fields.Object)) error {
 	if f.Shards <= 1 || f.Namespace != "" {
-		if f.Namespace != "" && !f.holds(f.Namespace) {
+		if f.Namespace != "" && !f.Holds(f.Namespace) {
 			return nil
 		}
 		return f.eachIn(ctx, client, f.Namespace, visit)
 	}
 	namespaces, err := client.List(ctx, cluster.Query{Resource: cluster.Namespaces, MetadataOnly: true})
 	for _, namespace := range namespaces {
-		if err == nil && f.holds(namespace.GetName()) {
+		if err == nil && f.Holds(namespace.GetName()) {
 			err = f.eachIn(ctx, client, namespace.GetName(), visit)
 		}
 	}
 	return err
 }
 
-func (f Fleet) holds(namespace string) bool {
+// Holds reports whether the namespace is in the fleet's shard.
+func (f Fleet) Holds(namespace string) bool {
 	hash := fnv.New32a()
 	_, _ = hash.Write([]byte(namespace)) // a hash takes any bytes
 	return f.Shards <= 1 || int(hash.Sum32()%uint32(f.Shards)) == f.Shard
