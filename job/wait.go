@@ -33,6 +33,9 @@ func (w *waiter) waitFor(ctx context.Context, finding Finding) error {
 	if finding.Object.Kind != "" {
 		what = finding.Object.String() + ": " + what
 	}
+	if finding.Kubectl != "" {
+		what += " To end it: `" + finding.Kubectl + "`"
+	}
 	if w.pauses > 0 && time.Since(w.since) < longestPause {
 		w.waited += time.Since(w.since) // looking takes time too
 	}

@@ -23,12 +23,7 @@ const kubectlVersion = "1.34.3"
 // Kubectl runs kubectl in the namespace as an administrator, with the objects on standard input.
 func Kubectl(s *scene.Scene, objects []*unstructured.Unstructured, args ...string) *scene.Result {
 	s.T.Helper()
-	path, err := exec.LookPath("kubectl")
-	if tools.HasMicromamba() {
-		path, err = tools.Conda(s.T.Context(), "kubernetes-client", kubectlVersion, "kubectl")
-	}
-	s.Must(err)
-	cmd := s.Command(path, args...)
+	cmd := s.Command(KubectlPath(s), args...)
 	cmd.Env = append(cmd.Env, "KUBECONFIG="+namespacedKubeconfig(s), "KUBECACHEDIR="+filepath.Join(s.Plane.Dir, "kubectl-cache"))
 	docs := make([]doc.Doc, len(objects))
 	for i, object := range objects {
@@ -104,4 +99,15 @@ func YAML(s *scene.Scene, fields map[string]any) string {
 	text, err := yaml.Marshal(fields)
 	s.Must(err)
 	return string(text)
+}
+
+// KubectlPath returns the path of a real kubectl.
+func KubectlPath(s *scene.Scene) string {
+	s.T.Helper()
+	path, err := exec.LookPath("kubectl")
+	if tools.HasMicromamba() {
+		path, err = tools.Conda(s.T.Context(), "kubernetes-client", kubectlVersion, "kubectl")
+	}
+	s.Must(err)
+	return path
 }

@@ -46,6 +46,7 @@ type Finding struct {
 	Fields    []FieldChange `json:"fields"`
 	Needs     string        `json:"needs"`
 	Remedy    string        `json:"remedy"`
+	Kubectl   string        `json:"kubectl"`
 	Repair    Repair        `json:"repair"`
 }
 

@@ -40,6 +40,8 @@ type Reader struct {
 	http   *http.Client
 	rest   *rest.RESTClient
 	meter  *meter
+	// kubectlFlags lead kubectl to the same cluster.
+	kubectlFlags []string
 }
 
 // Connect prepares a client. It sends nothing.
@@ -68,26 +70,27 @@ func Connect(options Options) (*Client, error) {
 	}
 	config.UserAgent, config.WarningHandlerWithContext = "unsnag", rest.NoWarnings{}
 	config.ContentConfig = resource.UnstructuredPlusDefaultContentConfig()
-	return newClient(config, namespace, &meter{})
+	return newClient(config, namespace, Reader{meter: &meter{}, kubectlFlags: options.kubectlFlags()})
 }
 
-func newClient(config *rest.Config, namespace string, meter *meter) (*Client, error) {
+// newClient gives the reader a connection of its own.
+func newClient(config *rest.Config, namespace string, reader Reader) (*Client, error) {
 	direct, err := rest.TransportFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("setting up the connection: %w", err)
 	}
-	reader := &Reader{config: config, meter: meter, http: &http.Client{Transport: &retrying{direct, meter}}}
+	reader.config, reader.http = config, &http.Client{Transport: &retrying{direct, reader.meter}}
 	if reader.rest, err = rest.UnversionedRESTClientForConfigAndClient(config, reader.http); err != nil {
 		return nil, fmt.Errorf("setting up the connection: %w", err)
 	}
-	return &Client{Reader: reader, Namespace: namespace}, nil
+	return &Client{Reader: &reader, Namespace: namespace}, nil
 }
 
 // As returns a client that impersonates the user.
 func (c *Client) As(user string) (*Client, error) {
 	config := rest.CopyConfig(c.config)
 	config.Impersonate = rest.ImpersonationConfig{UserName: user}
-	return newClient(config, c.Namespace, c.meter)
+	return newClient(config, c.Namespace, *c.Reader)
 }
 
 // LearnCredentials tells the context's redactor what the client logs in with.

@@ -24,6 +24,7 @@ type Finding struct {
 	HelmError string
 	Fields    []snag.FieldChange
 	Remedy    string
+	Kubectl   string
 	Repair    *snag.Repair
 
 	// Needs is the consent without which the repair is not made.
@@ -85,6 +86,9 @@ func (d *Driver) settle(found Finding) snag.Finding {
 	case !d.granted(found.Needs, found.Object):
 		finding.Status, finding.Needs = found.statusUnrepaired(), found.wanted()
 		finding.Remedy = strings.TrimSpace(fmt.Sprintf("Add --allow %s. %s", finding.Needs, finding.Remedy))
+	}
+	if finding.Status == snag.StatusWaiting {
+		finding.Kubectl = found.Kubectl
 	}
 	return finding
 }

@@ -38,7 +38,7 @@ func (r *Redactor) maskField(key, text, source string) string {
 		// Programs rely on these words, even if a password happens to be one of them.
 		return text
 	case "run", "id", "started", "release", "scannedRelease", "namespace", "objectNamespace", "chart", "undo",
-		"manifestDigest", "apiVersion", "kind", "apiGroup", "resource", "verbs":
+		"manifestDigest", "apiVersion", "kind", "apiGroup", "resource", "verbs", "kubectl":
 		return r.mask(text, identifier)
 	case "name", "object", "deletes", "needs":
 		if plausibleName(text[strings.LastIndex(text, "/")+1:]) {

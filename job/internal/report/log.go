@@ -65,6 +65,7 @@ func logFinding(log *zerolog.Logger, finding snag.Finding) {
 	optional(event, "helmError", finding.HelmError)
 	optional(event, "needs", finding.Needs)
 	optional(event, "remedy", finding.Remedy)
+	optional(event, "kubectl", finding.Kubectl)
 	if len(finding.Fields) > 0 {
 		event.Interface("fields", finding.Fields)
 	}

@@ -107,6 +107,9 @@ func markdownFinding(r *snag.Report, f snag.Finding) string {
 		entry("No undo", repair.Irreversible)
 	}
 	entry("To clear", strings.ReplaceAll(remedy(f), "\n", "; "))
+	if f.Kubectl != "" {
+		block("sh", []string{Printable(f.Kubectl)})
+	}
 	return out.String()
 }
 

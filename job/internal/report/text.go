@@ -80,6 +80,9 @@ func (p *page) finding(r *snag.Report, f snag.Finding) {
 		p.entry("No undo", yellow, repair.Irreversible)
 	}
 	p.entry("To clear", bold, remedy(f))
+	if f.Kubectl != "" {
+		p.labelled("To end it", []string{p.paint(bold, Printable(f.Kubectl))})
+	}
 }
 
 func (p *page) runs(runs []snag.JournalledRun) {

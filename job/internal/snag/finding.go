@@ -35,6 +35,8 @@ type Finding struct {
 	// Remedy is the flag or chart change that clears the finding.
 	Remedy string  `json:"remedy,omitempty"`
 	Repair *Repair `json:"repair,omitempty"`
+	// Kubectl is the command, quoted for a shell, that ends what a waiting finding waits for.
+	Kubectl string `json:"kubectl,omitempty"`
 	// MissingPermissions are the rules without which something stays unverified.
 	MissingPermissions []Rule `json:"missingPermissions,omitempty"`
 }

@@ -63,6 +63,9 @@ func newWorld(reader *cluster.Reader, discover func() (*cluster.APIs, error), fo
 // Now returns the time by the server's clock.
 func (w *World) Now() time.Time { return w.reader.Now() }
 
+// Kubectl returns a command for a shell that has kubectl talk to this cluster.
+func (w *World) Kubectl(args ...string) string { return w.reader.Kubectl(args...) }
+
 // DryRun has the server judge a write without storing it. The server judges against the stored object, not the plan.
 func (w *World) DryRun(ctx context.Context, request cluster.Request) (cluster.Reply, error) {
 	return w.reader.DryRun(ctx, request)

@@ -10,6 +10,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
+	"github.com/unsnag/unsnag/job/internal/remedy"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/workload"
 )
@@ -39,7 +40,7 @@ var codeLeftover = &snag.Explanation{
 	Risk: "The logs of a deleted Job go with it.",
 }
 
-func leftover(_ context.Context, p *diagnose.Pass, hook *rehearsal.Change) error {
+func leftover(ctx context.Context, p *diagnose.Pass, hook *rehearsal.Change) error {
 	// Helm never deletes a CRD that is a hook.
 	replaced := hook.Hook.Replaces() && !hook.Ref.Is(snag.CRD)
 	if hook.Live == nil || replaced {
@@ -70,8 +71,9 @@ func leftover(_ context.Context, p *diagnose.Pass, hook *rehearsal.Change) error
 	case hook.Ref.HoldsData() || !isOwn(p, hook):
 		finding.Remedy = "unsnag will not delete it. Remove it yourself, or give the hook another name."
 	case workload.Running(hook.Live):
-		finding.Status = snag.StatusWaiting
-		finding.Message += " It is still running."
+		if err := remedy.Await(ctx, p, hook.Live, &finding); err != nil {
+			return err
+		}
 	default:
 		remove := snag.Step{Op: snag.OpDelete, Object: hook.Ref, Before: hook.Live, Final: runs}
 		finding.Repair = snag.RepairBy("delete the leftover", remove)

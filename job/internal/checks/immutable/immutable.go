@@ -126,7 +126,9 @@ func recreate(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, change
 		finding.Remedy = fmt.Sprintf("unsnag never recreates a %s. Put the live value in the chart: %s.",
 			c.Ref.Kind, liveValues(finding.Fields))
 	case c.Ref.Is(snag.Job, snag.Pod):
-		deleteFinished(p, c, &finding)
+		if err := deleteFinished(ctx, p, c, &finding); err != nil {
+			return err
+		}
 	default:
 		made, err := replaceObject(ctx, p, c, changed)
 		return report(p, c, changed, made, err)
@@ -220,7 +222,7 @@ func liveValues(changes []snag.FieldChange) string {
 	return snag.List(values)
 }
 
-func deleteFinished(p *diagnose.Pass, c *rehearsal.Change, finding *diagnose.Finding) {
+func deleteFinished(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, finding *diagnose.Finding) error {
 	switch {
 	case !workload.Running(c.Live):
 		remove := snag.Step{Op: snag.OpDelete, Object: c.Ref, Before: c.Live, Final: true}
@@ -230,9 +232,10 @@ func deleteFinished(p *diagnose.Pass, c *rehearsal.Change, finding *diagnose.Fin
 		// A rollback then deletes the new one, and does not run the old one again.
 		remedy.Restate(finding.Repair, p, c.Ref, func(fields.Object) fields.Object { return nil })
 	case c.Ref.Is(snag.Job):
-		finding.Status = snag.StatusWaiting
-		finding.Message += " It is still running, and is deleted only when it has finished."
+		finding.Message += " It is deleted only when it has finished."
+		return remedy.Await(ctx, p, c.Live, finding)
 	default:
 		finding.Remedy = "unsnag deletes no running Pod. Delete it yourself, or run it from a Deployment."
 	}
+	return nil
 }

@@ -110,6 +110,8 @@ func reportAdoption(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, 
 		if last := history.Last(); last != nil && record.Pending(last.Status()) && p.Granted(snag.Takeover, c.Ref) {
 			finding.Status = snag.StatusWaiting
 			finding.Message += " That release has an operation pending."
+			finding.Remedy = fmt.Sprintf("Let it end. If it is dead, run `unsnag scan %s -n %s --fix`.",
+				owner.store.Release.Name, owner.store.Release.StorageNamespace)
 			p.Report(finding)
 			return nil
 		}

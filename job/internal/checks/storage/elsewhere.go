@@ -92,13 +92,13 @@ func reportMove(ctx context.Context, p *diagnose.Pass, former *formerRelease) er
 			p.Release.StorageNamespace, last.Ref().Namespace, snag.Names(former.shared)),
 	}
 	if granted && !record.Ended(last.Status()) {
-		sign, err := signOfLife(ctx, p, last, former.store.Release.Namespace)
+		alive, err := signOfLife(ctx, p, last, former.store.Release.Namespace)
 		if err != nil {
 			return err
 		}
-		if sign != "" {
-			finding.Status, finding.Remedy = snag.StatusWaiting, waitRemedy
-			finding.Message += fmt.Sprintf(" Revision %d there is %s, and %s.", last.Revision, last.Status(), sign)
+		if alive.sign != "" {
+			alive.await(&finding)
+			finding.Message += fmt.Sprintf(" Revision %d there is %s, and %s.", last.Revision, last.Status(), alive.sign)
 			p.Report(finding)
 			return nil
 		}
