@@ -116,6 +116,7 @@ func (j *task) observation(input plan.Input, client *cluster.Client, view *world
 	target := repair.Target{Client: client, Release: input.Release, Driver: input.Driver, Patience: j.config.MaxWait}
 	input.StaleAfter = cmp.Or(j.config.StaleAfter, 2*input.Flags.Timeout+time.Minute)
 	input.KnownDead = target.KnownDead
+	input.Consent = input.Consent.For(input.Release)
 	input.Deployer.Render.Helm = j.rendererOf(input.Deployer)
 	return observation{Input: input, target: target, world: view}
 }

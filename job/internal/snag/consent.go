@@ -36,6 +36,8 @@ func (g Grant) For(ref Ref) string {
 // scoped is one item of --allow or --skip: a word, for every object or for one.
 type scoped struct {
 	word, kind, name string
+	// release, as NAMESPACE/NAME, is the only one that the item is for.
+	release string
 }
 
 func (s scoped) names(ref Ref) bool {
@@ -76,6 +78,8 @@ func parseScoped(flag string, items, words []string) ([]scoped, error) {
 // Consent is what --allow grants.
 type Consent struct {
 	granted []scoped
+	// releases are the names of the release in hand.
+	releases []string
 }
 
 // ParseConsent reads the values of --allow.
@@ -84,20 +88,34 @@ func ParseConsent(items []string) (Consent, error) {
 	for _, grant := range Grants {
 		words = append(words, string(grant))
 	}
-	granted, err := parseScoped("--allow", items, words)
-	return Consent{granted}, err
+	var consent Consent
+	for item := range strings.SplitSeq(strings.Join(items, ","), ",") {
+		release, grant, err := cutRelease(item)
+		if err != nil {
+			return Consent{}, err
+		}
+		granted, err := parseScoped("--allow", []string{grant}, words)
+		if err != nil {
+			return Consent{}, err
+		}
+		for _, entry := range granted {
+			entry.release = release
+			consent.granted = append(consent.granted, entry)
+		}
+	}
+	return consent, nil
 }
 
 // Allows reports whether the grant covers the object.
 func (c Consent) Allows(grant Grant, ref Ref) bool {
-	return slices.ContainsFunc(c.granted, func(s scoped) bool {
+	return c.grants(func(s scoped) bool {
 		return s.covers(string(grant), ref) || grant.inAll() && s.covers(allGrants, ref)
 	})
 }
 
 // Names reports whether the grant was given for this very object, as the riskiest repairs require.
 func (c Consent) Names(grant Grant, ref Ref) bool {
-	return slices.ContainsFunc(c.granted, func(s scoped) bool {
+	return c.grants(func(s scoped) bool {
 		includes := s.word == string(grant) || s.word == allGrants && grant.inAll()
 		return includes && s.names(ref)
 	})
