@@ -222,6 +222,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"flux.rescue={web}":                               "needs mode=cronjob",
 		"flux.rescue={web},flux.helmRelease=web":          "only one of",
 		"command=scan,scan.allNamespaces=true":            "rbac.clusterWide",
+		web + "scan.metricsFile=/tmp/a.prom":              "need command=scan",
 		"command=scan,scan.shards=2":                      "scan.allNamespaces",
 		web + "serviceAccount.name=a,rbac.namespaces={b}": "existing serviceAccount.name",
 	} {

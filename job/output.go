@@ -23,6 +23,8 @@ const (
 	FormatYAML     = report.YAML
 	FormatMarkdown = report.Markdown
 	FormatNone     = report.None
+	// FormatPrometheus is only for the report of a scan.
+	FormatPrometheus = report.Prometheus
 )
 
 // WriteReport prints a report.

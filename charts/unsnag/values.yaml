@@ -57,7 +57,7 @@ values:
 deployer: ""
 # The exact version of the Helm that runs next, such as 4.1.1, which the image cannot ask.
 helmVersion: ""
-# Consent, as for --allow: [recreate=Deployment/web, crds].
+# Consent, as for --allow: [recreate=Deployment/web, crds], or for one release [shop/web:recreate].
 allow: []
 # Finding codes to leave alone, as for --skip.
 skip: []
@@ -109,12 +109,16 @@ flux:
     namespace: flux-system
 
 scan:
+  # The only releases to read, each as NAME or NAMESPACE/NAME. Defaults to all.
+  releases: []
   # Needs rbac.clusterWide or serviceAccount.name.
   allNamespaces: false
   # Makes the repairs that need no chart.
   fix: false
   # Also reports the APIs that this Kubernetes version removes, such as "1.32".
   kubeVersion: ""
+  # A path in one of `volumeMounts` that each scan replaces with its metrics, for the node exporter to read.
+  metricsFile: ""
   # Above 1, an Indexed Job whose pods share out the namespaces. Needs Kubernetes 1.29.
   shards: 1
   # How many shards run at once.

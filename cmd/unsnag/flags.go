@@ -37,7 +37,8 @@ func (s *settings) repairFlags() *pflag.FlagSet {
 	flags.StringVar(&c.HelmVersion, "helm-version", "",
 		"the exact `version` of the Helm that deploys, where there is no binary to ask")
 	flags.StringSliceVar(&c.Allow, "allow", nil,
-		"consent: recreate, takeover, crds, data-loss, all of those, or restart; for one object, recreate=StatefulSet/db")
+		"consent: recreate, takeover, crds, data-loss, all of those, or restart; for one object, recreate=StatefulSet/db; "+
+			"for one release, NAMESPACE/RELEASE:GRANT")
 	flags.StringSliceVar(&c.Skip, "skip", nil, "finding codes to leave alone; for one object, CODE=Kind/name")
 	flags.DurationVar(&c.StaleAfter, "stale-after", 0,
 		"silence after which a pending operation counts as dead; by default twice --timeout plus 1m")
@@ -75,7 +76,8 @@ func (s *settings) gitOpsFlags() *pflag.FlagSet {
 func (s *settings) reportFlags() *pflag.FlagSet {
 	flags := group("Report")
 	flags.VarP(formatFlag(&s.output), "output", "o",
-		"`format` of the report on standard output: text (or table), json, yaml, markdown or none")
+		"`format` of the report on standard output: text (or table), json, yaml, markdown or none; "+
+			"for scan also prometheus")
 	flags.Var(&s.reportFiles, "report-file", "also append the report to a file, as `FORMAT=PATH`; repeatable")
 	flags.StringVar(&s.terminationLog, "termination-log", "/dev/termination-log",
 		"`file` for a short summary, written only if it exists")
@@ -124,5 +126,5 @@ func (s *settings) validate() error {
 	if c.Helm.Force && c.Helm.ForceConflicts {
 		return errors.New("--force (--force-replace) and --force-conflicts exclude each other")
 	}
-	return nil
+	return s.validateFormats()
 }

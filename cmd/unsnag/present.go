@@ -64,6 +64,10 @@ func (a *app) presentAfter(report *job.Report, helmExitCode int) {
 func (a *app) writeFiles(report *job.Report, summary string) error {
 	var problems []error
 	for _, target := range a.settings.reportFiles {
+		if target.format == job.FormatPrometheus {
+			problems = append(problems, replaceMetrics(target.path, report))
+			continue
+		}
 		file, err := os.OpenFile(target.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 		if err == nil {
 			err = errors.Join(job.WriteReport(file, target.format, report, job.Style{}), file.Close())

@@ -25,6 +25,7 @@ func scanFlags(options *job.ScanOptions) *pflag.FlagSet {
 
 func (a *app) scanCommand() *cobra.Command {
 	s := newSettings()
+	s.scans = true
 	var options job.ScanOptions
 	repairs := s.repairFlags()
 	repairs.AddFlag(s.upgradeFlags().Lookup("timeout"))
@@ -33,7 +34,8 @@ func (a *app) scanCommand() *cobra.Command {
 		Short: "Find the storage faults of every release, or of those named; no chart needed",
 		Long:  "Report each release that is stuck, corrupt, deployed twice, near the size limit, or holds removed APIs.",
 		Example: `  unsnag scan -A --kube-version 1.34
-  unsnag scan web -n shop --fix`,
+  unsnag scan web -n shop --fix
+  unsnag scan -A -o prometheus`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := s.resolve(command.Flags(), nil); err != nil {

@@ -14,6 +14,8 @@ import (
 type settings struct {
 	config job.Config
 	dryRun dryRun
+	// scans says that the command is scan, the only one with metrics to give.
+	scans bool
 
 	output         job.Format
 	color          colorMode
@@ -68,7 +70,8 @@ func (e *enum[T]) choices() []string {
 }
 
 func formatFlag(target *job.Format) *enum[job.Format] {
-	formats := oneOf(target, job.FormatText, job.FormatJSON, job.FormatYAML, job.FormatMarkdown, job.FormatNone)
+	formats := oneOf(target, job.FormatText, job.FormatJSON, job.FormatYAML, job.FormatMarkdown, job.FormatNone,
+		job.FormatPrometheus)
 	formats.aliases = map[string]job.Format{"table": job.FormatText}
 	return formats
 }

@@ -75,6 +75,7 @@
 {{- $_ = set $env "UNSNAG_ALL_NAMESPACES" $values.scan.allNamespaces }}
 {{- $_ = set $env "UNSNAG_FIX" $values.scan.fix }}
 {{- $_ = set $env "UNSNAG_KUBE_VERSION" $values.scan.kubeVersion }}
+{{- with $values.scan.metricsFile }}{{ $_ = set $env "UNSNAG_REPORT_FILE" (print "prometheus=" .) }}{{ end }}
 {{- end }}
 {{- toJson $env }}
 {{- end }}

@@ -56,7 +56,7 @@ containers:
     imagePullPolicy: {{ .pullPolicy }}
     {{- end }}
     {{- /* The kubelet expands $(NAME) and $$ in arguments and variables. */}}
-    args: {{ prepend $values.args $values.command | toJson | replace "$" "$$" }}
+    args: {{ concat (list $values.command) $values.scan.releases $values.args | toJson | replace "$" "$$" }}
     env:
       {{- range $name, $value := include "unsnag.variables" . | fromJson }}
       {{- if $value }}

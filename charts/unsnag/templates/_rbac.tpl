@@ -42,6 +42,7 @@ rules:
 {{- define "unsnag.scanRules" -}}
 - {apiGroups: [""], resources: [secrets, configmaps, pods, namespaces], verbs: [get, list]}
 - {apiGroups: [batch], resources: [jobs], verbs: [get, list]}
+- {apiGroups: [""], resources: [events], verbs: [list]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
 - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [get, list]}
 {{- if .Values.rbac.clusterWide }}

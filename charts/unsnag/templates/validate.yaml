@@ -14,6 +14,11 @@
   {{- if and (gt (int .scan.shards) 1) (not .scan.allNamespaces) }}
     {{- fail "scan.shards shares out namespaces: set scan.allNamespaces" }}
   {{- end }}
+  {{- if and (gt (int .scan.shards) 1) .scan.metricsFile }}
+    {{- fail "each shard would replace the others' scan.metricsFile: leave scan.shards at 1" }}
+  {{- end }}
+{{- else if or .scan.releases .scan.metricsFile }}
+  {{- fail "scan.releases and scan.metricsFile need command=scan" }}
 {{- else if $helmReleases }}
   {{- if gt $helmReleases 1 }}
     {{- fail "set only one of flux.helmRelease, flux.helmReleaseFrom and flux.rescue" }}

@@ -25,7 +25,7 @@ const (
 	None     Format = "none"
 )
 
-// Formats lists them all.
+// Formats lists those that every command has.
 var Formats = []Format{Text, JSON, YAML, Markdown, None}
 
 // Style describes where text goes. Its zero value suits a file or a pipe.
@@ -46,6 +46,8 @@ func Write(w io.Writer, format Format, r *snag.Report, style Style) error {
 		content = []byte(textReport(r, style))
 	case Markdown:
 		content = []byte(markdownReport(r))
+	case Prometheus:
+		content, err = prometheusReport(r)
 	case JSON:
 		content, err = jsonReport(r)
 	case YAML:
