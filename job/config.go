@@ -35,6 +35,7 @@ type Config struct {
 	Cluster    ClusterOptions
 	ArgoCD     ArgoCDOptions
 	Flux       FluxOptions
+	Review     ReviewOptions
 
 	// Allow and Skip take the values of --allow and --skip.
 	Allow []string

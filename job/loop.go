@@ -134,6 +134,9 @@ func (l *loop) act(ctx context.Context, now state) (done bool, err error) {
 
 // explainLateBlock makes an error of a block that follows writes, since exit code 3 promises that there were none.
 func (l *loop) explainLateBlock() error {
+	if l.report.Undo != "" && l.last.First(snag.StatusBlocked).Code == snag.CodeNotReviewed {
+		return errLateDifference
+	}
 	if l.report.Undo != "" {
 		return errors.New("the repairs are made, and the rehearsal after them shows that the upgrade would still fail")
 	}

@@ -39,6 +39,9 @@ func (l *loop) replan(ctx context.Context) (journalOpen bool, err error) {
 	if journalOpen {
 		err = l.planAfterInterruption(ctx)
 	}
+	if err == nil {
+		err = l.review(ctx)
+	}
 	l.show()
 	return false, err
 }

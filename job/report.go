@@ -7,6 +7,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/deployer/argocd"
 	"github.com/unsnag/unsnag/job/internal/deployer/flux"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/review"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -63,7 +64,7 @@ const (
 
 // Explanations returns the manual's entry for every code of a finding.
 func Explanations() []Explanation {
-	outsideChecks := &diagnose.Check{Codes: []*snag.Explanation{codeInterrupted, codeNotUndone}}
+	outsideChecks := &diagnose.Check{Codes: []*snag.Explanation{codeInterrupted, codeNotUndone, review.CodeNotReviewed}}
 	all := slices.Concat(checks.Upgrade, checks.Scan(0), new(flux.Guard).Checks(), new(argocd.Sync).Checks())
 	return diagnose.Manual(append(all, outsideChecks))
 }

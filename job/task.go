@@ -19,6 +19,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/repair"
 	"github.com/unsnag/unsnag/job/internal/report"
+	"github.com/unsnag/unsnag/job/internal/review"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/world"
 )
@@ -31,6 +32,7 @@ type task struct {
 	// common is the part of every plan's input that comes from the config alone.
 	common   plan.Input
 	findHelm helm.Finder
+	expected *review.File
 
 	// log has the fields that name the release, which a HelmRelease gives only later. base lacks them.
 	log     *zerolog.Logger
@@ -76,7 +78,7 @@ func (j *task) prepare() (err error) {
 	if in.Skips, err = snag.ParseSkips(c.Skip, knownCodes()); err != nil {
 		return err
 	}
-	if err := c.checkHelmVersion(); err != nil {
+	if err := cmp.Or(c.checkHelmVersion(), j.prepareReview()); err != nil {
 		return err
 	}
 	if in.Driver, err = record.Driver(c.Driver); err != nil {
@@ -145,6 +147,7 @@ func (j *task) conclude(ctx context.Context, err error) {
 	default:
 		r.Outcome = snag.Healthy
 	}
+	j.applyGate()
 	if j.client != nil {
 		r.Requests = j.client.Requests()
 	}

@@ -61,6 +61,13 @@ helmVersion: ""
 allow: []
 # Finding codes to leave alone, as for --skip.
 skip: []
+# The JSON report of a reviewed plan in a ConfigMap or Secret, as for --expect: {kind, name, key}.
+# The key defaults to plan.json.
+expectFrom: {}
+# With command plan or scan, the statuses that fail the Job, as for --fail-on: [repairable, warning].
+failOn: []
+# Whether the diff in the pod's log shows ConfigMap data, env values and args.
+showValues: false
 # How long to wait for other work to end, such as 5m. Defaults to 15m, and to none for plan.
 maxWait: ""
 # The bound on one run. Kubernetes ends the Job a minute later.

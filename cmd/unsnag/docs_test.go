@@ -46,6 +46,7 @@ func TestDocsOfFindings(t *testing.T) {
 
 func TestDocsOfFlags(t *testing.T) {
 	groups := append(newSettings().fixFlags(), undoFlags(new(string), new(bool)), scanFlags(new(job.ScanOptions)), chainFlags(new(job.PostRenderOptions)))
+	groups = slices.Insert(groups, 1, newSettings().reviewFlags(), newSettings().gateFlags())
 	var tables strings.Builder
 	for _, flags := range groups {
 		tables.WriteString("\n### " + flags.Name() + "\n\n")

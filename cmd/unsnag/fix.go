@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,9 +33,10 @@ func (a *app) planCommand() *cobra.Command {
 	return a.upgradeCommand(true, &cobra.Command{
 		Use:   "plan RELEASE CHART [flags]",
 		Short: "Show what fix would do, and write nothing",
-		Long: `Give the report and exit code of fix, and write nothing. Where fix would wait, plan exits with 4.
+		Long: `Give the report and exit code of fix, show what the upgrade changes, and write nothing.
+Where fix would wait, plan exits with 4.
 
-Exit codes: 0 go ahead, 1 error, 2 bad input, 3 blocked, 4 busy.`,
+Exit codes: 0 go ahead, 1 error, 2 bad input, 3 blocked, 4 busy, 5 stopped by --fail-on.`,
 		Example: `  unsnag plan web ./chart -n shop -f values.yaml
   unsnag plan web ./chart -n shop -o markdown > comment.md`,
 	})
@@ -59,7 +61,11 @@ func (a *app) upgradeCommand(planOnly bool, command *cobra.Command) *cobra.Comma
 		}
 		return nil
 	}
-	return a.withFlags(command, s.fixFlags()...)
+	groups := slices.Insert(s.fixFlags(), 1, s.reviewFlags())
+	if planOnly {
+		groups = slices.Insert(groups, 1, s.gateFlags())
+	}
+	return a.withFlags(command, groups...)
 }
 
 // resolve completes the parsed flags from the environment. The targets take the arguments, in the order of
@@ -105,6 +111,7 @@ func (s *settings) hasOtherSource() bool { return s.config.Flux.Given() || s.con
 // planConfig returns the configuration for a plan, which waits only if --max-wait is given.
 func (s *settings) planConfig(flags *pflag.FlagSet) job.Config {
 	config := s.config
+	config.Review.Diff = s.showsReport()
 	if !flags.Changed("max-wait") {
 		config.MaxWait = 0
 	}

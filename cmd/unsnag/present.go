@@ -47,7 +47,7 @@ func (a *app) present(report *job.Report) {
 
 // presentAfter is present for a command that has run Helm, whose failure then decides the exit code.
 func (a *app) presentAfter(report *job.Report, helmExitCode int) {
-	a.exitCode = report.Outcome.ExitCode()
+	a.exitCode = report.ExitCode()
 	summary := ""
 	if helmExitCode != 0 {
 		a.exitCode, summary = helmExitCode, "helm exited with code "+strconv.Itoa(helmExitCode)+"\n"

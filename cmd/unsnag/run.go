@@ -22,7 +22,7 @@ The exit code is that of fix if that is not 0, and otherwise Helm's.`,
 		Example: `  unsnag run -- helm upgrade --install web ./chart -n shop --wait
   unsnag run --allow recreate -- helm upgrade --install web ./chart -n shop`,
 		RunE: func(command *cobra.Command, args []string) error { return a.runHelm(command, s, args) },
-	}, s.repairFlags(), s.reportFlags(), s.logFlags())
+	}, s.repairFlags(), s.reviewFlags(), s.reportFlags(), s.logFlags())
 	// Whatever follows the program's name is Helm's, with or without "--".
 	command.Flags().SetInterspersed(false)
 	return command

@@ -47,5 +47,5 @@ func (a *app) scanCommand() *cobra.Command {
 			a.present(job.Scan(a.start(command, s), s.config, options))
 			return nil
 		},
-	}, scanFlags(&options), repairs, s.reportFlags(), s.logFlags(), s.clusterFlags())
+	}, scanFlags(&options), s.gateFlags(), repairs, s.reportFlags(), s.logFlags(), s.clusterFlags())
 }

@@ -3,7 +3,7 @@
 {{- $files := dict }}
 {{- $inline := dict "kind" "Secret" "name" (include "unsnag.name" .) }}
 {{- with .Values }}
-{{- range $file, $from := dict "chart.tgz" .chart.archiveFrom "ca.crt" .chart.caFrom "helmrelease.yaml" .flux.helmReleaseFrom }}
+{{- range $file, $from := dict "chart.tgz" .chart.archiveFrom "ca.crt" .chart.caFrom "helmrelease.yaml" .flux.helmReleaseFrom "plan.json" .expectFrom }}
 {{- if $from }}{{ $_ := set $files $file (merge (deepCopy $from) (dict "key" $file)) }}{{ end }}
 {{- end }}
 {{- with .argocd.caFrom }}{{ $_ := set $files "argocd-ca.crt" (merge (deepCopy .) (dict "key" "ca.crt")) }}{{ end }}
@@ -29,6 +29,8 @@
   "HELM_DRIVER" $values.release.driver
   "UNSNAG_SKIP" (join "," $values.skip)
   "UNSNAG_ALLOW" (join "," $values.allow)
+  "UNSNAG_FAIL_ON" (join "," $values.failOn)
+  "UNSNAG_SHOW_VALUES" $values.showValues
   "UNSNAG_MAX_WAIT" $values.maxWait
   "UNSNAG_DEADLINE" (printf "%ds" (int $values.deadlineSeconds))
   "UNSNAG_LOG_LEVEL" $values.logLevel
@@ -51,6 +53,7 @@
   "ca.crt" "UNSNAG_CA_FILE"
   "registry.json" "UNSNAG_REGISTRY_CONFIG"
   "helmrelease.yaml" "UNSNAG_HELMRELEASE_FILE"
+  "plan.json" "UNSNAG_EXPECT"
   "argocd-token" "UNSNAG_ARGOCD_TOKEN_FILE"
   "argocd-ca.crt" "UNSNAG_ARGOCD_CA_FILE" }}
 {{- if hasKey $files $file }}{{ $_ := set $env $name (print "/inputs/" $file) }}{{ end }}

@@ -43,6 +43,12 @@
 {{- if and (or .argocd.tokenSecret .argocd.caFrom) (not .argocd.server) }}
   {{- fail "argocd.tokenSecret and argocd.caFrom need argocd.server" }}
 {{- end }}
+{{- if and .failOn (eq .command "fix") }}
+  {{- fail "failOn needs command plan or scan" }}
+{{- end }}
+{{- if and (or .expectFrom .showValues) (eq .command "scan") }}
+  {{- fail "command scan has no diff: leave expectFrom and showValues unset" }}
+{{- end }}
 {{- if and .flux.match (not .flux.helmRelease) }}
   {{- fail "flux.match needs flux.helmRelease" }}
 {{- end }}

@@ -90,6 +90,8 @@ type Upgrade struct {
 	Delete         []Object `json:"delete"`
 	Unchanged      int      `json:"unchanged"`
 	ManifestDigest string   `json:"manifestDigest"`
+
+	Diff []ObjectChange `json:"diff"`
 }
 
 // Run is one line of undo --list.

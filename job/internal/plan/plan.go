@@ -39,6 +39,8 @@ type Plan struct {
 	Repairs []*snag.Repair
 	// Records gives the resourceVersion of each release record that the plan rests on.
 	Records map[string]string
+	// Facts are what the plan was made from, for the diff.
+	Facts *diagnose.Facts
 	// Gated says that the deployer is not ready for anything to be done, so that not even the records were looked at.
 	Gated bool
 	// Chart and Upgrade are set if the plan got as far as a rehearsal.

@@ -146,5 +146,6 @@ func (p *planner) finish(ctx context.Context, failure error) (*Plan, error) {
 	if p.Result != nil {
 		made.Chart = p.Result.Chart
 	}
+	made.Facts = p.Facts
 	return made, failure
 }

@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -55,14 +54,7 @@ func Value(obj fields.Object, path fields.Path) string {
 			return ""
 		}
 	}
-	shown := hideFields(obj.GetKind(), path.Names(), found)
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if encoder.Encode(shown) != nil {
-		return Hidden
-	}
-	return Shorten(strings.TrimSpace(text.String()), longestValue)
+	return Shorten(Encode(hideFields(obj.GetKind(), path.Names(), found)), longestValue)
 }
 
 // Shorten cuts text to about the given number of bytes. Mask first, since a secret's first few letters are not found.

@@ -34,7 +34,7 @@ func (r *Redactor) JSON(document []byte) []byte {
 func (r *Redactor) maskField(key, text, source string) string {
 	switch key {
 	case "level", "time", "event", "code", "status", "outcome", "command", "deployer", "action", "op", "state",
-		"source":
+		"source", "digest", "restart", "failsOn":
 		// Programs rely on these words, even if a password happens to be one of them.
 		return text
 	case "run", "id", "started", "release", "scannedRelease", "namespace", "objectNamespace", "chart", "undo",

@@ -39,6 +39,11 @@ func hideShapes(text string) string {
 		}
 		return run
 	})
+	return hideAssignments(text)
+}
+
+// hideAssignments hides a random word that follows a name such as password.
+func hideAssignments(text string) string {
 	return assignment.ReplaceAllStringFunc(text, func(found string) string {
 		// With a colon, or a slash in front, it is more likely an image or a path.
 		parts := assignment.FindStringSubmatch(found)

@@ -26,7 +26,7 @@ func Log(log *zerolog.Logger, r *snag.Report) {
 		logFinding(log, finding)
 	}
 	event := log.WithLevel(outcomeLevel(r.Outcome)).Str("event", EventOutcome).
-		Str("outcome", string(r.Outcome)).Int("exitCode", r.Outcome.ExitCode())
+		Str("outcome", string(r.Outcome)).Int("exitCode", r.ExitCode())
 	counts := zerolog.Dict()
 	for _, status := range statuses {
 		counts.Int(string(status), r.Count(status))
@@ -38,6 +38,9 @@ func Log(log *zerolog.Logger, r *snag.Report) {
 	optional(event, "undo", r.Undo)
 	if len(r.MissingPermissions) > 0 {
 		event.Interface("missingPermissions", r.MissingPermissions)
+	}
+	if len(r.FailsOn) > 0 {
+		event.Strs("failsOn", r.FailsOn)
 	}
 	if len(r.Runs) > 0 {
 		event.Interface("runs", r.Runs)

@@ -40,7 +40,10 @@ func markdownReport(r *snag.Report) string {
 			paragraph("- **Repair:** " + inline(repair))
 		}
 	}
-	if r.Upgrade != nil {
+	if hasDiff(r) {
+		paragraph("### " + upgradeSummary(r))
+		out.WriteString(markdownChanges(r, maxMarkdown-out.Len()))
+	} else if r.Upgrade != nil {
 		paragraph("### " + upgradeSummary(r))
 		lines := upgradeLines(r)
 		if len(lines) > maxMarkdownObjects {

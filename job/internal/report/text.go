@@ -44,9 +44,7 @@ func textReport(r *snag.Report, style Style) string {
 	if r.Upgrade != nil {
 		p.gap()
 		p.prose(0, bold, upgradeSummary(r))
-		for _, line := range p.diff(2, upgradeLines(r)) {
-			p.line(2, line)
-		}
+		p.changes(r)
 	}
 	p.ending(r)
 	return p.String()

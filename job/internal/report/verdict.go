@@ -10,6 +10,8 @@ import (
 func verdict(r *snag.Report) string {
 	faults := func(status snag.Status) string { return plural(r.Count(status), "fault") }
 	switch {
+	case len(r.FailsOn) > 0:
+		return gatedVerdict(r)
 	case r.Outcome == snag.Invalid:
 		return "bad flags, values or chart files"
 	case r.Outcome == snag.Busy:
@@ -20,6 +22,8 @@ func verdict(r *snag.Report) string {
 		return scanVerdict(r)
 	case r.Command == "undo":
 		return undoVerdict(r)
+	case onlyUnreviewed(r):
+		return plural(r.Count(snag.StatusBlocked), "difference") + " from the reviewed plan"
 	case r.Outcome == snag.Blocked && r.Deployer == snag.ArgoCD:
 		return faults(snag.StatusBlocked) + " would make the sync fail or lose data"
 	case r.Outcome == snag.Blocked:

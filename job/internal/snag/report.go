@@ -56,6 +56,8 @@ type Report struct {
 	Undo string `json:"undo,omitempty"`
 	// Runs are the journalled runs, newest first; undo --list fills it.
 	Runs []JournalledRun `json:"runs,omitempty"`
+	// FailsOn are the values of --fail-on that have matched, so that the exit code is 5.
+	FailsOn []string `json:"failsOn,omitempty"`
 	// Scanned is the number of releases that scan read.
 	Scanned int `json:"scanned,omitempty"`
 	// Requests counts the requests to the API server.
@@ -73,6 +75,8 @@ type Upgrade struct {
 	Unchanged  int   `json:"unchanged"`
 	// ManifestDigest is the SHA-256 of the rendered manifest, as the release record will hold it.
 	ManifestDigest string `json:"manifestDigest,omitempty"`
+	// Diff shows the operation field by field. It is nil unless it was asked for.
+	Diff []ObjectChange `json:"diff,omitzero"`
 }
 
 // JournalledRun is one line of undo --list.
