@@ -42,6 +42,7 @@ type Config struct {
 	Cluster    ClusterOptions
 	ArgoCD     ArgoCDOptions
 	Flux       FluxOptions
+	Review     ReviewOptions
 
 	// Allow and Skip take the values of --allow and --skip.
 	Allow []string

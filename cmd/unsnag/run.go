@@ -24,7 +24,7 @@ the release is in and what to run next. After an uninstall, nothing of unsnag's 
   unsnag run --allow recreate -- helm rollback web -n shop
   unsnag run -- helm uninstall web -n shop`,
 		RunE: func(command *cobra.Command, args []string) error { return a.runHelm(command, s, args) },
-	}, s.repairFlags(), s.reportFlags(), s.logFlags())
+	}, s.repairFlags(), s.reviewFlags(), s.reportFlags(), s.logFlags())
 	// Whatever follows the program's name is Helm's, with or without "--".
 	command.Flags().SetInterspersed(false)
 	return command

@@ -94,6 +94,8 @@ type Upgrade struct {
 	Delete         []Object `json:"delete"`
 	Unchanged      int      `json:"unchanged"`
 	ManifestDigest string   `json:"manifestDigest"`
+
+	Diff []ObjectChange `json:"diff"`
 }
 
 // HelmRun is how the Helm that unsnag started has ended.

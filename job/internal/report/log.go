@@ -40,6 +40,9 @@ func Log(log *zerolog.Logger, r *snag.Report) {
 	if len(r.MissingPermissions) > 0 {
 		event.Interface("missingPermissions", r.MissingPermissions)
 	}
+	if len(r.FailsOn) > 0 {
+		event.Strs("failsOn", r.FailsOn)
+	}
 	if len(r.Runs) > 0 {
 		event.Interface("runs", r.Runs)
 	}

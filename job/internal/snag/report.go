@@ -65,6 +65,8 @@ type Report struct {
 	Undo string `json:"undo,omitempty"`
 	// Runs are the journalled runs, newest first; undo --list fills it.
 	Runs []JournalledRun `json:"runs,omitempty"`
+	// FailsOn are the values of --fail-on that have matched, so that the exit code is 5.
+	FailsOn []string `json:"failsOn,omitempty"`
 	// Scanned is the number of releases that scan read.
 	Scanned int `json:"scanned,omitempty"`
 	// Requests counts the requests to the API server.
@@ -72,12 +74,16 @@ type Report struct {
 	Seconds  float64 `json:"seconds"`
 }
 
-// ExitCode returns the process exit code, which is Helm's if that has failed.
+// ExitCode returns the process exit code: that of the outcome, unless Helm has failed or --fail-on has matched.
 func (r *Report) ExitCode() int {
-	if r.Outcome == HelmFailed && r.Helm != nil {
+	switch {
+	case r.Outcome == HelmFailed && r.Helm != nil:
 		return r.Helm.ExitCode
+	case len(r.FailsOn) > 0:
+		return ExitGate
+	default:
+		return r.Outcome.ExitCode()
 	}
-	return r.Outcome.ExitCode()
 }
 
 // Upgrade lists what the deployer will do.
@@ -90,6 +96,8 @@ type Upgrade struct {
 	Unchanged  int   `json:"unchanged"`
 	// ManifestDigest is the SHA-256 of the rendered manifest, as the release record will hold it.
 	ManifestDigest string `json:"manifestDigest,omitempty"`
+	// Diff shows the operation field by field. It is nil unless it was asked for.
+	Diff []ObjectChange `json:"diff,omitzero"`
 }
 
 // JournalledRun is one line of undo --list.
