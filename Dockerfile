@@ -13,6 +13,7 @@ COPY . .
 RUN --mount=type=cache,id=unsnag-go,target=/cache \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH GOTOOLCHAIN=auto \
     go build -trimpath -buildvcs=false -ldflags "-s -w -X main.version=$VERSION" -o /out/usr/local/bin/unsnag ./cmd/unsnag \
+    && ln -s unsnag /out/usr/local/bin/unsnag-helm \
     && mkdir -p /out/etc/ssl/certs /out/licenses \
     && mkdir -m 1777 /out/tmp \
     && install -m 644 /etc/ssl/certs/ca-certificates.crt /out/etc/ssl/certs/ \

@@ -209,6 +209,9 @@ func TestChartRefusesBadValues(t *testing.T) {
 	s := scene.Single(t)
 	const web = "release.name=web,chart.ref=web,"
 	for values, want := range map[string]string{
+		web + "operation=rollback":                        "needs mode=job",
+		web + "operation=uninstall,mode=job":              "goes by the stored record",
+		web + "revision=2":                                "needs operation=rollback",
 		"mode=job":                                        "say what to work on",
 		"release.name=web":                                "exactly one of chart.ref",
 		web + "chart.archive=QQ==":                        "exactly one of chart.ref",

@@ -74,8 +74,10 @@ func TestImage(t *testing.T) {
 		if image.Config.User != "65532:65532" || image.Config.Labels["org.opencontainers.image.version"] != releaseVersions(builder)[0] {
 			t.Errorf("its configuration is %+v", image.Config)
 		}
-		if _, err := os.Stat(image.Root + "/etc/ssl/certs/ca-certificates.crt"); err != nil {
-			t.Error(err)
+		for _, file := range []string{"/etc/ssl/certs/ca-certificates.crt", "/usr/local/bin/unsnag-helm"} {
+			if _, err := os.Stat(image.Root + file); err != nil {
+				t.Error(err)
+			}
 		}
 	})
 

@@ -45,6 +45,7 @@ func TestPluginFromArchive(t *testing.T) {
 			} else {
 				s.Start(s.Command("tar", "-xzf", archive("unsnag"))).Wait().Exits(0)
 				installPlugin(s, s.Dir+"/unsnag")
+				s.Start(s.Command(s.Dir+"/unsnag/bin/unsnag-helm", "version")).Wait().Exits(0).Mentions(string(s.HelmVersion))
 			}
 
 			s.Create(doc.Storage("1Gi")...)
@@ -53,6 +54,7 @@ func TestPluginFromArchive(t *testing.T) {
 			s.Helm("unsnag", "fix", s.Release, s.Chart).Exits(3).Mentions("recreate=Deployment/web")
 			s.Helm("unsnag", "fix", s.Release, s.Chart, "--allow=recreate").Exits(0)
 			s.Upgrade().Exits(0)
+			s.Helm("unsnag", "plan", s.Release, "--uninstall").Exits(3).Mentions("data-loss")
 
 			s.Expect(example.Upgraded(s), s.Has("PersistentVolumeClaim/data", ".status.phase", "Bound"))
 			s.Upgrade(force...).Fails("immutable")

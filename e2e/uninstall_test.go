@@ -84,7 +84,7 @@ func TestUninstallNamesWhatStays(t *testing.T) {
 	controls := doc.Role("operator").With("rules: [{apiGroups: [$NS.test], resources: [gadgets], verbs: [patch]}]")
 	s.Deploy(
 		redSettings.Keep(), doc.ConfigMap("note", "{}").Hook("pre-install"), doc.StatefulSet("db").Claiming("data", "1Gi"),
-		doc.New("v1", "ServiceAccount", "operator"), controls, doc.RoleBinding("operator", "operator", "operator"),
+		doc.New("v1", "ServiceAccount", "operator"), controls, doc.RoleBinding("operator", "Role/operator", "operator"),
 		doc.Deployment("operator").Pod("serviceAccountName: operator"),
 		doc.Gadget("{gears: 1}").Meta("finalizers: [example.com/cleanup]"))
 	s.Expect(s.Exists("PersistentVolumeClaim/data-db-0"))

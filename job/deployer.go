@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/checks"
+	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/deployer"
 	"github.com/unsnag/unsnag/job/internal/deployer/argocd"
 	"github.com/unsnag/unsnag/job/internal/deployer/flux"
@@ -152,6 +153,10 @@ func (j *task) fromFlags(ctx context.Context, view *world.World) (input plan.Inp
 	if c.Operation.FromRecord() {
 		input.Incoming = &source.Incoming{}
 		return input, nil
+	}
+	if c.Helm.CreateMissingNamespace && !c.Helm.CreateNamespace {
+		live, err := j.client.Get(ctx, cluster.Namespaces, "", c.Namespace)
+		input.Flags.CreateNamespace = live == nil && err == nil // whoever may not read it may not create it either
 	}
 	input.Incoming, err = source.Load(ctx, c.commandOf(input.Deployer), c.Chart, c.Values, c.PostRender)
 	return input, err

@@ -11,6 +11,8 @@ pack() {
 	name=$1 manifest=$2
 	mkdir -p "$stage/$name/bin" "$folder"
 	cp "$binary" "$stage/$name/bin/unsnag"
+	# Helm refuses a plugin's archive that holds a symbolic link.
+	install -m 755 "$root/plugins/unsnag-helm" "$stage/$name/bin/"
 	cp "$root/LICENSE" "$stage/$name/"
 	sed -e '/^# A clone builds/,$d' -e "s/^version: .*/version: $version/" "$manifest" >"$stage/$name/plugin.yaml"
 	chmod -R u=rwX,go=rX "$stage/$name"

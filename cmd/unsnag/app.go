@@ -31,11 +31,14 @@ type app struct {
 	exitCode int
 	// presented says that standard output has a report already.
 	presented bool
+	// standsIn says that the caller takes this program for Helm. exitCodeOf gives the codes that it expects.
+	standsIn   bool
+	exitCodeOf func(*job.Report) int
 }
 
 // run executes a command line and returns the exit code.
 func run(ctx context.Context, args []string, std streams) (exitCode int) {
-	a := &app{streams: std}
+	a := &app{streams: std, exitCodeOf: (*job.Report).ExitCode}
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // cobra reads os.Args in place of nil
 	name := ""
@@ -84,7 +87,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetVersionTemplate("unsnag {{.Version}}\n")
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(a.fixCommand(), a.planCommand(), a.runCommand(), a.undoCommand(), a.scanCommand(),
-		a.postRenderCommand(), a.explainCommand(), a.versionCommand())
+		a.helmCommand(), a.postRenderCommand(), a.explainCommand(), a.versionCommand())
 	return root
 }
 

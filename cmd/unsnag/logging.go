@@ -25,7 +25,7 @@ func (a *app) newLogger() *zerolog.Logger {
 	s := a.settings
 	if s.logFormat == logAuto {
 		s.logFormat = logJSON
-		if terminalWidth(a.err) > 0 {
+		if terminalWidth(a.err) > 0 || a.standsIn {
 			s.logFormat = logConsole
 		}
 	}
@@ -37,7 +37,7 @@ func (a *app) newLogger() *zerolog.Logger {
 	if s.logFormat == logConsole {
 		out = a.console()
 	}
-	log := zerolog.New(zerolog.SyncWriter(out)).Level(level).With().Timestamp().Logger()
+	log := zerolog.New(zerolog.SyncWriter(a.ownWords(out))).Level(level).With().Timestamp().Logger()
 	return &log
 }
 
@@ -71,9 +71,11 @@ func (a *app) console() io.Writer {
 	})
 }
 
-// reportSharesScreen reports whether a text report and the log both go to a terminal.
+// reportSharesScreen reports whether a text report and the log both go to a terminal. A program that takes unsnag for
+// Helm shows both too.
 func (a *app) reportSharesScreen() bool {
-	return a.settings.output == job.FormatText && terminalWidth(a.out) > 0 && terminalWidth(a.err) > 0
+	onTerminal := terminalWidth(a.out) > 0 && terminalWidth(a.err) > 0
+	return a.settings.output == job.FormatText && (onTerminal || a.standsIn)
 }
 
 // writerFunc takes each write whole.

@@ -23,7 +23,7 @@ func main() {
 	letHeapGrow(heapGrowth)
 	// Further signals stay caught, so that the step in hand is finished and the Lease freed.
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	exitCode := run(ctx, os.Args[1:], streams{in: os.Stdin, out: os.Stdout, err: os.Stderr})
+	exitCode := run(ctx, arguments(os.Args), streams{in: os.Stdin, out: os.Stdout, err: os.Stderr})
 	stop()
 	os.Exit(exitCode)
 }

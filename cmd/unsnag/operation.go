@@ -11,6 +11,9 @@ import (
 	"github.com/unsnag/unsnag/job"
 )
 
+// namespaceIfMissing is a hidden flag, for the plan that stands in for helm-diff.
+const namespaceIfMissing = "create-missing-namespace"
+
 // operationFlags choose what fix and plan prepare, where that is no upgrade.
 func (s *settings) operationFlags() *pflag.FlagSet {
 	flags := group("Rollback and uninstall")
@@ -18,6 +21,8 @@ func (s *settings) operationFlags() *pflag.FlagSet {
 		"prepare helm rollback, to this `revision` or else to the previous one; takes no chart").NoOptDefVal = "true"
 	flags.BoolVar(&s.uninstall, "uninstall", false, "prepare helm uninstall; takes no chart, and may take several releases")
 	flags.AddFlagSet(s.uninstallFlags())
+	flags.BoolVar(&s.config.Helm.CreateMissingNamespace, namespaceIfMissing, false, "")
+	flags.Lookup(namespaceIfMissing).Hidden = true
 	return flags
 }
 

@@ -41,14 +41,15 @@ func (a *app) style(w io.Writer) job.Style {
 // present prints a report wherever it was asked for, and takes the exit code from it. An output that cannot be
 // written is logged but leaves the exit code alone, which says whether the upgrade may go ahead.
 func (a *app) present(report *job.Report) {
-	a.exitCode = report.ExitCode()
+	a.exitCode = a.exitCodeOf(report)
 	if a.presented && a.settings.output == job.FormatYAML {
 		_, _ = io.WriteString(a.out, "---\n") // if this fails, so does the report
 	}
 	a.presented = true
 	masked, err := a.masker.Report(report)
 	if err == nil {
-		err = errors.Join(job.WriteReport(a.out, a.settings.output, masked, a.style(a.out)), a.writeFiles(masked))
+		err = job.WriteReport(a.ownWords(a.out), a.settings.output, masked, a.style(a.out))
+		err = errors.Join(err, a.writeFiles(masked))
 	}
 	if err != nil {
 		a.log.Error().Err(err).Msg("the report was not written")

@@ -23,7 +23,7 @@ func Path(s *scene.Scene, name string) string {
 	return filepath.Join(root, name)
 }
 
-var namespace = regexp.MustCompile(`(?i)(namespace(?:: |=|, value: ))shop\b`)
+var namespace = regexp.MustCompile(`(?i)(namespace(?:: |=|, value: )|UNSNAG_ALLOW=)shop\b`)
 
 // Copy puts the examples into the scene's folder, with its namespace in place of shop and the URL of a server that the
 // test runs in place of their chart repository. It returns the copy.

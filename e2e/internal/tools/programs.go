@@ -54,6 +54,16 @@ func (h Helm) Path(ctx context.Context) (string, error) {
 	return Go(ctx, module+"/cmd/helm", tag, "-ldflags=-X "+module+"/internal/version.version="+tag)
 }
 
+const helmfileVersion = "1.5.2"
+
+// Helmfile returns the binary, from conda-forge where possible and else from source.
+func Helmfile(ctx context.Context) (string, error) {
+	if HasMicromamba() {
+		return Conda(ctx, "helmfile", helmfileVersion, "helmfile")
+	}
+	return Go(ctx, "github.com/helmfile/helmfile", "v"+helmfileVersion)
+}
+
 // Unsnag returns the binary under test: E2E_BINARY, or one built from this checkout.
 var Unsnag = sync.OnceValues(func() (string, error) {
 	if binary := os.Getenv("E2E_BINARY"); binary != "" && filepath.IsAbs(binary) {

@@ -149,6 +149,7 @@ func (p *planner) unrendered() error {
 // close completes a plan whose last round has found nothing more to repair.
 func (p *planner) close(ctx context.Context) error {
 	p.summary = p.Result.Summary()
+	p.summary.Recorded = p.Result.RecordedIn(p.History.Last())
 	if p.has(snag.StatusWaiting) || p.has(snag.StatusBlocked) {
 		return nil
 	}

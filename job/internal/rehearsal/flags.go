@@ -27,6 +27,8 @@ type Flags struct {
 	TakeOwnership        bool
 	Timeout              time.Duration
 
+	// CreateMissingNamespace is for a caller that does not know CreateNamespace. That is then assumed where needed.
+	CreateMissingNamespace bool
 	// Replace is install's.
 	Replace bool
 	// The rest is uninstall's. Cascade is background, foreground or orphan; empty means background.

@@ -212,6 +212,15 @@ func (r *Result) Summary() *snag.Upgrade {
 	return summary
 }
 
+// RecordedIn reports whether a revision is deployed, and holds what the operation would store.
+func (r *Result) RecordedIn(stored *record.Record) bool {
+	if stored == nil || stored.Status() != record.Deployed {
+		return false
+	}
+	sameText := func(a, b record.Hook) bool { return a.Manifest == b.Manifest }
+	return stored.Payload.Manifest == r.Manifest && slices.EqualFunc(stored.Payload.Hooks, r.hooks, sameText)
+}
+
 // Alters reports whether the write leaves anything else than it finds.
 func (c *Change) Alters() bool {
 	if c.Live == nil || c.Deletes {

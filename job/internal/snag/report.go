@@ -96,6 +96,8 @@ type Upgrade struct {
 	Unchanged  int   `json:"unchanged"`
 	// ManifestDigest is the SHA-256 of the rendered manifest, as the release record will hold it.
 	ManifestDigest string `json:"manifestDigest,omitempty"`
+	// Recorded says that the newest revision is deployed, and has this very manifest and these hooks.
+	Recorded bool `json:"recorded,omitempty"`
 	// Diff shows the operation field by field. It is nil unless it was asked for.
 	Diff []ObjectChange `json:"diff,omitzero"`
 }
