@@ -58,14 +58,14 @@ func TestHelmfileAppliesAStuckReleaseWithNoDiff(t *testing.T) {
 
 		helmfile(s, "apply").Exits(0).Mentions("pending-operation")
 		s.Expect(s.History("superseded", "failed", "deployed"))
-		helmfile(s, "diff", "--detailed-exitcode").Exits(0).Mentions("0 to change")
+		helmfile(s, "diff", "--detailed-exitcode").Exits(0).Mentions("No affected releases")
 	})
 }
 
 func TestHelmfileDoesNotReinstallABlockedRelease(t *testing.T) {
 	scene.EachHelm(t, func(_ *testing.T, s *scene.Scene) {
 		s.Deploy(doc.StatefulSet("db"))
-		s.Incoming(doc.StatefulSet("db").Spec("podManagementPolicy: Parallel"))
+		s.Incoming(doc.StatefulSet("db").Spec("podManagementPolicy: OrderedReady"))
 		s.Plan().Exits(3).Mentions("Forbidden: updates")
 		writeHelmfile(s, "updateStrategy: reinstallIfForbidden", s)
 		database := s.Same("StatefulSet/db")

@@ -25,7 +25,8 @@ func resolved(t *testing.T, line string, variables ...string) (*settings, error)
 	if err := flags.Parse(strings.Fields(line)); err != nil {
 		return s, err
 	}
-	return s, s.resolveUpgrade(flags, flags.Args())
+	_, err := s.resolveOperation(flags, flags.Args())
+	return s, err
 }
 
 func mustResolve(t *testing.T, line string, variables ...string) *settings {
