@@ -65,6 +65,22 @@ func TestJournalsOfFormatOneStillOpen(t *testing.T) {
 	s.Expect(s.Has("Deployment/api", ".spec.selector.matchLabels", `{"app":"shop"}`), noOpenJournal(s))
 }
 
+func TestJournalOfFormatTwoStillOpens(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	s.Namespace = "journal-v2"
+	s.Create(doc.New("v1", "Namespace", "$NS"))
+	// Its run was killed in a handover, after it had deleted Deployment/api.
+	content, err := os.ReadFile("testdata/journal-v2/open.yaml")
+	s.Must(err)
+	s.Create(doc.Doc(content))
+	s.Undo("--list").Exits(0).Mentions("recreate it around its running pods")
+
+	s.Incoming(doc.Deployment("api").Selecting("{app: shop}"))
+	s.Fix().Exits(0).Finds("interrupted-run", scene.Repaired)
+	s.Expect(s.Has("Deployment/api", ".spec.selector.matchLabels", `{"app":"shop"}`), s.Exists(s.RecordRef(2)), noOpenJournal(s))
+}
+
 // adoptStray leaves a finished journal, and returns its Secret.
 func adoptStray(s *scene.Scene) *corev1.Secret {
 	s.Create(doc.ConfigMap("stray", "{}"))
