@@ -215,6 +215,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 		web + "alow={recreate}":                           "alow",
 		web + "allow={everything}":                        "allow",
 		web + "valuesFrom[0].name=values":                 "kind",
+		web + "readOnly=true":                             "needs command=plan",
 		web + "mode=cronjob":                              "just before an upgrade",
 		web + "command=scan":                              "scan takes no release",
 		web + "flux.helmRelease=web":                      "leave those unset",

@@ -46,6 +46,8 @@ type Config struct {
 	MaxWait time.Duration
 	// Deadline bounds the whole run. Zero means no bound.
 	Deadline time.Duration
+	// ReadOnly has Plan send nothing but GET, and report as unverified what only the server can judge.
+	ReadOnly bool
 
 	asked askedHelm
 }

@@ -88,6 +88,12 @@ func (j *task) prepare() (err error) {
 	if j.client, err = cluster.Connect(c.Cluster); err != nil {
 		return err
 	}
+	if c.ReadOnly {
+		if j.report.Command != "plan" {
+			return snag.Invalidf("--read-only is only for plan")
+		}
+		j.client = j.client.ReadOnly()
+	}
 	c.Namespace = cmp.Or(c.Namespace, j.client.Namespace)
 	if problems := validation.IsDNS1123Label(c.Namespace); len(problems) > 0 {
 		return snag.Invalidf("namespace %q: %s", c.Namespace, problems[0])

@@ -6,6 +6,8 @@
 mode: helm-hook
 # fix repairs, plan only reports, scan reads the storage of many releases.
 command: fix
+# With command plan: send no dry run. The chart's account then only reads, and the server's verdict is unverified.
+readOnly: false
 # When mode is cronjob.
 schedule: "*/10 * * * *"
 

@@ -45,7 +45,8 @@ func TestDocsOfFindings(t *testing.T) {
 }
 
 func TestDocsOfFlags(t *testing.T) {
-	groups := append(newSettings().fixFlags(), undoFlags(new(string), new(bool)), scanFlags(new(job.ScanOptions)), chainFlags(new(job.PostRenderOptions)))
+	groups := append(newSettings().fixFlags(), newSettings().planFlags(),
+		undoFlags(new(string), new(bool)), scanFlags(new(job.ScanOptions)), chainFlags(new(job.PostRenderOptions)))
 	var tables strings.Builder
 	for _, flags := range groups {
 		tables.WriteString("\n### " + flags.Name() + "\n\n")

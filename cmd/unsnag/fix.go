@@ -59,6 +59,9 @@ func (a *app) upgradeCommand(planOnly bool, command *cobra.Command) *cobra.Comma
 		}
 		return nil
 	}
+	if planOnly {
+		return a.withFlags(command, append([]*pflag.FlagSet{s.planFlags()}, s.fixFlags()...)...)
+	}
 	return a.withFlags(command, s.fixFlags()...)
 }
 

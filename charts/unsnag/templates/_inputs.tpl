@@ -29,6 +29,7 @@
   "HELM_DRIVER" $values.release.driver
   "UNSNAG_SKIP" (join "," $values.skip)
   "UNSNAG_ALLOW" (join "," $values.allow)
+  "UNSNAG_READ_ONLY" $values.readOnly
   "UNSNAG_MAX_WAIT" $values.maxWait
   "UNSNAG_DEADLINE" (printf "%ds" (int $values.deadlineSeconds))
   "UNSNAG_LOG_LEVEL" $values.logLevel

@@ -54,6 +54,17 @@ rules:
 {{- end }}
 {{- end }}
 
+{{/* What a read-only plan reads beyond the role `view`. In the whole cluster it may meet any kind. */}}
+{{- define "unsnag.readRules" -}}
+{{- if .Values.rbac.clusterWide }}
+- {apiGroups: ["*"], resources: ["*"], verbs: [get, list]}
+{{- else }}
+- {apiGroups: [""], resources: [secrets], verbs: [get, list]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
+{{- end }}
+{{- end }}
+
 {{- define "unsnag.sourceRules" -}}
 - apiGroups: [source.toolkit.fluxcd.io]
   resources: [helmcharts, helmrepositories, ocirepositories, externalartifacts]

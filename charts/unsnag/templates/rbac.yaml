@@ -4,6 +4,7 @@
 {{- $helmReleases := include "unsnag.helmReleases" . | fromJsonArray }}
 {{- $flux := or $helmReleases .Values.flux.helmReleaseFrom }}
 {{- $rules := include ($scan | ternary "unsnag.scanRules" "unsnag.ownRules") . | fromYamlArray }}
+{{- if .Values.readOnly }}{{ $rules = include "unsnag.readRules" . | fromYamlArray }}{{ end }}
 {{- $sourceRules := include "unsnag.sourceRules" . | fromYamlArray }}
 {{- $admin := dict "root" . "name" (print (include "unsnag.sharedName" .) ".admin") "roleKind" "ClusterRole" -}}
 apiVersion: v1
@@ -14,7 +15,7 @@ metadata:
   {{- include "unsnag.metadata" (dict "root" . "annotations" .Values.serviceAccount.annotations) | nindent 2 }}
 automountServiceAccountToken: false
 
-{{- if and $rbac.clusterWide $scan }}
+{{- if and $rbac.clusterWide (or $scan .Values.readOnly) }}
   {{- include "unsnag.grant" (dict "root" . "rules" (concat $rules $rbac.rules $rbac.clusterRules)) }}
 {{- else if $rbac.clusterWide }}
   {{- include "unsnag.binding" (merge (dict "role" "cluster-admin") $admin) }}
@@ -35,6 +36,7 @@ automountServiceAccountToken: false
         {{- if eq (dir .) $namespace }}{{ $names = append $names (base .) }}{{ end }}
       {{- end }}
       {{- $rule := dict "apiGroups" (list "helm.toolkit.fluxcd.io") "resources" (list "helmreleases") "verbs" (list "get" "patch") }}
+      {{- if $.Values.readOnly }}{{ $_ := set $rule "verbs" (list "get") }}{{ end }}
       {{- if $names }}
         {{- $here = append $here (set $rule "resourceNames" $names) }}
       {{- else if not $helmReleases }}
@@ -43,7 +45,10 @@ automountServiceAccountToken: false
       {{- end }}
     {{- end }}
     {{- include "unsnag.grant" (dict "root" $ "namespace" $namespace "rules" $here) }}
-    {{- if not $scan }}
+    {{- if $.Values.readOnly }}
+      {{- $name := print (include "unsnag.sharedName" $) ".view" }}
+      {{- include "unsnag.binding" (merge (dict "namespace" $namespace "role" "view" "name" $name) $admin) }}
+    {{- else if not $scan }}
       {{- include "unsnag.binding" (merge (dict "namespace" $namespace "role" "admin") $admin) }}
     {{- end }}
   {{- end }}

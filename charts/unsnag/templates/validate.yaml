@@ -48,6 +48,9 @@
 {{- if and (or .argocd.tokenSecret .argocd.caFrom) (not .argocd.server) }}
   {{- fail "argocd.tokenSecret and argocd.caFrom need argocd.server" }}
 {{- end }}
+{{- if and .readOnly (ne .command "plan") }}
+  {{- fail "readOnly needs command=plan" }}
+{{- end }}
 {{- if and .flux.match (not .flux.helmRelease) }}
   {{- fail "flux.match needs flux.helmRelease" }}
 {{- end }}

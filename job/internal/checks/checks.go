@@ -93,6 +93,7 @@ var Upgrade = append(slices.Clip(Records),
 	hooks.InUse,
 	admission.Warnings,
 	admission.Unverified,
+	admission.Untried,
 	values.HelmInDoubt,
 	values.HiddenDefaults,
 

@@ -18,6 +18,9 @@ import (
 // Review asks whether the job may use a rule's first verb on its first name. The server's reason names the binding
 // that allows it.
 func (c *Reader) Review(ctx context.Context, rule snag.Rule) (authorizationv1.SubjectAccessReviewStatus, error) {
+	if c.getsOnly {
+		return authorizationv1.SubjectAccessReviewStatus{Allowed: true}, nil // its rights are not the deployer's
+	}
 	resource, subresource, _ := strings.Cut(rule.Resource, "/")
 	review := authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
 		ResourceAttributes: &authorizationv1.ResourceAttributes{

@@ -42,6 +42,8 @@ type Reader struct {
 	meter  *meter
 	// kubectlFlags lead kubectl to the same cluster.
 	kubectlFlags []string
+	// getsOnly says that nothing but GET may be sent.
+	getsOnly bool
 }
 
 // Connect prepares a client. It sends nothing.
@@ -88,6 +90,9 @@ func newClient(config *rest.Config, namespace string, reader Reader) (*Client, e
 
 // As returns a client that impersonates the user.
 func (c *Client) As(user string) (*Client, error) {
+	if c.getsOnly {
+		return c, nil // impersonating is a right beyond get and list
+	}
 	config := rest.CopyConfig(c.config)
 	config.Impersonate = rest.ImpersonationConfig{UserName: user}
 	return newClient(config, c.Namespace, *c.Reader)
@@ -143,6 +148,9 @@ func (c *Reader) DryRun(ctx context.Context, request Request) (Reply, error) {
 	if request.Method != http.MethodPost && request.Method != http.MethodPut && request.Method != http.MethodPatch {
 		return Reply{}, fmt.Errorf("refusing to rehearse %s %s", request.Method, request.Path)
 	}
+	if c.getsOnly {
+		return unasked, nil
+	}
 	query := url.Values{}
 	for name, values := range request.Query {
 		query[name] = values
@@ -157,6 +165,9 @@ func (c *Reader) DryRun(ctx context.Context, request Request) (Reply, error) {
 func (c *Reader) TryDelete(ctx context.Context, resource Resource, ref snag.Ref) (Reply, error) {
 	if ref.HoldsData() || !Addressable(ref.Name) {
 		return Reply{}, fmt.Errorf("refusing to rehearse the deletion of %s", ref)
+	}
+	if c.getsOnly {
+		return unasked, nil
 	}
 	body, _ := json.Marshal(metav1.DeleteOptions{ // a plain struct always encodes
 		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
@@ -176,6 +187,9 @@ func (c *Client) Write(ctx context.Context, request Request) (Reply, error) {
 
 // send returns a RefusedError for the server's verdicts, and another error when there is no verdict.
 func (c *Reader) send(ctx context.Context, request Request) (Reply, error) {
+	if c.getsOnly && request.Method != http.MethodGet {
+		return Reply{}, fmt.Errorf("refusing to send %s %s in a read-only run", request.Method, request.Path)
+	}
 	accept := cmp.Or(request.Accept, "application/json")
 	call := c.rest.Verb(request.Method).AbsPath(request.Path).MaxRetries(0).SetHeader("Accept", accept)
 	for name, values := range request.Query {

@@ -90,6 +90,9 @@ func (r *Rehearser) record(change *Change) (*recorder, error) {
 
 // judge sends a request as a dry run and notes the verdict.
 func (r *Rehearser) judge(ctx context.Context, change *Change, request cluster.Request) error {
+	if r.world.ReadOnly() {
+		return r.foresee(ctx, change, request)
+	}
 	reply, err := r.dryRun(ctx, request)
 	change.After, change.Refusal, change.Warnings = reply.object, cluster.RefusalOf(err), reply.warnings
 	if change.Refusal != nil {

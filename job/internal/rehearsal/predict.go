@@ -120,7 +120,7 @@ func (r *Rehearser) predict(change *Change, write cluster.Request, live fields.O
 		return change.Target, nil
 	}
 	if change.ServerSide {
-		return applyLocally(live, change.Target, r.Deployer.Manager)
+		return applyLocally(live, change.Target, r.Deployer.Manager, true)
 	}
 	current, err := json.Marshal(live.Object)
 	if err != nil {
@@ -144,7 +144,7 @@ var builtInTypes = sync.OnceValue(func() managedfields.TypeConverter {
 })
 
 // applyLocally runs the server's own merge. Without a schema at hand, the lists of a custom resource count as atomic.
-func applyLocally(live, target fields.Object, manager string) (fields.Object, error) {
+func applyLocally(live, target fields.Object, manager string, force bool) (fields.Object, error) {
 	gvk := target.GroupVersionKind()
 	live = live.DeepCopy()
 	converter := builtInTypes()
@@ -161,7 +161,7 @@ func applyLocally(live, target fields.Object, manager string) (fields.Object, er
 	if err != nil {
 		return nil, err
 	}
-	merged, err := merger.Apply(live, target.DeepCopy(), manager, true)
+	merged, err := merger.Apply(live, target.DeepCopy(), manager, force)
 	if err != nil {
 		return nil, err
 	}

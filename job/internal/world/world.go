@@ -66,6 +66,9 @@ func (w *World) Now() time.Time { return w.reader.Now() }
 // Kubectl returns a command for a shell that has kubectl talk to this cluster.
 func (w *World) Kubectl(args ...string) string { return w.reader.Kubectl(args...) }
 
+// ReadOnly reports whether dry runs and reviews pass without the server being asked.
+func (w *World) ReadOnly() bool { return w.reader.GetsOnly() }
+
 // DryRun has the server judge a write without storing it. The server judges against the stored object, not the plan.
 func (w *World) DryRun(ctx context.Context, request cluster.Request) (cluster.Reply, error) {
 	return w.reader.DryRun(ctx, request)
