@@ -208,6 +208,11 @@ func disown(p *diagnose.Pass, other snag.Release, history *record.History, ref s
 	made := snag.RepairBy(fmt.Sprintf("move it from release %s into this one", other.Name))
 	made.Risks = []string{fmt.Sprintf("Release %s fails its next upgrade unless its chart drops the object, "+
 		"and cannot roll back to a revision that has it.", other.Name)}
+	cleansUp := func(hook record.Hook) bool { return hook.FiresOn("pre-delete", "post-delete") }
+	if last := history.Last(); last != nil && slices.ContainsFunc(last.Payload.Hooks, cleansUp) {
+		made.Risks = append(made.Risks, fmt.Sprintf("The delete hooks of release %s may still remove it or its data. "+
+			"Uninstall that release with --no-hooks.", other.Name))
+	}
 	for _, stored := range slices.Compact([]*record.Record{history.Baseline(), history.Last()}) {
 		if stored == nil {
 			continue
