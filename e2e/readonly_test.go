@@ -55,6 +55,8 @@ func TestReadOnlyPlanKnowsWhatTheServerRefuses(t *testing.T) {
 	scene.EachHelm(t, func(_ *testing.T, s *scene.Scene) {
 		class := doc.New("storage.k8s.io/v1", "StorageClass", "$NS").With("provisioner: unsnag.test/none")
 		sealed := doc.ConfigMap("sealed", "{colour: red}").With("immutable: true")
+		budget := doc.New("policy/v1", "PodDisruptionBudget", "api").Spec("selector: {matchLabels: {app: none}}")
+		scratch, drifted := doc.Deployment("scratch"), doc.Gadget("{label: charted}").Meta("name: drifted")
 		changes := [][2]doc.Doc{
 			{doc.Deployment("api"), doc.Deployment("api").Selecting("{app: api, tier: front}")},
 			{doc.DaemonSet("agent").Selecting("{app: agent, tier: node}"), doc.DaemonSet("agent")},
@@ -71,6 +73,10 @@ func TestReadOnlyPlanKnowsWhatTheServerRefuses(t *testing.T) {
 			{class, class.With("reclaimPolicy: Retain")},
 			{doc.Gadget("{gears: 1}"), doc.Gadget("{gears: 2}")},
 			{doc.ConfigMap("edited", "{colour: red}"), doc.ConfigMap("edited", "{colour: blue}")},
+			{doc.Service("edited"), doc.Service("edited")},
+			{budget.Spec("minAvailable: 1"), budget.Spec("minAvailable: 1")},
+			{scratch.Pod("volumes: [{name: files}]"), scratch.Pod("volumes: [{name: files, hostPath: {path: /srv}}]")},
+			{drifted, drifted},
 			{doc.Role("labelled"), doc.Role("labelled").Meta("labels: {version: 1+2}")},
 		}
 		var old, incoming []doc.Doc
@@ -81,7 +87,11 @@ func TestReadOnlyPlanKnowsWhatTheServerRefuses(t *testing.T) {
 		s.Deploy(old...)
 		s.FinishJob("seed")
 		s.Edit("ConfigMap/edited", "data: {colour: green}")
-		s.Incoming(append(incoming, doc.ConfigMap("stray", "{}"), doc.Role("lost").Meta("namespace: $NS-absent"))...)
+		s.Edit("Service/edited", "[{op: replace, path: /spec/ports/0/port, value: 81}]")
+		s.Edit("PodDisruptionBudget/api", "spec: {minAvailable: null, maxUnavailable: 1}")
+		s.Edit("Gadget.$NS.test/drifted", "spec: {label: edited}")
+		s.Incoming(append(incoming, doc.ConfigMap("stray", "{}"), doc.Role("lost").Meta("namespace: $NS-absent"),
+			doc.Job("notify").Pod("restartPolicy: null").Hook("post-upgrade"))...)
 		agreesWithTheServer(s, 3).Finds("immutable-field", scene.Blocked).Finds("ownership", scene.Repairable)
 	})
 }

@@ -48,9 +48,10 @@ func (r *Rehearser) foresee(ctx context.Context, change *Change, request cluster
 		change.Refusal, err = r.foreseeUpdate(ctx, change, stored, settled)
 	}
 	if change.Refusal == nil {
-		// Only a patch keeps the stored defaults, and only the server knows what it makes of a custom resource.
+		// Only a patch keeps the stored defaults, and an apply does so only where the schema is known.
 		keepsDefaults := stored != nil && request.Method == http.MethodPatch
-		change.After, change.Predicted = settled, !keepsDefaults || !fields.BuiltIn(change.Ref.GVK())
+		guessed := request.ContentType == string(types.ApplyPatchType) && !fields.BuiltIn(change.Ref.GVK())
+		change.After, change.Predicted = settled, !keepsDefaults || guessed
 	}
 	return err
 }
@@ -65,7 +66,9 @@ func (r *Rehearser) storedIfReadable(ctx context.Context, ref snag.Ref) (fields.
 }
 
 // merge returns the object that the server would go on to validate.
-func (r *Rehearser) merge(change *Change, request cluster.Request, stored fields.Object) (fields.Object, *cluster.Refusal) {
+func (r *Rehearser) merge(
+	change *Change, request cluster.Request, stored fields.Object,
+) (fields.Object, *cluster.Refusal) {
 	sent, err := cluster.Reply{Body: request.Body}.Object()
 	switch {
 	case err != nil:
@@ -80,7 +83,9 @@ func (r *Rehearser) merge(change *Change, request cluster.Request, stored fields
 	return sent, nil
 }
 
-func (r *Rehearser) mergeApply(change *Change, sent, stored fields.Object, force bool) (fields.Object, *cluster.Refusal) {
+func (r *Rehearser) mergeApply(
+	change *Change, sent, stored fields.Object, force bool,
+) (fields.Object, *cluster.Refusal) {
 	hasSchema, live := scheme.Scheme.Recognizes(change.Ref.GVK()), stored
 	switch {
 	case stored == nil:
@@ -169,7 +174,8 @@ func (r *Rehearser) foreseeUpdate(
 ) (_ *cluster.Refusal, err error) {
 	var definition fields.Object
 	if !fields.BuiltIn(change.Ref.GVK()) && !fields.Spec.Same(stored, settled) {
-		if definition, err = r.storedIfReadable(ctx, snag.CRDRef(change.Resource.Plural+"."+change.Resource.Group)); err != nil {
+		crd := snag.CRDRef(change.Resource.Plural + "." + change.Resource.Group)
+		if definition, err = r.storedIfReadable(ctx, crd); err != nil {
 			return nil, err
 		}
 	}

@@ -25,7 +25,9 @@ var fixed = map[string][]string{
 	"Secret":                {"type"},
 	"ResourceQuota":         {"spec.scopes"},
 	"PersistentVolumeClaim": {"spec.accessModes", "spec.selector", "spec.volumeMode", "spec.dataSource"},
-	"PersistentVolume":      {"spec.volumeMode", "spec.csi.driver", "spec.csi.volumeHandle", "spec.hostPath", "spec.local", "spec.nfs"},
+	"PersistentVolume": {
+		"spec.volumeMode", "spec.csi.driver", "spec.csi.volumeHandle", "spec.hostPath", "spec.local", "spec.nfs",
+	},
 
 	"RoleBinding.rbac.authorization.k8s.io":         {"roleRef"},
 	"ClusterRoleBinding.rbac.authorization.k8s.io":  {"roleRef"},

@@ -3,11 +3,13 @@
 package validity
 
 import (
+	"cmp"
 	"slices"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -15,7 +17,10 @@ import (
 	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
-var probeHandlers = []string{"exec", "httpGet", "tcpSocket", "grpc"}
+var (
+	probeHandlers = []string{"exec", "httpGet", "tcpSocket", "grpc"}
+	budget        = schema.GroupKind{Group: "policy", Kind: "PodDisruptionBudget"}
+)
 
 // Of returns what the server has against an object, whether it is new or not.
 func Of(obj fields.Object) field.ErrorList {
@@ -24,13 +29,55 @@ func Of(obj fields.Object) field.ErrorList {
 		metavalidation.ValidateLabels(obj.GetLabels(), metadata.Child("labels")),
 		apivalidation.ValidateAnnotations(obj.GetAnnotations(), metadata.Child("annotations")),
 		ofContainers(obj),
+		ofVolumes(obj),
 	)
 	switch ref := snag.RefOf(obj); {
 	case ref.Is(snag.Deployment, snag.StatefulSet, snag.DaemonSet, snag.ReplicaSet):
 		problems = append(problems, ofWorkload(obj)...)
-	case ref.Is(snag.Service) && clusterIP.Text(obj) == "None":
-		if exposed := serviceType.Text(obj); exposed == "NodePort" || exposed == "LoadBalancer" {
-			problems = append(problems, invalid(clusterIP, "may not be set to 'None' for "+exposed+" services"))
+	case ref.Is(snag.Service):
+		problems = append(problems, ofService(obj)...)
+	case ref.Is(snag.Job, snag.CronJob):
+		if policy := workload.PodSpec(ref).Child("restartPolicy"); cmp.Or(policy.Text(obj), "Always") == "Always" {
+			problems = append(problems, invalid(policy, `valid values: "OnFailure", "Never"`))
+		}
+	case ref.Is(budget):
+		if fields.Spec.Child("minAvailable").Has(obj) && fields.Spec.Child("maxUnavailable").Has(obj) {
+			problems = append(problems, invalid(fields.Spec, "minAvailable and maxUnavailable cannot be both set"))
+		}
+	}
+	return problems
+}
+
+func ofService(obj fields.Object) (problems field.ErrorList) {
+	exposed := serviceType.Text(obj)
+	if clusterIP.Text(obj) == "None" && slices.Contains([]string{"NodePort", "LoadBalancer"}, exposed) {
+		problems = append(problems, invalid(clusterIP, "may not be set to 'None' for "+exposed+" services"))
+	}
+	ports, named := fields.Spec.Child("ports"), map[string]bool{}
+	for at, port := range ports.Items(obj) {
+		name := fields.At("name").Text(port)
+		if named[name] {
+			problems = append(problems, invalid(ports.Item(at).Child("name"), "each port needs a name of its own"))
+		}
+		named[name] = true
+	}
+	return problems
+}
+
+func ofVolumes(obj fields.Object) (problems field.ErrorList) {
+	pod := workload.PodSpec(snag.RefOf(obj))
+	if pod == nil {
+		return nil
+	}
+	for _, volume := range pod.Child("volumes").Units(obj) {
+		sources := 0
+		for name := range volume.Map(obj) {
+			if name != "name" && volume.Child(name).Has(obj) {
+				sources++
+			}
+		}
+		if sources > 1 {
+			problems = append(problems, invalid(volume, "may not specify more than 1 volume type"))
 		}
 	}
 	return problems

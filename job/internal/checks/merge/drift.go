@@ -92,6 +92,11 @@ func worthResending(ctx context.Context, p *diagnose.Pass, o outcome) ([]fields.
 		return nil, err
 	}
 	drifted := func(path fields.Path) bool { return fresh == nil || !path.Same(fresh, o.After) }
+	if p.World.ReadOnly() {
+		// Admission cannot be asked, so only what somebody else has written is known to be drift.
+		strangers := owners.Strangers(o.Live, p.Deployer.Manager)
+		drifted = func(path fields.Path) bool { return len(strangers.Holding(path.Whole())) > 0 }
+	}
 	wanted := fields.Wholes(pick.Where(o.unmet, drifted))
 	if p.Granted(snag.Takeover, o.Ref) {
 		return wanted, nil

@@ -37,7 +37,9 @@ func prunedFields(_ context.Context, p *diagnose.Pass, o outcome) error {
 	}
 	// An old server gives no warning, and neither does one that was sent no patch.
 	oldServer := p.World.Before(25)
-	if len(names) == 0 && (oldServer || !fields.BuiltIn(o.Ref.GVK())) {
+	// Without its answer, a field that is gone may just as well have been removed by hand.
+	mayDropSilently := oldServer || !fields.BuiltIn(o.Ref.GVK())
+	if len(names) == 0 && mayDropSilently && !p.World.ReadOnly() {
 		names = vanished(o)
 	}
 	if len(names) == 0 {

@@ -14,7 +14,7 @@ func markedFailed(record, status string) replay.Finding {
 
 func TestPendingOperation(t *testing.T) {
 	hookRuns := replay.Waiting("pending-operation", "Secret/shop.v2").
-		Saying("Job/migrate is still running").Advising("--stale-after")
+		Saying("Job/migrate is still running after").Advising("--stale-after")
 
 	replay.Check(t,
 		replay.Helm4("killed-upgrade",
