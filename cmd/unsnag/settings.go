@@ -12,8 +12,10 @@ import (
 
 // settings are what the flags and variables of one command say.
 type settings struct {
-	config job.Config
-	dryRun dryRun
+	config    job.Config
+	dryRun    dryRun
+	rollback  rollback
+	uninstall bool
 	// scans says that the command is scan, the only one with metrics to give.
 	scans bool
 

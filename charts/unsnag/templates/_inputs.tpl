@@ -3,7 +3,7 @@
 {{- $files := dict }}
 {{- $inline := dict "kind" "Secret" "name" (include "unsnag.name" .) }}
 {{- with .Values }}
-{{- range $file, $from := dict "chart.tgz" .chart.archiveFrom "ca.crt" .chart.caFrom "helmrelease.yaml" .flux.helmReleaseFrom }}
+{{- range $file, $from := dict "chart.tgz" .chart.archiveFrom "ca.crt" .chart.caFrom "helmrelease.yaml" .flux.helmReleaseFrom "plan.json" .expectFrom }}
 {{- if $from }}{{ $_ := set $files $file (merge (deepCopy $from) (dict "key" $file)) }}{{ end }}
 {{- end }}
 {{- with .argocd.caFrom }}{{ $_ := set $files "argocd-ca.crt" (merge (deepCopy .) (dict "key" "ca.crt")) }}{{ end }}
@@ -30,10 +30,14 @@
   "UNSNAG_SKIP" (join "," $values.skip)
   "UNSNAG_ALLOW" (join "," $values.allow)
   "UNSNAG_READ_ONLY" $values.readOnly
+  "UNSNAG_FAIL_ON" (join "," $values.failOn)
+  "UNSNAG_SHOW_VALUES" $values.showValues
   "UNSNAG_MAX_WAIT" $values.maxWait
   "UNSNAG_DEADLINE" (printf "%ds" (int $values.deadlineSeconds))
   "UNSNAG_LOG_LEVEL" $values.logLevel
   "UNSNAG_RELEASE" $values.release.name
+  "UNSNAG_ROLLBACK" (eq (toString $values.operation) "rollback" | ternary (int $values.revision | toString) "")
+  "UNSNAG_UNINSTALL" (eq (toString $values.operation) "uninstall")
   "UNSNAG_CHART" $values.chart.ref
   "UNSNAG_REPO" $values.chart.repo
   "UNSNAG_VERSION" $values.chart.version
@@ -52,6 +56,7 @@
   "ca.crt" "UNSNAG_CA_FILE"
   "registry.json" "UNSNAG_REGISTRY_CONFIG"
   "helmrelease.yaml" "UNSNAG_HELMRELEASE_FILE"
+  "plan.json" "UNSNAG_EXPECT"
   "argocd-token" "UNSNAG_ARGOCD_TOKEN_FILE"
   "argocd-ca.crt" "UNSNAG_ARGOCD_CA_FILE" }}
 {{- if hasKey $files $file }}{{ $_ := set $env $name (print "/inputs/" $file) }}{{ end }}

@@ -23,6 +23,7 @@ var outcomeInks = map[snag.Outcome]ink{
 	snag.Blocked:    red,
 	snag.Invalid:    red,
 	snag.Failed:     red,
+	snag.HelmFailed: red,
 }
 
 func textReport(r *snag.Report, style Style) string {
@@ -44,9 +45,7 @@ func textReport(r *snag.Report, style Style) string {
 	if r.Upgrade != nil {
 		p.gap()
 		p.prose(0, bold, upgradeSummary(r))
-		for _, line := range p.diff(2, upgradeLines(r)) {
-			p.line(2, line)
-		}
+		p.changes(r)
 	}
 	p.ending(r)
 	return p.String()
@@ -116,5 +115,8 @@ func (p *page) ending(r *snag.Report) {
 		}
 	}
 	command("To consent, having read the risks, add:", consentFlag(r))
+	for _, next := range r.Next {
+		command(next.Purpose+":", next.Command)
+	}
 	command("To undo:", r.Undo)
 }
