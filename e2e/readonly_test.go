@@ -116,6 +116,29 @@ func TestReadOnlyPlanTakesNoDefaultForAChange(t *testing.T) {
 	})
 }
 
+func TestReadOnlyPlanCanBeExpected(t *testing.T) {
+	scene.EachHelm(t, func(_ *testing.T, s *scene.Scene) {
+		api, probed := doc.Deployment("api"), "{image: 'app:2', readinessProbe: {httpGet: {port: 80}}}"
+		s.Deploy(api, doc.Service("api"), doc.StatefulSet("db"))
+		s.Incoming(api.Container(probed), doc.Service("api").Spec("type: NodePort"), doc.Service("new"),
+			doc.StatefulSet("db").Selecting("{app: db, tier: data}"))
+		s.Flags = []string{"--allow=recreate"}
+		reviewed := s.WriteFile("plan.json", sendsOnlyGets(s.Plan("--read-only").Exits(0)).Stdout)
+		s.Fix("--expect", reviewed).Exits(0)
+	})
+}
+
+func TestReadOnlyPlanOfTheWayBack(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	s.Deploy(doc.Deployment("api"))
+	s.Delete("Deployment/api")
+	s.Deploy(doc.Deployment("api").Selecting("{app: api, tier: front}"))
+	plan := []string{"plan", s.Release, "--namespace=$NS", "--output=json", "--read-only"}
+	sendsOnlyGets(s.Unsnag(append(plan, "--rollback")...).Exits(3)).Finds("immutable-field", scene.Blocked)
+	sendsOnlyGets(s.Unsnag(append(plan, "--uninstall")...).Exits(0))
+}
+
 func TestChartPlansReadOnly(t *testing.T) {
 	t.Parallel()
 	s := scene.Single(t)

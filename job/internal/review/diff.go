@@ -107,6 +107,8 @@ func (d differ) compare(ctx context.Context, c *rehearsal.Change) (*object, erro
 		changed.Estimated = c.After == nil || c.Predicted
 		s = changedSides(c, stored, live, changed.Estimated)
 		changed.Restart = restartOf(c, s)
+		// A read-only plan has merged by itself, so the server may yet add defaults and mutations.
+		changed.Estimated = changed.Estimated || d.World.ReadOnly()
 	}
 
 	first, second, err := d.Rehearser.Twins(d.Result, c)
