@@ -59,6 +59,9 @@
 {{- if and (or .argocd.tokenSecret .argocd.caFrom) (not .argocd.server) }}
   {{- fail "argocd.tokenSecret and argocd.caFrom need argocd.server" }}
 {{- end }}
+{{- if and .readOnly (ne .command "plan") }}
+  {{- fail "readOnly needs command=plan" }}
+{{- end }}
 {{- if and .failOn (eq .command "fix") }}
   {{- fail "failOn needs command plan or scan" }}
 {{- end }}
