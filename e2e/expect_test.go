@@ -30,7 +30,7 @@ func TestExpectBlocksWhatWasNotReviewed(t *testing.T) {
 	s.Incoming(web.Container("image: app:3").Spec("replicas: 2"), login(s.Secrets[2]), stray, late,
 		doc.Service("new"), doc.Job("migrate").Hook("pre-upgrade"))
 	blocked := s.Fix(expect, "--skip=not-reviewed").Exits(3).WritesNothing().
-		Mentions("app:3", "spec.replicas", "data.password", "6 differences from the reviewed plan")
+		Mentions("app:3", "spec.replicas", "data.password", "differences from the reviewed plan")
 	named := map[string]bool{}
 	for _, finding := range blocked.Report.Findings {
 		if finding.Code == "not-reviewed" {

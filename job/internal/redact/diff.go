@@ -6,8 +6,11 @@ import (
 	"strings"
 )
 
-// hiddenNew stands for a hidden value in a list that the list did not hold before.
-const hiddenNew = Hidden + " (new)"
+// These stand for a hidden item that only one side of a changed list has.
+const (
+	hiddenOld = Hidden + " (old)"
+	hiddenNew = Hidden + " (new)"
+)
 
 // Field says where in an object a value stands.
 type Field struct {
@@ -48,22 +51,39 @@ func (f Field) secret() bool {
 // Difference returns the old and the new value of a field as JSON text, or "" for one that is absent. With showValues,
 // ConfigMap data, env values and args are shown, less the secrets in them.
 func (r *Redactor) Difference(field Field, from, to any, showValues bool) (string, string) {
-	old := &veil{redactor: r, showValues: showValues, hidden: map[any]bool{}}
-	before := old.text(field, from)
-	next := &veil{redactor: r, showValues: showValues, hidden: map[any]bool{}}
-	// Otherwise a list of hidden values would not show which of them changes.
-	if _, isList := from.([]any); isList {
-		next.former = old.hidden
+	old := &veil{redactor: r, showValues: showValues, lone: hiddenOld}
+	next := &veil{redactor: r, showValues: showValues, lone: hiddenNew}
+	// Otherwise a list of hidden values would not show which of them change.
+	if _, isList := from.([]any); isList && to != nil {
+		old.others, next.others = scalarsIn(to, map[any]bool{}), scalarsIn(from, map[any]bool{})
 	}
-	return before, next.text(field, to)
+	return old.text(field, from), next.text(field, to)
+}
+
+// scalarsIn adds the scalars of decoded JSON to a set, and returns that.
+func scalarsIn(node any, set map[any]bool) map[any]bool {
+	switch typed := node.(type) {
+	case map[string]any:
+		for _, member := range typed {
+			scalarsIn(member, set)
+		}
+	case []any:
+		for _, item := range typed {
+			scalarsIn(item, set)
+		}
+	default:
+		set[node] = true
+	}
+	return set
 }
 
 // veil masks one value of a diff.
 type veil struct {
 	redactor   *Redactor
 	showValues bool
-	// hidden are the scalars that it has hidden, and former are those of the old value.
-	hidden, former map[any]bool
+	// others are the scalars on the other side of the diff, if they matter. lone hides one that is not among them.
+	others map[any]bool
+	lone   string
 }
 
 func (v *veil) text(field Field, value any) string {
@@ -118,9 +138,8 @@ func (v *veil) coverScalar(field Field, scalar any) any {
 }
 
 func (v *veil) hide(scalar any) string {
-	v.hidden[scalar] = true
-	if v.former != nil && !v.former[scalar] {
-		return hiddenNew
+	if v.others != nil && !v.others[scalar] {
+		return v.lone
 	}
 	return Hidden
 }

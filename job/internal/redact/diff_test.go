@@ -37,9 +37,9 @@ func TestDifferenceShowsValuesButNoSecret(t *testing.T) {
 	}
 }
 
-func TestDifferenceSaysWhichHiddenItemIsNew(t *testing.T) {
+func TestDifferenceSaysWhichHiddenItemChanges(t *testing.T) {
 	from, to := New().Difference(Field{Names: []string{"args"}}, []any{"a", "b"}, []any{"a", "c"}, false)
-	if from != `["***","***"]` || to != `["***","*** (new)"]` {
+	if from != `["***","*** (old)"]` || to != `["***","*** (new)"]` {
 		t.Errorf("got %s and %s", from, to)
 	}
 }

@@ -15,6 +15,8 @@ const (
 	maxCreatedLines = 40
 	// sharedFrom is the number of objects from which a change of their labels or annotations is shown only once.
 	sharedFrom = 3
+	// namesInLine is how many of those objects one line names.
+	namesInLine = 3
 )
 
 // section is a part of the diff: one object, or the labels that several have in common.
@@ -49,9 +51,12 @@ func weight(change snag.ObjectChange) int {
 	}
 }
 
-// shownChanges leaves out what only a repair does, which its finding shows.
+// shownChanges leaves out what only a repair does, which its finding shows, and what the deployer takes back of that.
 func shownChanges(r *snag.Report) []snag.ObjectChange {
 	changes := pick.Where(r.Upgrade.Diff, func(c snag.ObjectChange) bool { return c.Action != snag.ActionRepair })
+	for at, change := range changes {
+		changes[at].Fields = pick.Where(change.Fields, func(field snag.ChangedField) bool { return !field.Interim })
+	}
 	slices.SortStableFunc(changes, func(a, b snag.ObjectChange) int { return weight(a) - weight(b) })
 	return changes
 }
@@ -87,11 +92,15 @@ func objectSection(r *snag.Report, change snag.ObjectChange) section {
 	case snag.ActionHook:
 		s.sign, change.Fields = ">", pick.Where(change.Fields, isImage)
 	}
-	if s.lines = treeLines(change.Fields); len(s.lines) > limit {
-		more := fmt.Sprintf("  ... and %d more lines; -o json has them all", len(s.lines)-limit)
-		s.lines = append(s.lines[:limit], more)
-	}
+	s.lines = cut(treeLines(change.Fields), limit)
 	return s
+}
+
+func cut(lines []string, limit int) []string {
+	if len(lines) <= limit {
+		return lines
+	}
+	return append(lines[:limit], "  ... and "+plural(len(lines)-limit, "more line")+"; -o json has them all")
 }
 
 var (
@@ -108,7 +117,7 @@ func notes(change snag.ObjectChange) []string {
 		all = append(all, "its name differs on each render")
 	}
 	if change.Estimated {
-		all = append(all, "by the chart, without the server's result")
+		all = append(all, "estimated from the chart")
 	} else if change.Action == snag.ActionChange && len(change.Fields) == 0 {
 		all = append(all, "only in bookkeeping or the server's defaults")
 	}
@@ -157,11 +166,11 @@ func sharedSections(changes []snag.ObjectChange, holders map[snag.ChangedField][
 	var shared []section
 	for _, group := range groups {
 		names := holders[group[0]]
-		lines := treeLines(group)
-		shared = append(shared, section{
-			sign: "~", name: plural(len(names), "object"), note: snag.List(names),
-			lines: lines[:min(len(lines), maxChangedLines)],
-		})
+		lines := cut(treeLines(group), maxChangedLines)
+		for some := range slices.Chunk(capped(names), namesInLine) {
+			lines = append(lines, "# "+strings.Join(some, ", "))
+		}
+		shared = append(shared, section{sign: "~", name: plural(len(names), "object") + " alike", lines: lines})
 	}
 	return shared
 }
@@ -195,7 +204,7 @@ func capped(items []string) []string {
 	if len(items) <= maxListed {
 		return items
 	}
-	return append(items[:maxListed], fmt.Sprintf("and %d more", len(items)-maxListed))
+	return append(items[:maxListed:maxListed], fmt.Sprintf("and %d more", len(items)-maxListed))
 }
 
 // changes prints the diff. Its lines are not wrapped, since their indentation has a meaning.

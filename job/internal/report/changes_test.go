@@ -57,11 +57,12 @@ func TestDiffAsText(t *testing.T) {
     +   five
 
   ~ Secret/salt
-    ~ data.salt: ***  # differs on each render
+    ~ data.salt: *** (changed)  # differs on each render
 
-  ~ 3 objects (Deployment/web, ConfigMap/files, Role/reader)
+  ~ 3 objects alike
     - metadata.labels."helm.sh/chart": "shop-1"
     + metadata.labels."helm.sh/chart": "shop-2"
+    # Deployment/web, ConfigMap/files, Role/reader
 
 healthy`
 	if got := render(t, Text, r, Style{}); !strings.Contains(got, want) {
@@ -73,10 +74,11 @@ healthy`
 }
 
 func TestLongDiffFoldsAndFitsAComment(t *testing.T) {
-	for _, count := range []int{5, 300, 5000} {
+	padding := strings.Repeat("x", 220)
+	for _, count := range []int{5, 100, 300} {
 		changes := []snag.ObjectChange{changeOf(snag.ActionDelete, "Service", "old")}
 		for i := range count {
-			change := changeOf(snag.ActionChange, "Gadget", fmt.Sprint("<b>@someone-", i))
+			change := changeOf(snag.ActionChange, "Gadget", fmt.Sprint("<b>@someone-", i, padding))
 			for j := range 20 {
 				change.Fields = append(change.Fields, changed(fmt.Sprint("spec.field", j), "1", "\"```</details>\""))
 			}
@@ -85,8 +87,8 @@ func TestLongDiffFoldsAndFitsAComment(t *testing.T) {
 		got := render(t, Markdown, planOf(changes...), Style{})
 		for text, want := range map[string]bool{
 			"```diff\n- Service/old\n": true,
-			"<details><summary><code>~ Gadget/&lt;b&gt;@someone-0</code></summary>\n\n````diff\n": count < 5000,
-			fmt.Sprint("@someone-", count-1): count < 5000,
+			"<details><summary><code>~ Gadget/&lt;b&gt;@someone-0" + padding + "</code></summary>\n\n````diff\n": count < 300,
+			fmt.Sprint("@someone-", count-1): count < 300,
 			"Left out for length":            count > 5,
 		} {
 			if strings.Contains(got, text) != want {

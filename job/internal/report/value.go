@@ -28,7 +28,7 @@ func valueLines(indent, name string, field snag.ChangedField) []string {
 	to, toIsBlock := asBlock(field.To)
 	switch {
 	case field.From == field.To && field.To == hiddenValue:
-		return []string{line("~", redact.Hidden) + note}
+		return []string{line("~", redact.Hidden+" (changed)") + note}
 	case field.From == field.To:
 		return []string{line("~", "changes in a part that is masked") + note}
 	case fromIsBlock || toIsBlock:

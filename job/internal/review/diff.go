@@ -106,6 +106,7 @@ func (d differ) compare(ctx context.Context, c *rehearsal.Change) (*object, erro
 	} else {
 		changed.Estimated = c.After == nil || c.Predicted
 		s = changedSides(c, stored, live, changed.Estimated)
+		s.deployed = d.deployed(c, s.base)
 		changed.Restart = restartOf(c, s)
 	}
 
@@ -120,6 +121,14 @@ func (d differ) compare(ctx context.Context, c *rehearsal.Change) (*object, erro
 		return nil, nil //nolint:nilnil // the repair is bookkeeping
 	}
 	return changed, nil
+}
+
+// deployed returns the object's document in the baseline as it is stored, without the edits of any repair.
+func (d differ) deployed(c *rehearsal.Change, base *outline) *outline {
+	if first := d.First.Change(c.Ref.Key()); first != nil && first.Base != c.Base {
+		return outlineOf(first.Base)
+	}
+	return base
 }
 
 // actionOf is empty for an object that neither the deployer nor a repair changes.

@@ -17,8 +17,8 @@ import (
 type sides struct {
 	// stored is the object now, live after the repairs, and after once the deployer is done too.
 	stored, live, after *outline
-	// base is the last chart's document, and target is this one's.
-	base, target *outline
+	// deployed is the last chart's document, base is that after the repairs, and target is this chart's.
+	deployed, base, target *outline
 	// volatile are the paths at which two renderings differ.
 	volatile []string
 }
@@ -36,7 +36,7 @@ type difference struct {
 // newSides takes a new object as the chart has it, which leaves out the server's defaults.
 func newSides(target fields.Object) sides {
 	nothing, charted := outlineOf(nil), outlineOf(target)
-	return sides{stored: nothing, live: nothing, base: nothing, target: charted, after: charted}
+	return sides{stored: nothing, live: nothing, deployed: nothing, base: nothing, target: charted, after: charted}
 }
 
 func changedSides(c *rehearsal.Change, stored, live fields.Object, estimated bool) sides {
@@ -107,8 +107,10 @@ func (d differ) differences(s sides) []difference {
 	var found []difference
 	for _, path := range s.changedPaths() {
 		before, after, stated := s.stored.leaves[path], s.after.leaves[path], s.target.leaves[path].text
-		if before.text == after.text {
-			before = s.live.leaves[path] // the deployer takes back what a repair has set, as it does a hold
+		// Once the repair is made, this is a change like any other, which --expect must find in the plan.
+		interim := before.text == after.text
+		if interim {
+			before = s.live.leaves[path]
 		}
 		field := after.field
 		if after.text == "" {
@@ -117,8 +119,8 @@ func (d differ) differences(s sides) []difference {
 		differs := difference{result: after.text, stated: stated, charted: s.charted(path)}
 		differs.Path = d.redactor.Prose(path)
 		differs.From, differs.To = d.redactor.Difference(field, before.value, after.value, d.showValues)
-		differs.Volatile = slices.Contains(s.volatile, path)
-		differs.Drift = stated != "" && stated == s.base.leaves[path].text && !differs.Volatile
+		differs.Volatile, differs.Interim = slices.Contains(s.volatile, path), interim
+		differs.Drift = stated != "" && stated == s.deployed.leaves[path].text && !interim
 		found = append(found, differs)
 	}
 	for _, path := range s.reordered() {

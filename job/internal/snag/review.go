@@ -43,6 +43,8 @@ type ChangedField struct {
 	Volatile bool `json:"volatile,omitempty"`
 	// Drift says that the chart has not changed here: the operation puts back what somebody else has changed.
 	Drift bool `json:"drift,omitempty"`
+	// Interim says that a repair sets the field and the deployer takes that back, so that it ends as it is now.
+	Interim bool `json:"interim,omitempty"`
 	// Digest stands for a masked new value. It is keyed, so it can be compared only by who can read the cluster.
 	Digest string `json:"digest,omitempty"`
 }
