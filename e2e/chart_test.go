@@ -209,6 +209,9 @@ func TestChartRefusesBadValues(t *testing.T) {
 	s := scene.Single(t)
 	const web = "release.name=web,chart.ref=web,"
 	for values, want := range map[string]string{
+		web + "operation=rollback":                        "needs mode=job",
+		web + "operation=uninstall,mode=job":              "goes by the stored record",
+		web + "revision=2":                                "needs operation=rollback",
 		"mode=job":                                        "say what to work on",
 		"release.name=web":                                "exactly one of chart.ref",
 		web + "chart.archive=QQ==":                        "exactly one of chart.ref",
@@ -222,6 +225,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"flux.rescue={web}":                               "needs mode=cronjob",
 		"flux.rescue={web},flux.helmRelease=web":          "only one of",
 		"command=scan,scan.allNamespaces=true":            "rbac.clusterWide",
+		web + "scan.metricsFile=/tmp/a.prom":              "need command=scan",
 		"command=scan,scan.shards=2":                      "scan.allNamespaces",
 		web + "serviceAccount.name=a,rbac.namespaces={b}": "existing serviceAccount.name",
 	} {

@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/unsnag/unsnag/job/internal/plan"
 	"github.com/unsnag/unsnag/job/internal/repair"
@@ -138,7 +139,8 @@ func (l *loop) explainLateBlock() error {
 		return errLateDifference
 	}
 	if l.report.Undo != "" {
-		return errors.New("the repairs are made, and the rehearsal after them shows that the upgrade would still fail")
+		return fmt.Errorf("the repairs are made, and the rehearsal after them shows that the %s would still fail",
+			l.seen.Operation.Name())
 	}
 	return nil
 }

@@ -6,6 +6,10 @@
 mode: helm-hook
 # fix repairs, plan only reports, scan reads the storage of many releases.
 command: fix
+# What follows: upgrade, or with mode job also rollback or uninstall, which take release.name and no chart.
+operation: upgrade
+# The revision that a rollback goes to. 0 is the previous one.
+revision: 0
 # When mode is cronjob.
 schedule: "*/10 * * * *"
 
@@ -57,7 +61,7 @@ values:
 deployer: ""
 # The exact version of the Helm that runs next, such as 4.1.1, which the image cannot ask.
 helmVersion: ""
-# Consent, as for --allow: [recreate=Deployment/web, crds].
+# Consent, as for --allow: [recreate=Deployment/web, crds], or for one release [shop/web:recreate].
 allow: []
 # Finding codes to leave alone, as for --skip.
 skip: []
@@ -116,12 +120,16 @@ flux:
     namespace: flux-system
 
 scan:
+  # The only releases to read, each as NAME or NAMESPACE/NAME. Defaults to all.
+  releases: []
   # Needs rbac.clusterWide or serviceAccount.name.
   allNamespaces: false
   # Makes the repairs that need no chart.
   fix: false
   # Also reports the APIs that this Kubernetes version removes, such as "1.32".
   kubeVersion: ""
+  # A path in one of `volumeMounts` that each scan replaces with its metrics, for the node exporter to read.
+  metricsFile: ""
   # Above 1, an Indexed Job whose pods share out the namespaces. Needs Kubernetes 1.29.
   shards: 1
   # How many shards run at once.

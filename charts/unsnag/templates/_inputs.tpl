@@ -35,6 +35,8 @@
   "UNSNAG_DEADLINE" (printf "%ds" (int $values.deadlineSeconds))
   "UNSNAG_LOG_LEVEL" $values.logLevel
   "UNSNAG_RELEASE" $values.release.name
+  "UNSNAG_ROLLBACK" (eq (toString $values.operation) "rollback" | ternary (int $values.revision | toString) "")
+  "UNSNAG_UNINSTALL" (eq (toString $values.operation) "uninstall")
   "UNSNAG_CHART" $values.chart.ref
   "UNSNAG_REPO" $values.chart.repo
   "UNSNAG_VERSION" $values.chart.version
@@ -78,6 +80,7 @@
 {{- $_ = set $env "UNSNAG_ALL_NAMESPACES" $values.scan.allNamespaces }}
 {{- $_ = set $env "UNSNAG_FIX" $values.scan.fix }}
 {{- $_ = set $env "UNSNAG_KUBE_VERSION" $values.scan.kubeVersion }}
+{{- with $values.scan.metricsFile }}{{ $_ = set $env "UNSNAG_REPORT_FILE" (print "prometheus=" .) }}{{ end }}
 {{- end }}
 {{- toJson $env }}
 {{- end }}

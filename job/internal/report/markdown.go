@@ -54,6 +54,9 @@ func markdownReport(r *snag.Report) string {
 			paragraph(fenced("diff", lines))
 		}
 	}
+	for _, next := range r.Next {
+		paragraph(inline(next.Purpose) + ": " + code(next.Command))
+	}
 	if r.Undo != "" {
 		paragraph("To undo: " + code(r.Undo))
 	}
@@ -110,6 +113,9 @@ func markdownFinding(r *snag.Report, f snag.Finding) string {
 		entry("No undo", repair.Irreversible)
 	}
 	entry("To clear", strings.ReplaceAll(remedy(f), "\n", "; "))
+	if f.Kubectl != "" {
+		block("sh", []string{Printable(f.Kubectl)})
+	}
 	return out.String()
 }
 

@@ -23,6 +23,7 @@ var outcomeInks = map[snag.Outcome]ink{
 	snag.Blocked:    red,
 	snag.Invalid:    red,
 	snag.Failed:     red,
+	snag.HelmFailed: red,
 }
 
 func textReport(r *snag.Report, style Style) string {
@@ -78,6 +79,9 @@ func (p *page) finding(r *snag.Report, f snag.Finding) {
 		p.entry("No undo", yellow, repair.Irreversible)
 	}
 	p.entry("To clear", bold, remedy(f))
+	if f.Kubectl != "" {
+		p.labelled("To end it", []string{p.paint(bold, Printable(f.Kubectl))})
+	}
 }
 
 func (p *page) runs(runs []snag.JournalledRun) {
@@ -111,5 +115,8 @@ func (p *page) ending(r *snag.Report) {
 		}
 	}
 	command("To consent, having read the risks, add:", consentFlag(r))
+	for _, next := range r.Next {
+		command(next.Purpose+":", next.Command)
+	}
 	command("To undo:", r.Undo)
 }

@@ -58,14 +58,6 @@ const FailOnChange = "change"
 // ExitGate is the exit code of a plan or scan that --fail-on has stopped.
 const ExitGate = 5
 
-// ExitCode returns the process exit code: that of the outcome, unless --fail-on has matched.
-func (r *Report) ExitCode() int {
-	if len(r.FailsOn) > 0 {
-		return ExitGate
-	}
-	return r.Outcome.ExitCode()
-}
-
 // ChangesAnything reports whether the operation creates, changes or deletes an object, or is a first install. Hooks
 // and unsnag's own repairs do not count. It is false if the run has ended before its rehearsal.
 func (r *Report) ChangesAnything() bool {
