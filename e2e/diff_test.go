@@ -18,8 +18,7 @@ func TestPlanShowsTheChange(t *testing.T) {
 			doc.Deployment("web").Container("env: [{name: MODE, value: slow}, {name: OLD, value: x}]"), db, idle, salt,
 			doc.Service("web"), doc.Service("old"), doc.Secret("login", "{password: first-Pw-81723, user: shopkeeper}"),
 			doc.ConfigMap("settings", `{app.ini: "size=1\nlogin first-Pw-81723\n"}`))
-		// As Helm, so that no conflict comes of it.
-		s.Patch("helm", "Deployment/idle", "metadata: {labels: {by: hand}}")
+		s.Edit("Deployment/idle", "metadata: {labels: {by: hand}}")
 		s.Incoming(
 			doc.Deployment("web").Container("{image: 'app:2', env: [{name: MODE, value: fast}]}").
 				Container("readinessProbe: {tcpSocket: {port: 80}}"),
@@ -42,7 +41,7 @@ func TestPlanShowsTheChange(t *testing.T) {
 			Shows("delete Service/old")
 		s.Plan("--show-values", "--output=text").Exits(0).Mentions(
 			"~ Deployment/web (restarts its pods)", "app:1 -> app:2", `env[name="MODE"].value: "fast"`,
-			"-   size=1", "+   size=2", "login ***", "~ data.password: ***", "> Job/migrate (hook)")
+			"-   size=1", "+   size=2", "login ***", "~ data.password: *** (changed)", "> Job/migrate (hook)")
 
 		if diff := s.Fix().Exits(0).Report.Upgrade.Diff; diff != nil {
 			t.Errorf("fix has worked out a diff that nobody asked for: %v", diff)

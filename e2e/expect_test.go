@@ -78,6 +78,26 @@ func TestExpectHoldsThroughRepairsAndRetries(t *testing.T) {
 	})
 }
 
+func TestExpectOfARollbackAndAnUninstall(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	s.Deploy(doc.Deployment("web"))
+	s.Deploy(doc.Deployment("web").Container("image: app:2"), doc.Service("web"))
+	plan := func(operation string) *scene.Result {
+		return s.Unsnag("plan", s.Release, "--namespace=$NS", operation, "--output=json").Exits(0)
+	}
+	run := func(planned *scene.Result, command string) *scene.Result {
+		file := s.WriteFile("plan.json", planned.Stdout)
+		return s.Unsnag("run", "--expect", file, "--", "helm", command, s.Release, "--namespace=$NS")
+	}
+	back := plan("--rollback").Shows("delete Service/web").
+		Shows("change Deployment/web all", appContainer+`.image: "app:2" > "app:1"`)
+	run(back, "uninstall").Exits(2).Mentions("for helm rollback, not helm uninstall")
+	run(back, "rollback").Exits(0)
+	run(plan("--uninstall").Shows("delete Deployment/web"), "uninstall").Exits(0)
+	s.Expect(s.Gone("Deployment/web"))
+}
+
 func TestExpectWithoutAKeyCallsMaskedValuesUnverified(t *testing.T) {
 	t.Parallel()
 	s := scene.Single(t)

@@ -83,7 +83,7 @@ func (l *loop) review(ctx context.Context) (err error) {
 		return nil
 	}
 	// A HelmRelease or an Application has named the release only by now.
-	reviewed, err := l.task.expected.PlanOf(l.report.Release, l.report.Namespace)
+	reviewed, err := l.task.expected.PlanFor(l.report)
 	if err != nil || l.last.First(StatusWaiting) != nil {
 		return err // what is waited for may change the plan
 	}
@@ -93,4 +93,4 @@ func (l *loop) review(ctx context.Context) (err error) {
 	return nil
 }
 
-var errLateDifference = errors.New("the reviewed repairs are made, and the rehearsal after them shows more than that plan")
+var errLateDifference = errors.New("the reviewed repairs are made, and the rehearsal after them shows more to do")

@@ -73,6 +73,14 @@ healthy`
 	}
 }
 
+func TestLongLineOfAFileShowsWhereItDiffers(t *testing.T) {
+	start := `"a\n` + strings.Repeat("x", 1000)
+	r := planOf(changeOf(snag.ActionChange, "ConfigMap", "files", changed("data.a", start+`old"`, start+`new"`)))
+	if got := render(t, Text, r, Style{}); !strings.Contains(got, "xold\n") || !strings.Contains(got, "xnew\n") {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestLongDiffFoldsAndFitsAComment(t *testing.T) {
 	padding := strings.Repeat("x", 220)
 	for _, count := range []int{5, 100, 300} {

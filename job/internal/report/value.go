@@ -90,10 +90,24 @@ func hunkLines(indent, from, to string) []string {
 		if hunk.FromLine > 1 {
 			lines = append(lines, "  "+indent+"...")
 		}
-		for _, line := range hunk.Lines {
-			text := strings.ReplaceAll(strings.TrimSuffix(line.Content, "\n"), "\t", "  ")
-			lines = append(lines, hunkSigns[line.Kind]+indent+Printable(shorten(text, maxValue)))
+		for at, line := range hunk.Lines {
+			text := strings.ReplaceAll(strings.TrimSuffix(shortLine(hunk.Lines, at), "\n"), "\t", "  ")
+			lines = append(lines, hunkSigns[line.Kind]+indent+Printable(text))
 		}
 	}
 	return lines
+}
+
+// shortLine keeps in view where a long line differs from the one that it replaces.
+func shortLine(lines []udiff.Line, at int) string {
+	replacedAt := func(old int) bool {
+		return old >= 0 && old+1 < len(lines) && lines[old].Kind == udiff.Delete && lines[old+1].Kind == udiff.Insert
+	}
+	text := shorten(lines[at].Content, maxValue)
+	if replacedAt(at) {
+		text, _ = aroundDifference(lines[at].Content, lines[at+1].Content)
+	} else if replacedAt(at - 1) {
+		_, text = aroundDifference(lines[at-1].Content, lines[at].Content)
+	}
+	return text
 }

@@ -48,13 +48,15 @@ func (f *File) invalid(format string, args ...any) error {
 	return snag.Invalidf("--expect %s: %s; make one with unsnag plan -o json", f.name, fmt.Sprintf(format, args...))
 }
 
-// PlanOf returns the last plan of a release.
-func (f *File) PlanOf(release, namespace string) (*Reviewed, error) {
+// PlanFor returns the last plan of a run's release.
+func (f *File) PlanFor(run *snag.Report) (*Reviewed, error) {
 	var others []string
 	for _, plan := range slices.Backward(f.plans) {
 		switch {
-		case plan.Release != release || plan.Namespace != namespace:
+		case plan.Release != run.Release || plan.Namespace != run.Namespace:
 			others = append(others, plan.Namespace+"/"+plan.Release)
+		case operationOf(plan) != operationOf(run):
+			return nil, f.invalid("that plan is for helm %s, not helm %s", operationOf(plan), operationOf(run))
 		case plan.Outcome.ExitCode() != 0 && plan.Outcome != snag.Blocked:
 			return nil, f.invalid("that plan was not finished: its outcome is %s", plan.Outcome)
 		case plan.Upgrade != nil && plan.Upgrade.Diff == nil:
@@ -63,5 +65,13 @@ func (f *File) PlanOf(release, namespace string) (*Reviewed, error) {
 			return &Reviewed{plan}, nil
 		}
 	}
-	return nil, f.invalid("it is a plan of release %s, not of %s/%s", snag.List(others), namespace, release)
+	return nil, f.invalid("it is a plan of release %s, not of %s/%s", snag.List(others), run.Namespace, run.Release)
+}
+
+// operationOf takes an install for an upgrade, since plan rehearses either as upgrade --install.
+func operationOf(r *snag.Report) snag.Operation {
+	if r.Operation.FromRecord() {
+		return r.Operation
+	}
+	return "upgrade"
 }
