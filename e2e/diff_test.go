@@ -75,7 +75,8 @@ func TestFailOn(t *testing.T) {
 	s.Create(doc.ConfigMap("stray", "{}"))
 	s.Incoming(settings, doc.ConfigMap("stray", "{a: b}"))
 	s.Plan("--fail-on=warning").Exits(0)
-	s.Plan("--fail-on= Repairable").Exits(5).Mentions(`"exitCode":5`, `"failsOn":["repairable"]`, `"outcome": "repairable"`)
+	s.Plan("--fail-on= Repairable").Exits(5).
+		Mentions(`"exitCode":5`, `"failsOn":["repairable"]`, `"outcome": "repairable"`)
 	s.Plan("--fail-on=changes").Exits(2).Mentions("expected one of")
 
 	// One environment serves all steps of a pipeline.

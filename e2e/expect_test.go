@@ -139,7 +139,7 @@ func TestChartGates(t *testing.T) {
 		"--from-file=plan.json="+s.WriteFile("plan.json", s.Plan("--set=greeting=hello").Stdout)).Exits(0)
 	job := func(values string) kubelet.Exit {
 		helm := s.StartHelm("upgrade", "--install", "web-unsnag", example.Path(s, "charts/unsnag"),
-			"--values", s.WriteFile("values.yaml", "release: {name: web}\nvalues: {greeting: hello}\nallow: [recreate]\n"+values),
+			"--values", s.WriteFile("values.yaml", values), "--set=release.name=web,values.greeting=hello,allow={recreate}",
 			"--set=chart.archive="+incomingInBase64(s))
 		defer helm.Wait()
 		return kubelet.RunJob(s, "web-unsnag", kubelet.Process)

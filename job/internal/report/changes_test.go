@@ -68,7 +68,8 @@ healthy`
 	if got := render(t, Text, r, Style{}); !strings.Contains(got, want) {
 		t.Errorf("got\n%s\nwant%s", got, want)
 	}
-	if got := render(t, Markdown, r, Style{}); strings.Contains(got, "<details>") || !strings.Contains(got, "\n+     five\n") {
+	got := render(t, Markdown, r, Style{})
+	if strings.Contains(got, "<details>") || !strings.Contains(got, "\n+     five\n") {
 		t.Errorf("a short diff is not in the open:\n%s", got)
 	}
 }
@@ -124,7 +125,8 @@ func TestDiffPassesNoControlCharactersOn(t *testing.T) {
 func TestChangesAnything(t *testing.T) {
 	one := []snag.Ref{{Kind: "Pod", Name: "a"}}
 	for upgrade, want := range map[*snag.Upgrade]bool{
-		nil: false, {Unchanged: 3}: false, {Install: true}: true, {Create: one}: true, {Change: one}: true, {Delete: one}: true,
+		nil: false, {Unchanged: 3}: false, {Install: true}: true,
+		{Create: one}: true, {Change: one}: true, {Delete: one}: true,
 	} {
 		if got := (&snag.Report{Upgrade: upgrade}).ChangesAnything(); got != want {
 			t.Errorf("%+v: got %t", upgrade, got)
