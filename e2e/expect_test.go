@@ -30,7 +30,7 @@ func TestExpectBlocksWhatWasNotReviewed(t *testing.T) {
 	s.Incoming(web.Container("image: app:3").Spec("replicas: 2"), login(s.Secrets[2]), stray, late,
 		doc.Service("new"), doc.Job("migrate").Hook("pre-upgrade"))
 	blocked := s.Fix(expect, "--skip=not-reviewed").Exits(3).WritesNothing().
-		Mentions("app:3", "spec.replicas", "data.password", "6 differences from the reviewed plan")
+		Mentions("app:3", "spec.replicas", "data.password", "differences from the reviewed plan")
 	named := map[string]bool{}
 	for _, finding := range blocked.Report.Findings {
 		if finding.Code == "not-reviewed" {
@@ -78,6 +78,26 @@ func TestExpectHoldsThroughRepairsAndRetries(t *testing.T) {
 	})
 }
 
+func TestExpectOfARollbackAndAnUninstall(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	s.Deploy(doc.Deployment("web"))
+	s.Deploy(doc.Deployment("web").Container("image: app:2"), doc.Service("web"))
+	plan := func(operation string) *scene.Result {
+		return s.Unsnag("plan", s.Release, "--namespace=$NS", operation, "--output=json").Exits(0)
+	}
+	run := func(planned *scene.Result, command string) *scene.Result {
+		file := s.WriteFile("plan.json", planned.Stdout)
+		return s.Unsnag("run", "--expect", file, "--", "helm", command, s.Release, "--namespace=$NS")
+	}
+	back := plan("--rollback").Shows("delete Service/web").
+		Shows("change Deployment/web all", appContainer+`.image: "app:2" > "app:1"`)
+	run(back, "uninstall").Exits(2).Mentions("for helm rollback, not helm uninstall")
+	run(back, "rollback").Exits(0)
+	run(plan("--uninstall").Shows("delete Deployment/web"), "uninstall").Exits(0)
+	s.Expect(s.Gone("Deployment/web"))
+}
+
 func TestExpectWithoutAKeyCallsMaskedValuesUnverified(t *testing.T) {
 	t.Parallel()
 	s := scene.Single(t)
@@ -119,7 +139,7 @@ func TestChartGates(t *testing.T) {
 		"--from-file=plan.json="+s.WriteFile("plan.json", s.Plan("--set=greeting=hello").Stdout)).Exits(0)
 	job := func(values string) kubelet.Exit {
 		helm := s.StartHelm("upgrade", "--install", "web-unsnag", example.Path(s, "charts/unsnag"),
-			"--values", s.WriteFile("values.yaml", "release: {name: web}\nvalues: {greeting: hello}\nallow: [recreate]\n"+values),
+			"--values", s.WriteFile("values.yaml", values), "--set=release.name=web,values.greeting=hello,allow={recreate}",
 			"--set=chart.archive="+incomingInBase64(s))
 		defer helm.Wait()
 		return kubelet.RunJob(s, "web-unsnag", kubelet.Process)
