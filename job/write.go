@@ -29,7 +29,7 @@ func (l *loop) write(ctx context.Context) error {
 	if l.writer.Journalled() {
 		l.report.Undo = l.undoCommand()
 	}
-	l.writer.Announce(ctx, l.noteRepaired(l.last.Repairs[:made]))
+	l.writer.Announce(ctx, l.noteRepaired(made))
 
 	changed, wasChanged := errors.AsType[*repair.ChangedError](err)
 	if !wasChanged || ctx.Err() != nil {

@@ -15,3 +15,12 @@ func First[Item any](items []*Item, test func(*Item) bool) *Item {
 	}
 	return nil
 }
+
+// Map returns what the function makes of each item.
+func Map[Item, Result any](items []Item, convert func(Item) Result) []Result {
+	results := make([]Result, len(items))
+	for at, item := range items {
+		results[at] = convert(item)
+	}
+	return results
+}

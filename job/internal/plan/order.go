@@ -16,10 +16,16 @@ func deletesLast(repairs []*snag.Repair) []*snag.Repair {
 		removes := step.Op == snag.OpDelete || step.Op == snag.OpEvict
 		return removes && revision == 0 || postponed[step.Object.Key()]
 	}
+	// The first object to leave a release takes the others out of its records.
+	leftLate := map[snag.Storage]bool{}
 	for _, made := range repairs {
-		if !slices.ContainsFunc(made.Steps, mustWait) {
+		followsLate := made.Leaves != nil && leftLate[made.Leaves.From]
+		if !followsLate && !slices.ContainsFunc(made.Steps, mustWait) {
 			early = append(early, made)
 			continue
+		}
+		if made.Leaves != nil {
+			leftLate[made.Leaves.From] = true
 		}
 		late = append(late, made)
 		for _, step := range made.Steps {

@@ -132,6 +132,9 @@ func (p *planner) round(ctx context.Context) error {
 			return nil //nolint:nilerr // there are no objects for the later phases, and the caller ends the plan
 		}
 	}
+	if err := p.recordDepartures(ctx); err != nil {
+		return err
+	}
 	if err := p.rebase(ctx); err != nil {
 		return err
 	}

@@ -198,13 +198,32 @@ func editsSealedPayload(step snag.Step) bool {
 func (r *Record) RewriteObject(
 	parser *manifest.Parser, ref snag.Ref, namespace string, edit func(doc fields.Object) fields.Object,
 ) ([]snag.Step, error) {
+	return r.rewriteWhere(parser, func(doc fields.Object) bool { return manifest.Names(doc, ref, namespace) }, edit)
+}
+
+// DropObjects is RewriteObject for many objects that are to go.
+func (r *Record) DropObjects(parser *manifest.Parser, refs []snag.Ref, namespace string) ([]snag.Step, error) {
+	byName := map[string][]snag.Ref{}
+	for _, ref := range refs {
+		byName[ref.Name] = append(byName[ref.Name], ref)
+	}
+	listed := func(doc fields.Object) bool {
+		names := func(ref snag.Ref) bool { return manifest.Names(doc, ref, namespace) }
+		return slices.ContainsFunc(byName[doc.GetName()], names)
+	}
+	return r.rewriteWhere(parser, listed, func(fields.Object) fields.Object { return nil })
+}
+
+func (r *Record) rewriteWhere(
+	parser *manifest.Parser, wanted func(doc fields.Object) bool, edit func(doc fields.Object) fields.Object,
+) ([]snag.Step, error) {
 	docs, err := parser.Parse(r.Payload.Manifest)
 	if err != nil {
 		return nil, err
 	}
 	held := false
 	text, err := manifest.Rewrite(docs, func(doc fields.Object) fields.Object {
-		if !manifest.Names(doc, ref, namespace) {
+		if !wanted(doc) {
 			return doc
 		}
 		held = true

@@ -19,13 +19,15 @@ import (
 const (
 	longestEvent = 1000
 	eventTimeout = 5 * time.Second
+	// mostEvents keeps a large repair from flooding the namespace.
+	mostEvents = 20
 )
 
 // Announce records an Event on the object of each repaired finding. Events are a courtesy, so a failure is only logged.
 func (w *Writer) Announce(ctx context.Context, findings []snag.Finding) {
 	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
 	defer cancel()
-	for _, finding := range findings {
+	for _, finding := range findings[:min(len(findings), mostEvents)] {
 		ref, now := finding.Object, metav1.NewTime(w.Client.Now())
 		message := fmt.Sprintf("%s: %s (release %s, run %s). %s",
 			finding.Code, finding.Repair.Summary, w.Release.Name, w.run.ID, finding.Message)

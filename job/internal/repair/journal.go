@@ -7,9 +7,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -29,7 +33,11 @@ func formatOf(entries []entry) int {
 	return 1
 }
 
-const maxJournal = 512 << 20
+const (
+	maxJournal = 512 << 20
+	// mostTraceBytes is what a Secret has room for beside the first part of the repairs.
+	mostTraceBytes = 400 << 10
+)
 
 // The states of a journal.
 const (
@@ -86,8 +94,52 @@ func digestOf(data []byte) string {
 }
 
 func pack(entries []entry) ([]byte, error) {
+	entries = slices.Clone(entries)
+	for at, made := range entries {
+		entries[at].Steps = pick.Map(made.Steps, withoutUntouchedContent)
+	}
 	raw, err := json.Marshal(entries)
 	return record.Gzip(raw, gzip.BestSpeed), err
+}
+
+// withoutUntouchedContent leaves only the metadata in a step that changes nothing else. That is all it takes to make
+// the step or take it back, and an adopted Secret is then not copied.
+func withoutUntouchedContent(step snag.Step) snag.Step {
+	if !editsMetadata(step) {
+		return step
+	}
+	metadataOf := func(obj fields.Object) fields.Object {
+		return &unstructured.Unstructured{Object: map[string]any{
+			"apiVersion": obj.GetAPIVersion(), "kind": obj.GetKind(), "metadata": obj.Object["metadata"],
+		}}
+	}
+	step.Before, step.After = metadataOf(step.Before), metadataOf(step.After)
+	return step
+}
+
+// noteLeft records how the run leaves each object of the repairs begun.
+func (j *journal) noteLeft(seen map[snag.Key]trace) {
+	places := map[snag.Key]int{}
+	for at, left := range j.Left {
+		places[left.Object.Key()] = at
+	}
+	for _, made := range j.entries[:len(j.Begun)] {
+		for _, step := range made.Steps {
+			key := step.Object.Key()
+			left, wasSeen := seen[key]
+			if !wasSeen || step.Final {
+				continue
+			}
+			if at, known := places[key]; known {
+				j.Left[at] = left
+			} else {
+				places[key], j.Left = len(j.Left), append(j.Left, left)
+			}
+		}
+	}
+	if raw, _ := json.Marshal(j.Left); len(raw) > mostTraceBytes { // a plain struct always encodes
+		j.Left = nil // undo then goes by the steps alone, as it does after a kill
+	}
 }
 
 func (j *journal) unpack(packed []byte) error {

@@ -20,7 +20,7 @@ type routing struct {
 }
 
 func changesSelector(step snag.Step) bool {
-	return step.Op == snag.OpPatch && step.Object.Is(snag.Service, snag.NetworkPolicy)
+	return step.Op == snag.OpPatch && step.Object.Is(snag.Service, snag.NetworkPolicy) && !editsMetadata(step)
 }
 
 func (r *routing) note(step snag.Step) {

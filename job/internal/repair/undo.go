@@ -98,12 +98,15 @@ func (w *Writer) findObstacles(ctx context.Context, j *journal, back *reversal, 
 		}
 	}
 	// A finished run vouches for each object that it touched. A step for any other is not its own.
+	touched := map[snag.Key]bool{}
+	for _, left := range j.Left {
+		touched[left.Object.Key()] = true
+	}
 	for _, step := range back.steps {
 		if step.Dependent || step.Op == snag.OpAwaitOwner {
 			continue
 		}
-		vouched := slices.ContainsFunc(j.Left, func(left trace) bool { return left.Object.Key() == step.Object.Key() })
-		if back.verified && !vouched && !slices.Contains(undone.Changed, step.Object) {
+		if back.verified && !touched[step.Object.Key()] && !slices.Contains(undone.Changed, step.Object) {
 			undone.Changed = append(undone.Changed, step.Object)
 		}
 	}
@@ -131,7 +134,7 @@ func (w *Writer) goBack(ctx context.Context, run string, steps []snag.Step) erro
 	ctx, stop := graceful(ctx)
 	defer stop()
 	repair := &snag.Repair{Summary: "undo run " + run, Steps: steps}
-	j, err := w.open(ctx, []*snag.Repair{repair}, nil)
+	j, err := w.open(ctx, []batch{{repair}}, nil)
 	if err != nil {
 		return err
 	}

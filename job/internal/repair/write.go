@@ -85,11 +85,19 @@ var errLostRace = errors.New("the object changed between the read and the write"
 func (w *Writer) attempt(
 	ctx context.Context, step snag.Step, resource cluster.Resource, live fields.Object, guard precondition,
 ) (fields.Object, error) {
-	if _, err := w.lease.confirm(ctx); err != nil {
+	if err := w.requireLease(ctx); err != nil {
 		return nil, err
 	}
 	defer w.routing.note(step)
 	return w.send(ctx, step, requestFor(step, resource, live, guard), live, guard)
+}
+
+func (w *Writer) requireLease(ctx context.Context) error {
+	if w.leaseConfirmed && w.lease.held.Err() == nil {
+		return nil // its renewals notice a loss
+	}
+	_, err := w.lease.confirm(ctx)
+	return err
 }
 
 func (w *Writer) send(

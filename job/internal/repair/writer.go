@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/rs/zerolog"
 
@@ -29,8 +30,13 @@ type Writer struct {
 	lease *lease
 	// apis only resolves kinds: every read here is fresh.
 	apis *world.World
-	// left holds the objects as this writer last saw them, nil for one that is gone.
-	left map[snag.Key]fields.Object
+	// leaseConfirmed spares each write of a batch its own look at the Lease.
+	leaseConfirmed bool
+
+	// mutex guards left and records while a batch is made.
+	mutex sync.Mutex
+	// left holds how this writer last saw each object.
+	left map[snag.Key]trace
 	// records is what the release records must be, by name and resourceVersion, for the plan to hold.
 	records    map[string]string
 	journalled bool
@@ -51,7 +57,7 @@ func (t Target) Lock(ctx context.Context, run Run) (*Writer, error) {
 	apis := world.New(taken.held, t.Client.Reader)
 	return &Writer{
 		Target: t, run: run, lease: taken, apis: apis,
-		left: map[snag.Key]fields.Object{}, scales: map[snag.Key]int64{},
+		left: map[snag.Key]trace{}, scales: map[snag.Key]int64{},
 	}, nil
 }
 
@@ -62,8 +68,10 @@ func (w *Writer) Unlock(ctx context.Context) { w.lease.release(ctx) }
 func (w *Writer) Journalled() bool { return w.journalled }
 
 // Execute journals the repairs and makes them in order, as long as the release records are the given ones. It returns
-// how many are complete. When ctx ends, it finishes the one in hand.
-func (w *Writer) Execute(ctx context.Context, repairs []*snag.Repair, records map[string]string) (int, error) {
+// those that are complete. When ctx ends, it finishes what it has in hand.
+func (w *Writer) Execute(
+	ctx context.Context, repairs []*snag.Repair, records map[string]string,
+) (made []*snag.Repair, err error) {
 	w.records = maps.Clone(records)
 	var j *journal
 	writing, stop := graceful(ctx)
@@ -74,36 +82,48 @@ func (w *Writer) Execute(ctx context.Context, repairs []*snag.Repair, records ma
 			w.journalled = true
 		}
 	}()
-	for at, repair := range repairs {
-		if len(repair.Steps) == 0 {
+	batches := batchesOf(repairs)
+	for _, next := range batches {
+		if len(next[0].Steps) == 0 {
+			made = append(made, next...)
 			continue
 		}
 		err := context.Cause(ctx)
 		if err == nil && j == nil {
-			j, err = w.open(writing, repairs, records)
+			j, err = w.open(writing, batches, records)
 		}
 		if err != nil {
-			return at, errors.Join(err, w.close(writing, j))
+			return made, errors.Join(err, w.close(writing, j))
 		}
-		j.Begun = append(j.Begun, repair.Summary)
-		if err := w.save(writing, j); err != nil {
-			return at, err
+		if err := w.begin(writing, j); err != nil {
+			return made, err
 		}
-		// Checked last, which leaves Helm the least time to start unnoticed.
-		if err := w.RecordsUnchanged(writing, w.records); err != nil {
-			j.Begun = j.Begun[:len(j.Begun)-1]
-			return at, errors.Join(err, w.close(writing, j))
-		}
-		zerolog.Ctx(ctx).Info().Str("object", repair.Steps[0].Object.String()).Msg("repairing: " + repair.Summary)
-		if err := w.finish(writing, repair.Steps, false); err != nil {
-			return at, w.settle(writing, j, err)
+		complete, err := w.makeBatch(writing, j, next)
+		if made = append(made, complete...); err != nil {
+			return made, err
 		}
 	}
-	return len(repairs), w.close(writing, j)
+	return made, w.close(writing, j)
+}
+
+// begin notes in the journal that its next entry is in hand.
+func (w *Writer) begin(ctx context.Context, j *journal) error {
+	next := j.entries[len(j.Begun)]
+	j.Begun = append(j.Begun, next.Summary)
+	if err := w.save(ctx, j); err != nil {
+		return err
+	}
+	// Checked last, which leaves Helm the least time to start unnoticed.
+	if err := w.RecordsUnchanged(ctx, w.records); err != nil {
+		j.Begun = j.Begun[:len(j.Begun)-1]
+		return errors.Join(err, w.close(ctx, j))
+	}
+	zerolog.Ctx(ctx).Info().Str("object", next.Steps[0].Object.String()).Msg("repairing: " + next.Summary)
+	return nil
 }
 
 // open returns the run's journal with the repairs added, ready to be saved.
-func (w *Writer) open(ctx context.Context, repairs []*snag.Repair, records map[string]string) (*journal, error) {
+func (w *Writer) open(ctx context.Context, batches []batch, records map[string]string) (*journal, error) {
 	journals, err := w.journals(ctx, labelState)
 	if err != nil {
 		return nil, err
@@ -128,9 +148,9 @@ func (w *Writer) open(ctx context.Context, repairs []*snag.Repair, records map[s
 		}
 	}
 	j.State, j.entries = stateOpen, j.entries[:len(j.Begun)]
-	for _, repair := range repairs {
-		if len(repair.Steps) > 0 {
-			j.entries = append(j.entries, entry{Summary: repair.Summary, Irreversible: repair.Irreversible, Steps: repair.Steps})
+	for _, repairs := range batches {
+		if made := repairs.entry(); len(made.Steps) > 0 {
+			j.entries = append(j.entries, made)
 		}
 	}
 	j.Version = formatOf(j.entries)
@@ -174,14 +194,7 @@ func (w *Writer) close(ctx context.Context, j *journal) error {
 	if j == nil || j.resourceVersion == "" {
 		return nil
 	}
-	for _, made := range j.entries[:len(j.Begun)] {
-		for _, step := range made.Steps {
-			if live, seen := w.left[step.Object.Key()]; seen && !step.Final {
-				j.Left = slices.DeleteFunc(j.Left, func(old trace) bool { return old.Object.Key() == step.Object.Key() })
-				j.Left = append(j.Left, traceOf(step.Object, live))
-			}
-		}
-	}
+	j.noteLeft(w.left)
 	if j.Undoes != "" && len(j.Begun) > 0 {
 		if err := w.markUndone(ctx, j.Undoes); err != nil {
 			return err
@@ -198,7 +211,10 @@ func (w *Writer) close(ctx context.Context, j *journal) error {
 }
 
 func (w *Writer) noteLeft(ref snag.Ref, live fields.Object) {
-	w.left[ref.Key()] = live
+	left := traceOf(ref, live)
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.left[ref.Key()] = left
 	if w.records != nil && ref.Is(w.Driver.GroupKind()) && ref.Namespace == w.Release.StorageNamespace {
 		delete(w.records, ref.Name)
 		if record.Belongs(live, w.Release.Name) {

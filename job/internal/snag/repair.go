@@ -16,8 +16,23 @@ type Repair struct {
 	Steps    []Step         `json:"-"`
 	Baseline []BaselineEdit `json:"-"`
 	Reshapes []Reshape      `json:"-"`
+	// Leaves is set if the repair takes its object out of another release.
+	Leaves *Departure `json:"-"`
 	// Protects marks a repair that keeps others from causing a loss, and so is made before them.
 	Protects bool `json:"-"`
+}
+
+// Departure is an object's move out of a release. The planner rewrites that release's records once for all of them.
+type Departure struct {
+	Object Ref
+	From   Storage
+}
+
+// Storage says where a release's records are.
+type Storage struct {
+	Release Release
+	// Driver is their kind.
+	Driver string
 }
 
 // Objects returns the objects that the repair writes, or edits in the baseline.

@@ -65,39 +65,39 @@ func adopt(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
 		finding.Message = "It exists, and " + owner.reason + "."
 	}
 	if p.Flags.TakeOwnership {
-		return secureTaken(ctx, p, c, owner, finding)
+		secureTaken(p, c, owner, finding)
+		return nil
 	}
-	if p.Operation == snag.RollingBack {
-		return reportAdoption(ctx, p, c, owner, finding) // Helm would overwrite it unasked, or fail for another reason
+	if p.Operation != snag.RollingBack { // a rollback would overwrite it unasked, or fail for another reason
+		finding.HelmError = fmt.Sprintf(
+			"%s %q in namespace %q exists and cannot be imported into the current release: invalid ownership metadata",
+			c.Ref.Kind, c.Ref.Name, c.Ref.Namespace)
 	}
-	finding.HelmError = fmt.Sprintf(
-		"%s %q in namespace %q exists and cannot be imported into the current release: invalid ownership metadata",
-		c.Ref.Kind, c.Ref.Name, c.Ref.Namespace)
-	return reportAdoption(ctx, p, c, owner, finding)
+	reportAdoption(p, c, owner, finding)
+	return nil
 }
 
 // secureTaken deals with an object that Helm is told to take anyway. What is left to prevent is its deletion, by the
 // old release or by a rollback.
-func secureTaken(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, owner claimant, finding diagnose.Finding) error {
+func secureTaken(p *diagnose.Pass, c *rehearsal.Change, owner claimant, finding diagnose.Finding) {
 	finding.Optional = true
 	switch {
 	case owner.store != nil && p.Granted(snag.Takeover, c.Ref):
-		return reportAdoption(ctx, p, c, owner, finding)
+		reportAdoption(p, c, owner, finding)
 	case owner.store != nil:
 		finding.Message += " That release can still delete it or take it back."
 		finding.Needs.Grant = snag.Takeover
 		p.Report(finding)
 	case p.Flags.Atomic:
-		return reportAdoption(ctx, p, c, claimant{}, finding)
+		reportAdoption(p, c, claimant{}, finding)
 	case owner.reason != "":
 		finding.Message += " Helm is told to take it all the same."
 		p.Report(finding)
 	}
-	return nil
 }
 
 // reportAdoption reports the finding with the repair that makes the object this release's.
-func reportAdoption(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, owner claimant, finding diagnose.Finding) error {
+func reportAdoption(p *diagnose.Pass, c *rehearsal.Change, owner claimant, finding diagnose.Finding) {
 	made := snag.RepairBy("adopt it into the release")
 	if owner.reason != "" {
 		finding.Needs.Grant = snag.Takeover
@@ -106,28 +106,21 @@ func reportAdoption(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, 
 		}
 	}
 	if owner.store != nil {
-		history, err := owner.store.History(ctx)
-		if err != nil {
-			return err
-		}
-		if last := history.Last(); last != nil && record.Pending(last.Status()) && p.Granted(snag.Takeover, c.Ref) {
+		if last := owner.newest; last != nil && record.Pending(last.Status()) && p.Granted(snag.Takeover, c.Ref) {
 			finding.Status = snag.StatusWaiting
 			finding.Message += " That release has an operation pending."
 			finding.Remedy = fmt.Sprintf("Let it end. If it is dead, run `unsnag scan %s -n %s --fix`.",
 				owner.store.Release.Name, owner.store.Release.StorageNamespace)
 			p.Report(finding)
-			return nil
+			return
 		}
-		if made, err = disown(p, owner.store.Release, history, c.Ref); err != nil {
-			return err
-		}
+		made = disown(owner.store, c.Ref)
 	}
 	stamped := remedy.Unchanged(c).Edited(func(live fields.Object) { stampAdopted(p, c, live) })
 	made.Steps = append(made.Steps, stamped.Repair(p, c, "").Steps...)
 	made.Risks = append(made.Risks, adoptionRisks(c)...)
 	finding.Repair = made
 	p.Report(finding)
-	return nil
 }
 
 // warnOfRival tells of an object in the baseline that another release has taken since. Helm checks no ownership there.
@@ -207,24 +200,11 @@ func stampAdopted(p *diagnose.Pass, c *rehearsal.Change, obj fields.Object) {
 
 // disown returns the repair that takes an object out of another release, whose upgrade and uninstall delete by the
 // stored manifest.
-func disown(p *diagnose.Pass, other snag.Release, history *record.History, ref snag.Ref) (*snag.Repair, error) {
-	made := snag.RepairBy(fmt.Sprintf("move it from release %s into this one", other.Name))
+func disown(other *record.Store, ref snag.Ref) *snag.Repair {
+	name := other.Release.Name
+	made := snag.RepairBy(fmt.Sprintf("move it from release %s into this one", name))
 	made.Risks = []string{fmt.Sprintf("Release %s fails its next upgrade unless its chart drops the object, "+
-		"and cannot roll back to a revision that has it.", other.Name)}
-	cleansUp := func(hook record.Hook) bool { return hook.FiresOn("pre-delete", "post-delete") }
-	if last := history.Last(); last != nil && slices.ContainsFunc(last.Payload.Hooks, cleansUp) {
-		made.Risks = append(made.Risks, fmt.Sprintf("The delete hooks of release %s may still remove it or its data. "+
-			"Uninstall that release with --no-hooks.", other.Name))
-	}
-	for _, stored := range slices.Compact([]*record.Record{history.Baseline(), history.Last()}) {
-		if stored == nil {
-			continue
-		}
-		steps, err := stored.RewriteObject(p.Parser, ref, other.Namespace, func(fields.Object) fields.Object { return nil })
-		if err != nil {
-			return nil, err
-		}
-		made.Steps = append(made.Steps, steps...)
-	}
-	return made, nil
+		"and cannot roll back to a revision that has it.", name)}
+	made.Leaves = &snag.Departure{Object: ref, From: snag.Storage{Release: other.Release, Driver: other.Resource.Kind}}
+	return made
 }

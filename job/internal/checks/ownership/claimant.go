@@ -25,7 +25,8 @@ type claimant struct {
 	// reason completes "It exists, and ...".
 	reason string
 	// store holds the records of the owning release, where they can be read.
-	store *record.Store
+	store  *record.Store
+	newest *record.Record
 }
 
 // oneShotTool matches the values of the managed-by label that name no running controller, with or without a version.
@@ -98,10 +99,31 @@ func owningRelease(ctx context.Context, p *diagnose.Pass, live fields.Object) (c
 	if name == p.Release.Name && ownNamespace || !possibleRelease(name, namespace) {
 		return claimant{}, nil
 	}
+	// Flux keeps the records beside its HelmRelease unless told otherwise.
+	other := snag.Release{
+		Name: name, Namespace: namespace, StorageNamespace: cmp.Or(owners.HelmRelease.Namespace(live), namespace),
+	}
+	known, err := otherReleases(ctx, p)
+	if _, asked := known[other]; !asked && err == nil {
+		var found claimant
+		if found, err = findRelease(ctx, p, other); err == nil {
+			known[other] = found
+		}
+	}
+	return known[other], err
+}
+
+// otherReleases holds what findRelease has said, since one release may own a thousand objects.
+var otherReleases = diagnose.Shared(func(context.Context, *diagnose.Pass) (map[snag.Release]claimant, error) {
+	return map[snag.Release]claimant{}, nil
+})
+
+// findRelease looks for records under both drivers, in the release's namespace and in that of its storage.
+func findRelease(ctx context.Context, p *diagnose.Pass, other snag.Release) (claimant, error) {
+	name, namespace := other.Name, other.Namespace
 	reason := fmt.Sprintf("belongs to release %s/%s", namespace, name)
 	var found claimant
-	// Flux keeps the records beside its HelmRelease unless told otherwise.
-	for _, storedIn := range slices.Compact([]string{namespace, cmp.Or(owners.HelmRelease.Namespace(live), namespace)}) {
+	for _, storedIn := range slices.Compact([]string{namespace, other.StorageNamespace}) {
 		for _, driver := range []cluster.Resource{cluster.Secrets, cluster.ConfigMaps} {
 			store := record.NewStore(p.World, driver, snag.Release{Name: name, Namespace: namespace, StorageNamespace: storedIn})
 			history, err := store.History(ctx)
@@ -112,7 +134,7 @@ func owningRelease(ctx context.Context, p *diagnose.Pass, live fields.Object) (c
 			case err != nil:
 				return claimant{}, err
 			case len(history.Records) > 0 && (history.Last() == nil || !history.Installs()):
-				return claimant{reason, store}, nil
+				return claimant{reason, store, history.Last()}, nil
 			}
 		}
 	}
