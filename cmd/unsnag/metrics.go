@@ -35,7 +35,7 @@ func replaceMetrics(path string, report *job.Report) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name()) //nolint:errcheck // after the rename there is none
+	defer os.Remove(draft.Name()) // after the rename there is none
 	_, err = metrics.WriteTo(draft)
 	if err = errors.Join(err, draft.Chmod(readableByAll), draft.Close()); err != nil {
 		return err

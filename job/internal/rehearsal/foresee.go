@@ -137,7 +137,7 @@ func ownsWhole(owners fields.Owners, conflict string) bool {
 func (r *Rehearser) decode(change *Change, obj fields.Object) (warnings []string, refusal *cluster.Refusal) {
 	typed, err := scheme.Scheme.New(change.Ref.GVK())
 	if err != nil {
-		return nil, nil //nolint:nilerr // the kind has no Go type to go by
+		return nil, nil // the kind has no Go type to go by
 	}
 	body, _ := json.Marshal(obj.Object) // it was decoded from JSON
 	unknown, err := strictjson.UnmarshalStrict(body, typed, strictjson.DisallowUnknownFields)

@@ -49,7 +49,7 @@ var (
 func OfUpdate(stored, settled, definition fields.Object) field.ErrorList {
 	ref := snag.RefOf(stored)
 	var paths []fields.Path
-	for _, name := range slices.Concat(fixed[ref.Key().GroupKind.String()], fixedByState(stored, settled)) {
+	for _, name := range slices.Concat(fixed[ref.GVK().GroupKind().String()], fixedByState(stored, settled)) {
 		paths = append(paths, fields.At(strings.Split(name, ".")...))
 	}
 	paths = append(paths, fixedBySchema(definition, stored, settled)...)
