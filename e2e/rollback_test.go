@@ -26,6 +26,7 @@ func TestRollbackIncidents(t *testing.T) {
 		{"removed-api", rollbackToARemovedAPI},
 		{"claim-of-the-newer-revision", rollbackOverAClaim},
 		{"hook-left-over", rollbackHookLeftOver},
+		{"smaller-claim-template", claimTemplateGrownByHand},
 	})
 }
 
@@ -37,6 +38,18 @@ func selectorChangedByHand(s *scene.Scene) outlook {
 		helm: []string{"rollback", s.Release}, helmError: "field is immutable",
 		code: "immutable-field", needs: "recreate=Deployment/web",
 		after: claims(s.Has("Deployment/web", doc.Image, "app:1"), s.Has("Deployment/web", ".spec.selector.matchLabels.tier", "")),
+	}
+}
+
+func claimTemplateGrownByHand(s *scene.Scene) outlook {
+	db := doc.StatefulSet("db").Spec("replicas: 0")
+	s.Deploy(db.Claiming("data", "1Gi"))
+	s.Delete("StatefulSet/db")
+	s.Deploy(db.Claiming("data", "2Gi"))
+	return outlook{
+		helm: []string{"rollback", s.Release}, helmError: "Forbidden: updates",
+		code: "immutable-field", needs: "recreate=StatefulSet/db",
+		after: claims(s.Has("StatefulSet/db", ".spec.volumeClaimTemplates[0].spec.resources.requests.storage", "1Gi")),
 	}
 }
 

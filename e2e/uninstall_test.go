@@ -20,6 +20,8 @@ func TestUninstallIncidents(t *testing.T) {
 		{"bound-claim", uninstallWithAClaim},
 		{"keep-on-the-live-object-only", claimKeptByHand},
 		{"empty-policy", emptyResourcePolicy},
+		{"keep-within-a-list", keepWithinAList},
+		{"object-that-a-failed-install-never-made", secretMadeByHand},
 	})
 }
 
@@ -60,6 +62,25 @@ func emptyResourcePolicy(s *scene.Scene) outlook {
 	}
 }
 
+func keepWithinAList(s *scene.Scene) outlook {
+	s.Deploy("apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: ConfigMap, " +
+		"metadata: {name: settings, annotations: {helm.sh/resource-policy: keep}}}")
+	return outlook{
+		helm: []string{"uninstall", s.Release}, unaided: claims(s.Gone("ConfigMap/settings")),
+		code: "ignored-keep", after: claims(s.Same("ConfigMap/settings")),
+	}
+}
+
+func secretMadeByHand(s *scene.Scene) outlook {
+	login := doc.Secret("login", "{password: by-hand}")
+	s.StartDeploy([]doc.Doc{login, doc.FailingHook().Hook("pre-install")}).Wait().Fails("doomed")
+	s.Create(login)
+	return outlook{
+		helm: []string{"uninstall", s.Release}, unaided: claims(s.Gone("Secret/login")),
+		code: "foreign-prune", after: claims(s.Same("Secret/login")),
+	}
+}
+
 func TestHealthyUninstallWritesNothing(t *testing.T) {
 	scene.EachHelm(t, func(_ *testing.T, s *scene.Scene) {
 		s.Deploy(redSettings, doc.Deployment("web"), doc.Service("web"), doc.Secret("login", "{password: any}"))
@@ -83,13 +104,14 @@ func TestUninstallNamesWhatStays(t *testing.T) {
 	s.Create(doc.GadgetCRD("{gears: {type: integer}}"))
 	controls := doc.Role("operator").With("rules: [{apiGroups: [$NS.test], resources: [gadgets], verbs: [patch]}]")
 	s.Deploy(
-		redSettings.Keep(), doc.ConfigMap("note", "{}").Hook("pre-install"), doc.StatefulSet("db").Claiming("data", "1Gi"),
+		redSettings.Keep(), doc.ConfigMap("note", "{}").Hook("pre-install"), doc.Secret("login", "{}"),
+		doc.StatefulSet("db").Claiming("data", "1Gi").Container("envFrom: [{secretRef: {name: login}}]"),
 		doc.New("v1", "ServiceAccount", "operator"), controls, doc.RoleBinding("operator", "Role/operator", "operator"),
 		doc.Deployment("operator").Pod("serviceAccountName: operator"),
 		doc.Gadget("{gears: 1}").Meta("finalizers: [example.com/cleanup]"))
 	s.Expect(s.Exists("PersistentVolumeClaim/data-db-0"))
 
-	result := prepare(s, "fix", "--uninstall").Exits(0).WritesNothing()
+	result := prepare(s, "fix", "--uninstall").Exits(0).WritesNothing().Mentions("password in Secret/login")
 	found := map[string]string{}
 	for _, finding := range result.Report.Findings {
 		found[finding.Object.String()] = finding.Code
@@ -120,12 +142,12 @@ func TestUninstallOfSeveralTouchesNoneIfOneIsBlocked(t *testing.T) {
 	s.Expect(append(nothingStored(s), s.Gone("ConfigMap/cache"))...)
 }
 
-func TestUninstallRemovesEarlierJournals(t *testing.T) {
+func TestUninstallRemovesEarlierJournalsEvenIfItFailsLate(t *testing.T) {
 	t.Parallel()
 	s := scene.Single(t)
 	s.Create(redSettings)
-	s.Incoming(redSettings.Keep())
+	s.Incoming(redSettings.Keep(), doc.Job("never-ends").Hook("post-delete"))
 	startRun(s).Wait().Exits(0).Mentions("To undo")
-	throughRun(s, "uninstall", s.Release).Exits(0)
+	throughRun(s, "uninstall", s.Release, "--timeout=1s").Exits(1).Mentions("records are gone")
 	s.Expect(append(nothingStored(s), s.Has("ConfigMap/settings", `.metadata.annotations.unsnag/origin`, ""))...)
 }

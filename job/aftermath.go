@@ -10,22 +10,27 @@ import (
 )
 
 // describeFailure says in the report what a failed Helm has made of the release, and what can be run next.
-func (l *loop) describeFailure(ctx context.Context) {
+// It reports whether the release may still have records.
+func (l *loop) describeFailure(ctx context.Context) (remains bool) {
 	config, run := l.task.config, l.report.Helm
 	view := world.New(ctx, l.seen.target.Client.Reader)
 	history, err := record.NewStore(view, l.seen.Driver, l.seen.Release).History(ctx)
 	if err != nil {
 		run.Message = "The release could not be read afterwards: " + err.Error()
 		l.report.Next = []Advice{config.showHistory()}
-		return
+		return true
 	}
 	newest := history.Last()
 	if newest == nil {
 		run.Message = "The release has no revision now."
-		return
+		if config.Operation == Uninstall {
+			run.Message = "The release's records are gone, but some of its objects or hooks may be left."
+		}
+		return len(history.Records) > 0
 	}
 	run.Revision, run.Status = newest.Revision, newest.Status()
 	run.Message, l.report.Next = l.stateOf(history)
+	return true
 }
 
 // stateOf describes a history that has a revision.
@@ -59,7 +64,7 @@ func (c Config) retreat(history *record.History) []Advice {
 		return []Advice{c.throughRun("No revision has succeeded. To remove the release", "uninstall", c.Release)}
 	}
 	purpose := fmt.Sprintf("To go back to revision %d", good.Revision)
-	return []Advice{c.throughRun(purpose, "rollback", c.Release, fmt.Sprint(good.Revision))}
+	return []Advice{c.throughRun(purpose, "rollback", c.Release, fmt.Sprint(good.Revision)), c.showHistory()}
 }
 
 func (c Config) finishUninstall(newest *record.Record) []Advice {

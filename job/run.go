@@ -34,9 +34,8 @@ func Run(ctx context.Context, config Config, deploy func(held context.Context) e
 
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), aftermathLimit)
 		defer cancel()
-		if !passed {
-			l.describeFailure(ctx)
-		} else if config.Operation == Uninstall {
+		// An uninstall that fails late, as in its wait, has deleted the records all the same.
+		if gone := passed || !l.describeFailure(ctx); gone && config.Operation == Uninstall {
 			l.forget(ctx)
 		}
 		return nil

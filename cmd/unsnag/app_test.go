@@ -49,7 +49,7 @@ func TestBadInputExitsWith2AndSaysWhy(t *testing.T) {
 		"undo":                                    "expected RELEASE",
 		"scan --shard 2 --shards 2":               "counts from 0",
 		"run":                                     "helm upgrade RELEASE CHART",
-		"run -- helm status web chart":           "helm upgrade RELEASE CHART",
+		"run -- helm status web chart":            "helm upgrade RELEASE CHART",
 		"run -- helm upgrade a b --allow all":     "own flags go before --",
 		"run -- ./absent upgrade a b":             "./absent version",
 		"explain hunter2":                         "no finding has that code",

@@ -39,7 +39,9 @@ type Doc struct {
 	Source string
 	// Objects are shared between callers: copy before changing one.
 	Objects []fields.Object
-	Err     error
+	// List is the document itself, if that only holds the objects.
+	List fields.Object
+	Err  error
 }
 
 // Parser remembers the documents that it has parsed, since most of a chart is the same in the stored manifest.
@@ -158,7 +160,11 @@ func parse(text string) Doc {
 	case tooDeep(content, MaxDepth):
 		doc.Err = ErrTooDeep
 	case content != nil:
-		doc.Objects, doc.Err = flatten(&unstructured.Unstructured{Object: content})
+		whole := &unstructured.Unstructured{Object: content}
+		doc.Objects, doc.Err = flatten(whole)
+		if _, isList := content["items"]; isList {
+			doc.List = whole
+		}
 	}
 	return doc
 }

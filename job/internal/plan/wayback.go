@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -34,6 +35,9 @@ func (p *planner) recordWayBack(ctx context.Context, cause *snag.Repair) error {
 	if len(repair.Risks) > 0 {
 		p.withdrawRollbackAdvice()
 	}
+	if lacking := p.lacking(good.Payload.Manifest, text); len(lacking) > 0 {
+		repair.Risks = append(repair.Risks, "The way back lacks "+snag.Names(lacking)+", so going there deletes that.")
+	}
 	p.showIn(cause, repair)
 	cause.Steps = append(cause.Steps, repair.Steps...)
 	if err := p.simulate(ctx, repair); err != nil {
@@ -45,15 +49,29 @@ func (p *planner) recordWayBack(ctx context.Context, cause *snag.Repair) error {
 
 // sameManifest reports whether two manifests hold the same documents, in whichever order and spelling.
 func (p *planner) sameManifest(a, b string) bool {
-	objects := func(text string) map[snag.Key]fields.Object {
-		docs, _ := p.Parser.Parse(text) // both are edits of one that has been parsed
-		byKey := map[snag.Key]fields.Object{}
-		for _, doc := range manifest.Objects(docs) {
-			byKey[snag.RefOf(doc).Key()] = doc
+	return a == b || maps.EqualFunc(p.objectsIn(a), p.objectsIn(b), sameDocument)
+}
+
+// lacking returns the objects of a manifest that an edit of it has lost.
+func (p *planner) lacking(original, edited string) (refs []snag.Ref) {
+	kept := p.objectsIn(edited)
+	for key, doc := range p.objectsIn(original) {
+		if kept[key] == nil {
+			refs = append(refs, snag.RefOf(doc))
 		}
-		return byKey
 	}
-	return a == b || maps.EqualFunc(objects(a), objects(b), sameDocument)
+	slices.SortFunc(refs, func(a, b snag.Ref) int { return cmp.Compare(a.String(), b.String()) })
+	return refs
+}
+
+// objectsIn is for a manifest that has been parsed before, or an edit of one.
+func (p *planner) objectsIn(text string) map[snag.Key]fields.Object {
+	docs, _ := p.Parser.Parse(text)
+	byKey := map[snag.Key]fields.Object{}
+	for _, doc := range manifest.Objects(docs) {
+		byKey[snag.RefOf(doc).Key()] = doc
+	}
+	return byKey
 }
 
 // withdrawRollbackAdvice takes back what earlier rounds have said of a revision that Helm can no longer roll back to.

@@ -105,6 +105,9 @@ func (r *Rehearser) Rehearse(ctx context.Context, store *record.Store, history *
 	if err := group.Wait(); err != nil || result.Err != nil {
 		return result, err
 	}
+	if r.Operation == snag.Uninstalling && baseline != nil {
+		r.takePoliciesFromLists(baseline.Payload.Manifest, bases)
+	}
 	r.attachBases(result, bases)
 	if err := r.addSetup(ctx, result); err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/deployer"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -55,6 +56,23 @@ func (r *Rehearser) uninstalled(doc, live fields.Object) deployer.Dropped {
 		kept = true
 	}
 	return deployer.Dropped{Ref: snag.RefOf(doc), Live: live, Stored: doc, Kept: kept}
+}
+
+// takePoliciesFromLists gives each item of a List the resource policy of that List. An uninstall reads no other.
+func (r *Rehearser) takePoliciesFromLists(text string, bases []fields.Object) {
+	docs, _ := r.parser.Parse(text) // the bases come from it
+	for _, doc := range docs {
+		if doc.List == nil {
+			continue
+		}
+		for at, base := range bases {
+			isIt := func(item fields.Object) bool { return manifest.Names(item, snag.RefOf(base), r.Release.Namespace) }
+			if slices.ContainsFunc(doc.Objects, isIt) {
+				bases[at] = base.DeepCopy()
+				record.ResourcePolicy.Copy(doc.List, bases[at])
+			}
+		}
+	}
 }
 
 // inUninstallOrder sorts by Helm's list of kinds. Those that it lacks come last, by their names.

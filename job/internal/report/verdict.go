@@ -12,6 +12,8 @@ func verdict(r *snag.Report) string {
 	switch {
 	case len(r.FailsOn) > 0:
 		return gatedVerdict(r)
+	case r.Outcome == snag.Invalid && r.Operation.FromRecord():
+		return "bad flags, or no such release or revision"
 	case r.Outcome == snag.Invalid:
 		return "bad flags, values or chart files"
 	case r.Outcome == snag.Busy:

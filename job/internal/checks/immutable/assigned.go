@@ -81,6 +81,9 @@ func postRenderAdvice(p *diagnose.Pass) string {
 	if p.Deployer.Tracker != nil {
 		return "put the live value in the chart."
 	}
+	if p.Operation == snag.RollingBack {
+		return "upgrade to that revision's chart with `unsnag run`, since a rollback takes no post-renderer."
+	}
 	if p.Deployer.Render.SDK == 3 {
 		return "give both unsnag and Helm: --post-renderer unsnag --post-renderer-args post-render" + namespace
 	}

@@ -36,7 +36,11 @@ func growClaims(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, made
 		was, will := workload.Size(old), workload.Size(template)
 		switch will.Cmp(was) {
 		case -1:
-			err = obstacleError("A volume cannot shrink.")
+			if p.Operation != snag.RollingBack {
+				err = obstacleError("A volume cannot shrink.")
+			}
+			// Nobody can change a stored revision, and its pods run as well on larger volumes.
+			made.Risks = append(made.Risks, "The existing claims of "+template.GetName()+" keep their size.")
 		case 1:
 			err = growTemplate(ctx, p, c, template, made)
 		}

@@ -56,7 +56,7 @@ func corruptRecords(ctx context.Context, p *diagnose.Pass) error {
 			Code: codeCorrupt, Object: stored.Ref(),
 			Message: fmt.Sprintf("Revision %d is damaged: %s.", stored.Revision, damage),
 		}
-		if isNewest(p, stored) && stored.Payload == nil {
+		if isNewest(p, stored) && stored.Payload == nil && p.Operation != snag.Uninstalling {
 			finding.HelmError = "release: already exists"
 		}
 		if canStay(p, stored) {
@@ -120,7 +120,7 @@ func rebuildRecord(ctx context.Context, p *diagnose.Pass, stored *record.Record,
 	}
 
 	heldTheValues := stored.Label("status") == record.Deployed || len(p.History.Deployed()) == 0
-	if stored.Payload == nil && heldTheValues {
+	if stored.Payload == nil && heldTheValues && p.Operation != snag.Uninstalling {
 		if reusesValues(p) {
 			finding.Message += " Its values are lost, so reusing values would silently take older ones."
 			finding.Remedy = "Pass all values with -f, or --reset-values for the chart's own, " +

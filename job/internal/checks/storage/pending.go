@@ -48,11 +48,11 @@ func pendingOperation(ctx context.Context, p *diagnose.Pass) error {
 		return nil // Helm takes up an uninstall that has stopped
 	}
 	finding := diagnose.Finding{Code: codePending, Object: last.Ref()}
-	if p.Operation != snag.Upgrading {
-		finding.HelmError = "" // only an upgrade refuses to run beside another operation
-	} else if record.Pending(status) {
+	switch {
+	case p.Operation != snag.Upgrading: // only an upgrade refuses to run beside another operation
+	case record.Pending(status):
 		finding.HelmError = errPending
-	} else if len(p.History.Deployed()) == 0 {
+	case len(p.History.Deployed()) == 0:
 		finding.HelmError = noDeployedReleases(p)
 	}
 

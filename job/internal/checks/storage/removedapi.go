@@ -101,8 +101,21 @@ func Modernise(ctx context.Context, p *diagnose.Pass, stored *record.Record) err
 		stored.Revision, snag.List(versions))
 	finding.Fields = changes
 	finding.Repair = snag.RepairBy(fmt.Sprintf("rewrite revision %d to served APIs", stored.Revision), step)
+	if dropped := droppedForGood(changes); len(dropped) > 0 && p.Operation != snag.Uninstalling {
+		finding.Repair.Risks = []string{fmt.Sprintf("Revision %d loses %s: a rollback to it will not bring that back, "+
+			"even if the kind is served again.", stored.Revision, snag.List(dropped))}
+	}
 	p.Report(finding)
 	return nil
+}
+
+func droppedForGood(changes []snag.FieldChange) (objects []string) {
+	for _, changed := range changes {
+		if changed.To == "" {
+			objects = append(objects, changed.Path)
+		}
+	}
+	return objects
 }
 
 // moderniseManifest returns the text with every object in a served version or dropped, and a line for each change.

@@ -38,17 +38,39 @@ var CodeLeftBehind = &snag.Explanation{
 const remainsQuestion = "what the uninstall leaves behind"
 
 func leave(p *diagnose.Pass, ref snag.Ref, reason string) {
+	leaveWith(p, ref, reason, "")
+}
+
+func leaveWith(p *diagnose.Pass, ref snag.Ref, reason, remedy string) {
 	// A repair that keeps it has said so already.
-	if slices.ContainsFunc(p.Planned, func(planned snag.Finding) bool { return planned.Object.Key() == ref.Key() }) {
-		return
+	keeps := func(planned snag.Finding) bool { return planned.Object.Key() == ref.Key() }
+	if !slices.ContainsFunc(p.Planned, keeps) && !goesAnyway(p, ref) {
+		p.Report(diagnose.Finding{
+			Code: CodeLeftBehind, Object: ref, Optional: true, Message: "It stays, " + reason + ".", Remedy: remedy,
+		})
 	}
-	if namespace := p.Result.Prune(snag.NamespaceRef(ref.Namespace).Key()); namespace == nil || namespace.Kept {
-		p.Report(diagnose.Finding{Code: CodeLeftBehind, Object: ref, Optional: true, Message: "It stays, " + reason + "."})
-	}
+}
+
+// goesAnyway reports whether the uninstall deletes an object's namespace or its CRD.
+func goesAnyway(p *diagnose.Pass, ref snag.Ref) bool {
+	isItsKind := func(kind cluster.Resource) bool { return ref.Is(kind.GroupKind()) }
+	return slices.ContainsFunc(p.Result.Prunes, func(prune *rehearsal.Prune) bool {
+		switch {
+		case prune.Kept:
+			return false
+		case prune.Ref.Is(snag.CRD):
+			return slices.ContainsFunc(cluster.ServedBy(prune.Live), isItsKind)
+		default:
+			return prune.Ref.Is(snag.Namespace) && prune.Ref.Name == ref.Namespace
+		}
+	})
 }
 
 func remains(ctx context.Context, p *diagnose.Pass) error {
 	if err := remainingHooks(ctx, p); err != nil {
+		return err
+	}
+	if err := unlistedClaims(ctx, p); err != nil && !world.Unseen(err) {
 		return err
 	}
 	for _, crd := range p.Result.CRDs() {
@@ -62,6 +84,18 @@ func remains(ctx context.Context, p *diagnose.Pass) error {
 		}
 	}
 	return nil
+}
+
+// unlistedClaims finds those that an earlier revision has kept, or that a rebuilt record leaves out.
+func unlistedClaims(ctx context.Context, p *diagnose.Pass) error {
+	all := snag.ClaimRef(p.Release.Namespace, "")
+	claims, err := p.World.Browse(ctx, all, cluster.Query{MetadataOnly: true}, remainsQuestion)
+	for _, claim := range claims {
+		if ref := snag.RefOf(claim); record.DeployedFor(claim, p.Release) && !p.Result.Mentions(ref.Key()) {
+			leave(p, ref, "with its data, since the newest revision does not list it")
+		}
+	}
+	return err
 }
 
 func remainingHooks(ctx context.Context, p *diagnose.Pass) error {
@@ -106,8 +140,25 @@ func remainingClaims(ctx context.Context, p *diagnose.Pass, set fields.Object) e
 	claims, err := p.World.Browse(ctx, all, cluster.Query{MetadataOnly: true}, remainsQuestion)
 	for _, claim := range claims {
 		if ref := snag.RefOf(claim); workload.MakesClaim(set, ref.Name) && p.Result.Prune(ref.Key()) == nil {
-			leave(p, ref, fmt.Sprintf("with its data, since %s made it", snag.RefOf(set)))
+			leaveWith(p, ref, fmt.Sprintf("with its data, since %s made it", snag.RefOf(set)), saveSecrets(p, set))
 		}
 	}
 	return err
+}
+
+// saveSecrets is the advice for data whose password may go. A stored manifest does not show which were generated.
+func saveSecrets(p *diagnose.Pass, set fields.Object) string {
+	var going []snag.Ref
+	for _, need := range workload.Needs(set) {
+		prune := p.Result.Prune(need.Object.Key())
+		deleted := prune != nil && !prune.Kept && prune.Ref.Is(snag.Secret)
+		if deleted && !need.Pulls && !slices.Contains(going, prune.Ref) {
+			going = append(going, prune.Ref)
+		}
+	}
+	if len(going) == 0 {
+		return ""
+	}
+	return "Its data may need a password in " + snag.Names(going) + ", which goes. To use the data again, " +
+		"first annotate that with helm.sh/resource-policy=keep."
 }

@@ -22,12 +22,23 @@ func For(operation snag.Operation, profile deployer.Profile, orphans bool) deplo
 	return profile
 }
 
+const anotherRevision = "Roll back to another revision, or upgrade to a corrected chart."
+
 // The checks write about an upgrade to a chart. At one place in a text, the first pair wins.
 var (
 	installWording = strings.NewReplacer("the upgrade", "the install", "The upgrade", "The install")
 
 	rollbackWording = strings.NewReplacer(
-		"Change the chart or its values.", "Roll back to another revision, or upgrade to a corrected chart.",
+		"Change the chart or its values.", anotherRevision+" If it is a hook, --no-hooks passes it over.",
+		"Make it an ordinary object of the chart.", "Roll back with --no-hooks.",
+		"Keep it an ordinary object of the chart.", anotherRevision,
+		"give it to the chart.", "upgrade to that revision's chart, with the live value among its values.",
+		"Give the live value to the chart.", anotherRevision,
+		"Better, take the field out of the chart", "Better, leave the field out of later charts",
+		"Remove the empty value from the chart, or", "Choose another revision, or",
+		"Use a newer chart", "Choose a newer revision",
+		"; for the release's own, add --create-namespace", "",
+		": pass all values to the upgrade", "",
 		"Keep it in the chart, or annotate", "Roll back to a revision that has it, or annotate",
 		"Put the live value in the chart", "Roll back to a revision with the live value, or upgrade to a chart with it",
 		"Change the chart, or", "Choose another revision, or",
@@ -43,6 +54,8 @@ var (
 
 	uninstallWording = strings.NewReplacer(
 		"Change the chart or its values.", "Remove the cause, or uninstall with --no-hooks.",
+		"Make it an ordinary object of the chart.", "Uninstall with --no-hooks.",
+		"; for the release's own, add --create-namespace", ", or uninstall with --no-hooks",
 		"Keep it in the chart, or annotate", "To keep it, annotate",
 		"Keep the owner in the chart, or remove", "Annotate the owner with helm.sh/resource-policy=keep, or remove",
 		"Keep the owner in the chart.", "Annotate the owner with helm.sh/resource-policy=keep.",
