@@ -1,10 +1,12 @@
 package e2e_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/unsnag/unsnag/e2e/internal/doc"
 	"github.com/unsnag/unsnag/e2e/internal/example"
+	"github.com/unsnag/unsnag/e2e/internal/fault"
 	"github.com/unsnag/unsnag/e2e/internal/kubelet"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
 )
@@ -78,6 +80,21 @@ func TestExpectHoldsThroughRepairsAndRetries(t *testing.T) {
 	})
 }
 
+// In the first three, a fault shows only after the real repairs. In the last, the server drops what the chart states.
+func TestExpectPassesWhereNothingHasChanged(t *testing.T) {
+	names := []string{
+		"resource-follows-its-crd-to-a-new-version", "immutable-secret-drops-a-key",
+		"selector-changes-among-other-faults", "service-account-name-emptied",
+	}
+	faults := slices.DeleteFunc(slices.Clone(fault.Repairable), func(f fault.Fault) bool {
+		return !slices.Contains(names, f.Name)
+	})
+	eachFault(t, faults, func(s *scene.Scene, want fault.Want) {
+		s.Flags = append(s.Flags, "--allow=all")
+		s.Fix(reviewed(s)).Exits(0).Finds(want.Code, scene.Repaired)
+	})
+}
+
 func TestExpectOfARollbackAndAnUninstall(t *testing.T) {
 	t.Parallel()
 	s := scene.Single(t)
@@ -96,6 +113,19 @@ func TestExpectOfARollbackAndAnUninstall(t *testing.T) {
 	run(back, "rollback").Exits(0)
 	run(plan("--uninstall").Shows("delete Deployment/web"), "uninstall").Exits(0)
 	s.Expect(s.Gone("Deployment/web"))
+}
+
+func TestExpectOfASync(t *testing.T) {
+	eachArgoMode(t, func(_ *testing.T, app argoApp) {
+		web := doc.Deployment("web")
+		app.syncTo(web)
+		app.Incoming(web.Container("image: app:2"))
+		plan := app.Plan().Shows("change Deployment/web all", appContainer+`.image: "app:1" > "app:2"`)
+		expect := "--expect=" + app.WriteFile("plan.json", plan.Stdout)
+		app.Fix(expect).Healthy()
+		app.Incoming(web.Container("image: app:3"))
+		app.Fix(expect).Exits(3).Finds("not-reviewed", scene.Blocked)
+	})
 }
 
 func TestExpectWithoutAKeyCallsMaskedValuesUnverified(t *testing.T) {

@@ -87,8 +87,11 @@ func (l *loop) review(ctx context.Context) (err error) {
 	if err != nil || l.last.First(StatusWaiting) != nil {
 		return err // what is waited for may change the plan
 	}
-	// A repair that was begun is finished in any case.
-	planned := pick.Where(l.last.Findings, func(f Finding) bool { return f.Code != codeInterrupted.Code })
+	planned := pick.Where(l.last.Findings, func(f Finding) bool {
+		// A repair that was begun is finished in any case, with the bookkeeping that only its real writes could show.
+		followsWrites := l.rounds > 0 && f.Repair != nil && reviewed.Bookkeeping(f.Repair)
+		return f.Code != codeInterrupted.Code && !followsWrites
+	})
 	l.last.Findings = slices.Concat(l.last.Findings, reviewed.ExtraRepairs(planned), reviewed.ExtraChanges(diff))
 	return nil
 }

@@ -70,7 +70,7 @@ func (r *Reviewed) writesOf(repair *snag.Repair) []string {
 	var writes []string
 	for _, diff := range repair.Diff {
 		// Which revision a repair appends, or prunes, depends on how many there are by now.
-		if release, _ := record.ParseName(diff.Object.Name); release == r.plan.Release {
+		if r.isRecord(diff.Object) {
 			continue
 		}
 		write := diff.Action + " " + strings.TrimSuffix(diff.Object.String(), "/")
@@ -80,6 +80,19 @@ func (r *Reviewed) writesOf(repair *snag.Repair) []string {
 		}
 	}
 	return writes
+}
+
+func (r *Reviewed) isRecord(ref snag.Ref) bool {
+	release, _ := record.ParseName(ref.Name)
+	return release == r.plan.Release
+}
+
+// Bookkeeping reports whether a repair edits nothing but the release's records and the owners of fields. All that
+// comes of it is in the diff.
+func (r *Reviewed) Bookkeeping(repair *snag.Repair) bool {
+	return !slices.ContainsFunc(repair.Steps, func(step snag.Step) bool {
+		return step.Op != snag.OpOwn && !r.isRecord(step.Object)
+	})
 }
 
 var unshownActions = map[snag.Action]string{
@@ -217,10 +230,12 @@ func (d *Diff) judge(reviewed snag.ChangedField, changed object, differs differe
 	}
 	switch {
 	case reviewed.To == "":
-		return when(differs.stated == "", equal) // the server may put a default in its place
+		return when(differs.result == "" || differs.stated == "", equal) // the server may put a default in its place
+	case reviewed.To == differs.result, reviewed.To == differs.stated:
+		return equal
 	case differs.result == "":
 		return unequal
-	case reviewed.Volatile, reviewed.To == differs.result, reviewed.To == differs.stated:
+	case reviewed.Volatile:
 		return equal
 	case reviewed.Digest != "" && d.key != "":
 		return when(reviewed.Digest == d.key.digest(changed, differs), equal)

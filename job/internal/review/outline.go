@@ -14,6 +14,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
 // leaf is a scalar, an empty map, or a list whose items have no keys. The zero leaf stands for an absent field.
@@ -50,6 +51,7 @@ func outlineOf(obj fields.Object) *outline {
 		return o
 	}
 	o.builtIn = fields.BuiltIn(obj.GroupVersionKind())
+	obj = withoutAccountAlias(obj)
 	switch ref := snag.RefOf(obj); {
 	case ref.Is(snag.StatefulSet):
 		obj = fields.WithoutClaimDefaults(obj)
@@ -58,6 +60,21 @@ func outlineOf(obj fields.Object) *outline {
 	}
 	o.addMembers("", redact.Field{Kind: obj.GetKind()}, fields.Content(obj).Object)
 	return o
+}
+
+// withoutAccountAlias names a pod's account once. The server keeps the deprecated serviceAccount in step with it.
+func withoutAccountAlias(obj fields.Object) fields.Object {
+	pod := workload.PodSpec(snag.RefOf(obj))
+	alias, name := pod.Child("serviceAccount"), pod.Child("serviceAccountName")
+	if pod == nil || !alias.Has(obj) {
+		return obj
+	}
+	obj = obj.DeepCopy()
+	if name.Text(obj) == "" {
+		name.Set(obj, alias.Text(obj))
+	}
+	alias.Remove(obj)
+	return obj
 }
 
 func (o *outline) add(path string, field redact.Field, node any) {

@@ -31,6 +31,7 @@ func TestDifferingPaths(t *testing.T) {
 		{"a name with dots", pod, "", "metadata: {labels: {a.b/c: d}}", []string{`metadata.labels."a.b/c"`}},
 		{"bookkeeping", pod, "metadata: {labels: {}}", "metadata: {annotations: {unsnag/hold: a}}", nil},
 		{"an empty map gains a member", pod, "spec: {a: {}}", "spec: {a: {b: 1}}", []string{"spec.a.b"}},
+		{"the account's alias", pod, "spec: {serviceAccount: a, serviceAccountName: a}", "spec: {serviceAccount: a}", nil},
 		{"an empty map comes", pod, "spec: {b: 1}", "spec: {a: {}, b: 1}", []string{"spec.a"}},
 		{
 			"a repeated key", pod, "spec: {env: [{name: A}, {name: A}]}", "spec: {env: [{name: A}, {name: A, value: b}]}",

@@ -60,12 +60,16 @@ func changedSides(c *rehearsal.Change, stored, live fields.Object, estimated boo
 
 // estimate returns the live object without what the chart has dropped, and with what it asks for.
 func estimate(c *rehearsal.Change, live fields.Object) fields.Object {
-	after := live.DeepCopy()
-	for _, path := range fields.Absent(c.Base, c.Target) {
+	after := withoutAccountAlias(live).DeepCopy()
+	base, target := c.Base, withoutAccountAlias(c.Target)
+	if base != nil {
+		base = withoutAccountAlias(base)
+	}
+	for _, path := range fields.Absent(base, target) {
 		path.Remove(after)
 	}
-	for _, path := range fields.Unmet(c.Target, after) {
-		path.Copy(fields.Content(c.Target), after)
+	for _, path := range fields.Unmet(target, after) {
+		path.Copy(fields.Content(target), after)
 	}
 	return after
 }
