@@ -6,6 +6,8 @@
 mode: helm-hook
 # fix repairs, plan only reports, scan reads the storage of many releases.
 command: fix
+# With command plan: send no dry run. The chart's account then only reads, and the server's verdict is unverified.
+readOnly: false
 # What follows: upgrade, or with mode job also rollback or uninstall, which take release.name and no chart.
 operation: upgrade
 # The revision that a rollback goes to. 0 is the previous one.

@@ -68,7 +68,7 @@ func (a *app) upgradeCommand(planOnly bool, command *cobra.Command) *cobra.Comma
 	}
 	groups := slices.Insert(s.fixFlags(), 1, s.reviewFlags())
 	if planOnly {
-		groups = slices.Insert(groups, 1, s.gateFlags())
+		groups = slices.Insert(groups, 1, s.gateFlags(), s.planFlags())
 	}
 	return a.withFlags(command, groups...)
 }

@@ -29,6 +29,7 @@
   "HELM_DRIVER" $values.release.driver
   "UNSNAG_SKIP" (join "," $values.skip)
   "UNSNAG_ALLOW" (join "," $values.allow)
+  "UNSNAG_READ_ONLY" $values.readOnly
   "UNSNAG_FAIL_ON" (join "," $values.failOn)
   "UNSNAG_SHOW_VALUES" $values.showValues
   "UNSNAG_MAX_WAIT" $values.maxWait

@@ -101,6 +101,7 @@ var Upgrade = append(slices.Concat([]*diagnose.Check{storage.NameInUse, rollback
 	uninstall.Finalizers,
 	admission.Warnings,
 	admission.Unverified,
+	admission.Untried,
 	values.HelmInDoubt,
 	values.HiddenDefaults,
 
