@@ -12,8 +12,8 @@ import (
 )
 
 // reviewed plans the incoming chart, and returns the flag that expects that plan.
-func reviewed(s *scene.Scene, flags ...string) string {
-	return "--expect=" + s.WriteFile("plan.json", s.Plan(flags...).Stdout)
+func reviewed(s *scene.Scene) string {
+	return "--expect=" + s.WriteFile("plan.json", s.Plan().Stdout)
 }
 
 func TestExpectBlocksWhatWasNotReviewed(t *testing.T) {

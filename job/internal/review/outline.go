@@ -161,19 +161,20 @@ func (o *outline) has(path string) bool { return o.leaves[path].text != "" }
 func (o *outline) differing(other *outline) []string {
 	var paths []string
 	for _, path := range o.paths {
-		if o.leaves[path].text != other.leaves[path].text && !(o.isEmpty(path) && other.branches[path]) {
+		if o.leaves[path].text != other.leaves[path].text && !o.isFilledIn(other, path) {
 			paths = append(paths, path)
 		}
 	}
 	for _, path := range other.paths {
-		if !o.has(path) && !(other.isEmpty(path) && o.branches[path]) {
+		if !o.has(path) && !other.isFilledIn(o, path) {
 			paths = append(paths, path)
 		}
 	}
 	return paths
 }
 
-func (o *outline) isEmpty(path string) bool {
+// isFilledIn reports whether a map or list that is empty here has members in the other outline.
+func (o *outline) isFilledIn(other *outline, path string) bool {
 	text := o.leaves[path].text
-	return text == "{}" || text == "[]"
+	return (text == "{}" || text == "[]") && other.branches[path]
 }
