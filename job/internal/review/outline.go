@@ -14,6 +14,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
 // leaf is a scalar, an empty map, or a list whose items have no keys. The zero leaf stands for an absent field.
@@ -50,6 +51,7 @@ func outlineOf(obj fields.Object) *outline {
 		return o
 	}
 	o.builtIn = fields.BuiltIn(obj.GroupVersionKind())
+	obj = withoutAccountAlias(obj)
 	switch ref := snag.RefOf(obj); {
 	case ref.Is(snag.StatefulSet):
 		obj = fields.WithoutClaimDefaults(obj)
@@ -58,6 +60,21 @@ func outlineOf(obj fields.Object) *outline {
 	}
 	o.addMembers("", redact.Field{Kind: obj.GetKind()}, fields.Content(obj).Object)
 	return o
+}
+
+// withoutAccountAlias names a pod's account once. The server keeps the deprecated serviceAccount in step with it.
+func withoutAccountAlias(obj fields.Object) fields.Object {
+	pod := workload.PodSpec(snag.RefOf(obj))
+	alias, name := pod.Child("serviceAccount"), pod.Child("serviceAccountName")
+	if pod == nil || !alias.Has(obj) {
+		return obj
+	}
+	obj = obj.DeepCopy()
+	if name.Text(obj) == "" {
+		name.Set(obj, alias.Text(obj))
+	}
+	alias.Remove(obj)
+	return obj
 }
 
 func (o *outline) add(path string, field redact.Field, node any) {
@@ -144,19 +161,20 @@ func (o *outline) has(path string) bool { return o.leaves[path].text != "" }
 func (o *outline) differing(other *outline) []string {
 	var paths []string
 	for _, path := range o.paths {
-		if o.leaves[path].text != other.leaves[path].text && !(o.isEmpty(path) && other.branches[path]) {
+		if o.leaves[path].text != other.leaves[path].text && !o.isFilledIn(other, path) {
 			paths = append(paths, path)
 		}
 	}
 	for _, path := range other.paths {
-		if !o.has(path) && !(other.isEmpty(path) && o.branches[path]) {
+		if !o.has(path) && !other.isFilledIn(o, path) {
 			paths = append(paths, path)
 		}
 	}
 	return paths
 }
 
-func (o *outline) isEmpty(path string) bool {
+// isFilledIn reports whether a map or list that is empty here has members in the other outline.
+func (o *outline) isFilledIn(other *outline, path string) bool {
 	text := o.leaves[path].text
-	return text == "{}" || text == "[]"
+	return (text == "{}" || text == "[]") && other.branches[path]
 }
