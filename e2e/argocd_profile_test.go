@@ -66,14 +66,30 @@ func TestArgoCDWaves(t *testing.T) {
 	app := newArgoApp(t)
 	namespace := doc.New("v1", "Namespace", "$NS-new")
 	inside := doc.ConfigMap("settings", "{colour: red}").Meta("namespace: $NS-new")
-	app.Incoming(inside, namespace)
+	// Argo CD moves a Namespace up to the first object in it.
+	app.Incoming(inside.Annotate(argoHook, "PreSync"), namespace.Annotate(argoWave, "1"))
 	app.Fix().Healthy()
-	app.Incoming(inside, namespace.Annotate(argoWave, "1"))
+
+	account, pod := doc.New("v1", "ServiceAccount", "runner"), doc.Pod("once").Spec("serviceAccountName: runner")
+	app.Incoming(pod, account)
+	app.Fix().Healthy()
+	app.Incoming(pod, account.Annotate(argoWave, "1"))
 	app.Fix().Exits(3).Finds("rejected", scene.Blocked)
-	app.Incoming(inside.Annotate(argoHook, "PreSync"), namespace)
+	app.Incoming(pod.Annotate(argoHook, "PreSync"), account)
 	app.Fix().Exits(3).Finds("hook-rejected", scene.Blocked)
-	app.Incoming(inside.Annotate(argoHook, "PostSync"), namespace.Annotate(argoWave, "1"))
+	app.Incoming(pod.Annotate(argoHook, "PostSync"), account.Annotate(argoWave, "1"))
 	app.Fix().Healthy()
+}
+
+// kubectl stands for the versions of Argo CD that run no `auth reconcile` before a server-side apply.
+func TestArgoCDRoleRefUnderServerSideApply(t *testing.T) {
+	app := newArgoApp(t)
+	app.serverSide, app.Flags = true, append(app.Flags, "--server-side=true")
+	app.syncTo(doc.RoleBinding("reader", "ClusterRole/view", "default"))
+	app.Incoming(doc.RoleBinding("reader", "ClusterRole/edit", "default"))
+	app.Fix().Exits(0).WritesNothing().Finds("immutable-field", scene.Warning)
+	app.sync().Fails("cannot change roleRef")
+	app.repairThenSync("--allow=recreate").Finds("immutable-field", scene.Repaired)
 }
 
 func TestArgoCDKindThatComesLater(t *testing.T) {

@@ -138,6 +138,26 @@ func TestChartChoosesItsWave(t *testing.T) {
 	}
 }
 
+func TestChartEndsItsRightsWithTheSync(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	const ends, stays = "HookSucceeded,HookFailed", "BeforeHookCreation"
+	for values, want := range map[string]string{
+		"":                         ends,
+		repeatedValues:             ends,
+		"flux: {helmRelease: web}": ends,
+		// Helm's Job may share the account.
+		"release: {name: shop}, chart: {ref: shop}": stays,
+	} {
+		for _, object := range example.Chart(s, "web", "{mode: argocd-hook, "+values+"}") {
+			got := object.GetAnnotations()["argocd.argoproj.io/hook-delete-policy"]
+			if object.GetKind() != "Job" && got != want {
+				t.Errorf("with %q the %s has the policy %s, want %s", values, object.GetKind(), got, want)
+			}
+		}
+	}
+}
+
 func TestChartRefusesBadValuesForAnApplication(t *testing.T) {
 	t.Parallel()
 	s := scene.Single(t)

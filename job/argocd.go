@@ -24,6 +24,11 @@ func (j *task) fromSync(ctx context.Context, view *world.World) (input plan.Inpu
 	}
 	sync := argocd.SyncOfFlags(c.ArgoCD, c.Release, c.Namespace)
 	input.Deployer = sync.Profile()
+	if c.ArgoCD.Application == "" {
+		if err := sync.FollowOwnJob(ctx, view, &input.Flags); err != nil {
+			return input, err
+		}
+	}
 	command := c.commandOf(input.Deployer)
 	switch {
 	case c.ArgoCD.Application != "":

@@ -41,7 +41,7 @@ jobs:
           cache-dependency-path: |
             go.sum
             e2e/argocd/programs/go.sum
-      # The runner has no micromamba, so the tests take Redis from PATH.
+      # The runner has no micromamba, so the tests take Redis, and its own Kustomize, from PATH.
       - run: sudo apt-get update && sudo apt-get install --yes redis-server
       - run: make test-argocd
 

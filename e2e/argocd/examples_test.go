@@ -9,7 +9,10 @@ import (
 	"github.com/unsnag/unsnag/e2e/internal/example"
 	"github.com/unsnag/unsnag/e2e/internal/kubelet"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
+	"github.com/unsnag/unsnag/e2e/internal/tools"
 )
+
+const fluxSources = "source.toolkit.fluxcd.io"
 
 // copyExamples publishes the examples' chart, and returns the folder of the examples that name the scene's repository.
 func (s *stage) copyExamples() string {
@@ -48,6 +51,35 @@ func TestNativeExampleCreatesItsNamespace(t *testing.T) {
 	s.apply(s.readApplication(s.copyExamples() + "/native.yaml"))
 	s.awaitAutomatedSync("2.0.0").passes()
 	s.Expect(s.synced(), example.Upgraded(s.Scene))
+}
+
+// No controller of Flux runs here, so the test stands in for its upgrade with Helm's.
+func TestFluxExample(t *testing.T) {
+	s := newStage(t)
+	_, flux, err := tools.GoModule(t.Context(), "../flux/controller", "github.com/fluxcd/helm-controller")
+	s.Must(err)
+	crd, err := os.ReadFile(flux + "/config/crd/bases/helm.toolkit.fluxcd.io_helmreleases.yaml")
+	s.Must(err)
+	s.Create(doc.Doc(crd), doc.New("apiextensions.k8s.io/v1", "CustomResourceDefinition", "helmrepositories."+fluxSources).
+		Spec("{group: "+fluxSources+", scope: Namespaced, names: {kind: HelmRepository, plural: helmrepositories}}").
+		Spec("versions: [{name: v1, served: true, storage: true, "+
+			"schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]"))
+	s.Create(doc.New(fluxSources+"/v1", "HelmRepository", "charts").Spec("url: " + s.repository))
+	example.Wedge(s.Scene)
+	s.Upgrade("--set=greeting=hello").Fails(immutable)
+
+	examples, git := s.copyExamples(), ""
+	for _, name := range []string{"flux/helmrelease.yaml", "flux/kustomization.yaml"} {
+		content, err := os.ReadFile(examples + "/" + name)
+		s.Must(err)
+		git = s.commit(name, string(content))
+	}
+	app := string(s.readApplication(examples + "/flux.yaml"))
+	s.apply(doc.Doc(strings.ReplaceAll(app, "https://git.example.com/deploy.git", git)))
+	s.operate("{}").succeeds().unsnag().Finds("immutable-field", scene.Repaired)
+	s.Expect(s.Has("HelmRelease/web", ".spec.chart.spec.version", "2.0.0"), s.Count("RoleBinding", 0))
+	s.Upgrade("--set=greeting=hello").Exits(0)
+	s.Expect(example.Upgraded(s.Scene), s.Has("Deployment/web", ".spec.paused", ""))
 }
 
 func TestHelmJobExample(t *testing.T) {

@@ -51,6 +51,41 @@ func TestChangedRoleRef(t *testing.T) {
 	s.Expect(s.synced(), s.Has("RoleBinding/reader", ".roleRef.name", "edit"))
 }
 
+// Later versions of Argo CD would fail, so unsnag warns, and recreates the binding if it may.
+func TestChangedRoleRefUnderServerSideApply(t *testing.T) {
+	s := newStage(t)
+	s.options = []string{serverSide}
+	s.deploy(doc.RoleBinding("reader", "ClusterRole/view", "default"))
+	s.want(doc.RoleBinding("reader", "ClusterRole/edit", "default"))
+	s.addHook("{}")
+	s.sync().passes().Finds("immutable-field", scene.Warning)
+	s.Expect(s.synced(), s.Has("RoleBinding/reader", ".roleRef.name", "edit"))
+
+	s.want(doc.RoleBinding("reader", "ClusterRole/view", "default"))
+	s.addHook("{allow: [recreate]}")
+	s.sync().succeeds().unsnag().Finds("immutable-field", scene.Repaired)
+	s.Expect(s.synced(), s.Has("RoleBinding/reader", ".roleRef.name", "view"))
+}
+
+func TestNamespaceAndCRDOfALaterWave(t *testing.T) {
+	s := newStage(t)
+	s.want(red.Meta("namespace: $NS-new").Hook("pre-install"), doc.Gadget("gears: 1"),
+		doc.New("v1", "Namespace", "$NS-new").Annotate(syncWave, "1"),
+		doc.GadgetCRD("{gears: {type: integer}}").Annotate(syncWave, "1"))
+	s.addHook("{rbac: {clusterWide: true}}")
+	s.sync().passes().Healthy()
+	s.Expect(s.Exists(doc.GadgetRef))
+}
+
+func TestHookWithAGeneratedName(t *testing.T) {
+	eachApplyMode(t, func(_ *testing.T, s *stage) {
+		s.want(red, doc.Job("").Meta("{name: null, generateName: migrate-}").Hook("pre-upgrade"))
+		s.addHook("{}")
+		s.sync().passes().Healthy().Mentions("Job/migrate-")
+		s.Expect(s.synced())
+	})
+}
+
 func TestChangedJobWithForce(t *testing.T) {
 	t.Parallel()
 	for _, option := range []string{"Force=true", "Force=true,Replace=true"} {

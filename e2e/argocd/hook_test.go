@@ -76,6 +76,49 @@ func TestApplicationWithReplace(t *testing.T) {
 	s.Expect(s.runsNewWeb())
 }
 
+// The docs advise to make the account once, outside the sync. The first attempt then succeeds.
+func TestApplicationWithReplaceAndAStandingAccount(t *testing.T) {
+	s := newStage(t)
+	s.options = []string{"Replace=true"}
+	s.deploy(oldWeb)
+	example.Apply(s.Scene, example.Chart(s.Scene, s.Namespace, "{mode: job, argocd: {app: "+s.Namespace+"}}",
+		"--show-only=templates/rbac.yaml"))
+	s.addHook("{allow: [recreate], serviceAccount: {name: $NS-unsnag}}")
+	s.want(newWeb)
+	s.sync().succeeds().unsnag().Finds("immutable-field", scene.Repaired)
+	s.Expect(s.runsNewWeb())
+
+	kept := s.deployWithData(data, newWeb)
+	s.sync().blocked().Finds("force-replace", scene.Blocked)
+	s.Expect(kept)
+
+	s.want(newWeb, doc.Role("new"))
+	s.addHook("{allow: [data-loss], serviceAccount: {name: $NS-unsnag}}")
+	failed := s.sync()
+	failed.fails("already exists")
+	failed.unsnag().Exits(0).Finds("sync-settings", scene.Warning).Mentions("Role/new")
+}
+
+// The docs give the commands that remove what outlasts the hook's source and the Application.
+func TestLeftoversAndTheirRemoval(t *testing.T) {
+	s := newStage(t)
+	const own, records = "app.kubernetes.io/name=unsnag", "unsnag/release="
+	s.deploy(oldWeb)
+	s.want(newWeb)
+	s.addHook("{allow: [recreate]}")
+	s.sync().succeeds().unsnag().Finds("immutable-field", scene.Repaired)
+	s.hook = ""
+	s.sync().succeeds()
+	s.Expect(s.runsNewWeb(), s.Count("ServiceAccount", 0, own), s.Count("RoleBinding", 0), s.Count("Job", 1, own))
+
+	s.home.Edit(s.ref(), "metadata: {finalizers: [resources-finalizer.argocd.argoproj.io]}")
+	s.home.Delete(s.ref())
+	s.Expect(s.home.Gone(s.ref()), s.Gone("Deployment/web"), s.Count("Job", 0))
+	s.Expect(s.Count("Secret", 1), s.Count("Lease", 1))
+	example.Kubectl(s.Scene, nil, "delete", "secret,lease", "--selector", records+s.Namespace).Exits(0)
+	s.Expect(s.Count("Secret", 0), s.Count("Lease", 0))
+}
+
 func TestTenantWithAnAdministratorsGrant(t *testing.T) {
 	s := newStage(t)
 	s.Create(project("$NS").Spec("destinations: [{server: '*', namespace: $NS}]"))
@@ -89,9 +132,16 @@ func TestTenantWithAnAdministratorsGrant(t *testing.T) {
 	unread.appliedNothing()
 	unread.unsnag().Exits(1).Mentions("applications")
 
-	grant, err := os.ReadFile(example.Copy(s.Scene, "") + "/argocd/grant.yaml")
-	s.Must(err)
-	example.Apply(s.Scene, example.Parse(s.Scene, strings.ReplaceAll(string(grant), "web", s.Namespace)))
+	s.grantApplication(s.Namespace + "-unsnag")
 	s.sync().passes()
 	s.Expect(s.synced())
+}
+
+// grantApplication applies the administrator's example for an account of the scene.
+func (s *stage) grantApplication(account string) {
+	s.T.Helper()
+	grant, err := os.ReadFile(example.Copy(s.Scene, "") + "/argocd/grant.yaml")
+	s.Must(err)
+	names := strings.NewReplacer("Account, name: web-unsnag", "Account, name: "+account, "web", s.Namespace)
+	example.Apply(s.Scene, example.Parse(s.Scene, names.Replace(string(grant))))
 }

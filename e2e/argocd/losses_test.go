@@ -180,6 +180,29 @@ func TestOnlyTheAdviceSurvivesSelfHealAfterABlock(t *testing.T) {
 	s.Expect(s.home.Has(s.ref(), ".status.operationState.phase", "Succeeded"), kept)
 }
 
+// Only the first source changes here, and the hook follows it.
+func TestOnlyTheAdviceSurvivesPruningThatIsTurnedOnLater(t *testing.T) {
+	s := newStage(t)
+	s.Create(doc.Storage("1Gi", "1Gi")...)
+	const spareClaim = "PersistentVolumeClaim/spare"
+	s.addHook("{}")
+	s.deploy(red, data, doc.Claim("spare", "1Gi"))
+	s.Expect(s.Has(dataClaim, ".status.phase", "Bound"), s.Has(spareClaim, ".status.phase", "Bound"))
+	kept := s.Same(dataClaim)
+
+	s.app = s.app.Spec("syncPolicy: {automated: {selfHeal: true}}")
+	s.want(blue)
+	s.push()
+	s.awaitAutomatedSync("2.0.0").passes().Mentions("Once pruning is turned on", "Prune=false")
+	s.Edit(dataClaim, "metadata: {annotations: {"+syncOptions+": Prune=false}}")
+	lastHook := s.Same("Job/$NS-unsnag")
+
+	s.app = s.app.Spec("syncPolicy: {automated: {prune: true}}")
+	s.push()
+	s.Expect(s.Gone(spareClaim))
+	s.Expect(s.home.Has(s.ref(), ".status.operationState.phase", "Succeeded"), kept, lastHook)
+}
+
 func TestClaimThatIsReplacedByForce(t *testing.T) {
 	s := newStage(t)
 	claim := data.Annotate(syncOptions, "Force=true,Replace=true")

@@ -15,10 +15,10 @@ import (
 	"github.com/unsnag/unsnag/e2e/internal/tools"
 )
 
-const redisVersion = "8.8.0"
+const redisVersion, kustomizeVersion = "8.8.0", "5.8.1"
 
 // installed holds the paths of the programs, and the folder of Argo CD's source, which has its CRDs.
-var installed struct{ argo, redis, helm, source string }
+var installed struct{ argo, redis, helm, kustomize, source string }
 
 func TestMain(m *testing.M) {
 	if err := install(context.Background()); err != nil {
@@ -39,12 +39,19 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-func install(ctx context.Context) (err error) {
-	installed.redis, err = exec.LookPath("redis-server")
+// program takes a program from conda-forge, or else from PATH.
+func program(ctx context.Context, name, version string) (string, error) {
 	if tools.HasMicromamba() {
-		installed.redis, err = tools.Conda(ctx, "redis-server", redisVersion, "redis-server")
+		return tools.Conda(ctx, name, version, name)
 	}
-	if err != nil {
+	return exec.LookPath(name)
+}
+
+func install(ctx context.Context) (err error) {
+	if installed.redis, err = program(ctx, "redis-server", redisVersion); err != nil {
+		return err
+	}
+	if installed.kustomize, err = program(ctx, "kustomize", kustomizeVersion); err != nil {
 		return err
 	}
 	if installed.helm, err = tools.Helm3.Path(ctx); err != nil {

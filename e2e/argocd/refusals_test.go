@@ -1,6 +1,7 @@
 package argocd_test
 
 import (
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,6 +33,53 @@ func TestDenialThatNamesTheNamespace(t *testing.T) {
 	s.hook = ""
 	s.sync().fails(denial)
 	s.Expect(s.isColour("blue"))
+}
+
+// The hook's own account says nothing about Argo CD's rights. One that the user names is taken for the deployer's.
+func TestRoleBeyondTheHooksRights(t *testing.T) {
+	s := newStage(t)
+	role := doc.Role("quotas").With("rules: [{apiGroups: [''], resources: [resourcequotas], verbs: [delete]}]")
+	s.want(red, role)
+	s.Create(doc.New("v1", "ServiceAccount", "deployer"), doc.RoleBinding("deployer", "ClusterRole/admin", "deployer"))
+	s.grantApplication("deployer")
+	s.addHook("{serviceAccount: {name: deployer}}")
+	refusal := s.sync().blocked().Finding("rejected", scene.Blocked)
+	if !strings.Contains(refusal.Message, "permissions") {
+		t.Errorf("this is not the cause: %s", refusal.Message)
+	}
+
+	s.addHook("{}")
+	if hook := s.sync().passes().Mentions("rbac.rules"); strings.Contains(hook.Stdout, "yet to be created") {
+		hook.Fatalf("the namespace exists")
+	}
+	s.Expect(s.synced(), s.Exists("Role/quotas"))
+}
+
+func TestUnknownField(t *testing.T) {
+	s := newStage(t)
+	s.deploy(oldWeb)
+	s.want(oldWeb.Spec("replica: 2"))
+	s.addHook("{}")
+	s.sync().passes().Mentions("spec.replica")
+
+	s.options = []string{serverSide}
+	s.want(oldWeb, doc.Deployment("other").Spec("replica: 2"))
+	s.sync().blocked().Mentions("spec.replica")
+	s.hook = ""
+	s.sync().fails("field not declared in schema")
+}
+
+func TestObjectTooLargeForAClientSideApply(t *testing.T) {
+	s := newStage(t)
+	large := doc.ConfigMap("large", `{text: '{{ repeat 300000 "x" }}'}`)
+	s.want(large)
+	s.sync().fails("Too long")
+	s.addHook("{}")
+	s.sync().blocked().Mentions("sync option " + serverSide)
+
+	s.want(large.Annotate(syncOptions, serverSide))
+	s.sync().passes()
+	s.Expect(s.synced())
 }
 
 func TestForceWithServerSideApply(t *testing.T) {

@@ -1,6 +1,8 @@
 package argocd_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/unsnag/unsnag/e2e/internal/doc"
@@ -37,7 +39,10 @@ func TestSelectorChangeWithSelfHeal(t *testing.T) {
 		release("2.0.0", newWeb).fails(immutable)
 
 		s.addHook("{}")
-		release("3.0.0", newWeb).blocked().Finds("immutable-field", scene.Blocked)
+		hook := release("3.0.0", newWeb).blocked()
+		if text := fmt.Sprint(hook.Finding("immutable-field", scene.Blocked).Repair); strings.Contains(text, "Helm") {
+			hook.Fatalf("it speaks of Helm")
+		}
 
 		s.addHook("{allow: [recreate]}")
 		release("4.0.0", newWeb).succeeds().unsnag().Finds("immutable-field", scene.Repaired)

@@ -33,9 +33,41 @@ func TestRepeatedValuesWithTheWrongApplyMode(t *testing.T) {
 		s.deploy(oldWeb)
 		s.want(newWeb)
 		s.addRepeatingHook(fmt.Sprintf("{allow: [recreate], argocd: {serverSideApply: %t}}", len(s.options) == 0))
-		s.sync().blocked().Mentions("server-side")
-		s.Expect(s.Has("Deployment/web", ".spec.paused", ""))
+		s.sync().succeeds().unsnag().Finds("immutable-field", scene.Repaired).
+			Finds("sync-settings", scene.Warning).Mentions("--server-side")
+		s.Expect(s.runsNewWeb())
 	})
+}
+
+func TestRepeatedValuesUnderReplace(t *testing.T) {
+	s := newStage(t)
+	kept := s.deployWithData(data, red)
+	s.options = []string{"Replace=true"}
+	s.want(data, blue)
+	s.addRepeatingHook("{}")
+	s.push()
+	s.operate("retry: {limit: 1, backoff: {duration: 1s}}").blocked().
+		Finds("force-replace", scene.Blocked).Finds("sync-settings", scene.Warning)
+	s.Expect(kept, s.isColour("red"), s.Count("RoleBinding", 0))
+}
+
+func TestRepeatedValuesWarnOfEarlierHooks(t *testing.T) {
+	s := newStage(t)
+	s.deploy(oldWeb)
+	s.want(oldWeb, doc.Job("migrate").Hook("pre-upgrade").Annotate("helm.sh/hook-weight", "-5"))
+	s.addRepeatingHook("{env: [{name: TZ, value: UTC}]}")
+	s.sync().passes().Finds("sync-settings", scene.Warning).Mentions("run even if it blocks: Job/migrate")
+
+	s.addRepeatingHook("{env: [{name: TZ, value: UTC}], argocd: {wave: -6}}")
+	s.sync().passes().Healthy()
+}
+
+func TestRepeatedValuesWithAnotherApplicationsName(t *testing.T) {
+	s := newStage(t)
+	s.deploy(red)
+	s.want(blue)
+	s.addRepeatingHook("{argocd: {app: other}}")
+	s.sync().passes().Finds("sync-settings", scene.Warning).Mentions("--argocd-app")
 }
 
 func TestRepeatedValuesFindWhatTheApplicationTracks(t *testing.T) {

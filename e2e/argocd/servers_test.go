@@ -96,8 +96,9 @@ func startServer(s *scene.Scene, name, program string, args ...string) {
 	s.Must(err)
 	defer log.Close()
 	cmd := exec.CommandContext(context.Background(), program, args...)
+	path := []string{filepath.Dir(installed.helm), filepath.Dir(installed.kustomize), os.Getenv("PATH")}
 	cmd.Env = []string{
-		"PATH=" + filepath.Dir(installed.helm) + string(os.PathListSeparator) + os.Getenv("PATH"),
+		"PATH=" + strings.Join(path, string(os.PathListSeparator)),
 		"HOME=" + home, "TMPDIR=" + home, "KUBECONFIG=" + s.Plane.Kubeconfig, "GOGC=400",
 		// The destination in-cluster is then the kubeconfig's cluster.
 		"ARGOCD_FAKE_IN_CLUSTER=true",

@@ -12,6 +12,7 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
@@ -164,7 +165,9 @@ func (s *stage) synced() scene.Claim {
 func (s *stage) removeApplication() {
 	applications := schema.GroupVersionResource{Group: "argoproj.io", Version: "v1alpha1", Resource: "applications"}
 	client := s.Dynamic.Resource(applications).Namespace(s.home.Namespace)
-	s.Must(client.Delete(context.Background(), s.Namespace, metav1.DeleteOptions{}))
+	if err := client.Delete(context.Background(), s.Namespace, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+		s.Must(err)
+	}
 }
 
 func (s *stage) asJSON(d doc.Doc) string {

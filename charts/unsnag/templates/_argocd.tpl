@@ -39,11 +39,13 @@ Values that describe the work and name other objects get wave 0, since those obj
 
 {{/*
 When Argo CD deletes a hook. Takes root and isJob.
-The account and its rights end with the sync, unless the values describe the work: Helm's Job may then share them.
+The account and its rights end with the sync, unless Helm deploys: Helm's Job may then share them.
 Not deleting them first also makes retries work in Argo CD 3.2. One that starts with a deletion keeps the results of the
 attempt before, and under Replace=true only a retry gets past creating a role.
 */}}
 {{- define "unsnag.deletePolicy" -}}
-{{- $endsWithSync := and (not .isJob) (include "unsnag.application" .root) }}
+{{- $values := .root.Values }}
+{{- $helmDeploys := and $values.release.name (not (has $values.deployer (list "argocd" "flux"))) }}
+{{- $endsWithSync := not (or .isJob $helmDeploys (eq $values.command "scan")) }}
 {{- if $endsWithSync }}HookSucceeded,HookFailed{{ else }}BeforeHookCreation{{ end }}
 {{- end }}

@@ -53,9 +53,10 @@ type Recreate int
 
 // The choices.
 const (
-	NotAtAll   Recreate = iota
-	ForNewRole          // a binding whose roleRef changes
-	IfInvalid           // whenever the server finds the update invalid
+	NotAtAll          Recreate = iota
+	ForNewRole                 // a binding whose roleRef changes
+	PerhapsForNewRole          // the same, but only in some of the deployer's versions
+	IfInvalid                  // whenever the server finds the update invalid
 	EachTime
 )
 

@@ -26,6 +26,9 @@ func (r *Rehearser) apply(ctx context.Context, change *Change) error {
 		change.Refusal = &cluster.Refusal{Reason: cluster.Unpatchable, Message: err.Error()}
 		return nil //nolint:nilerr // Helm's error is the finding
 	}
+	if recorded.write != nil && r.Deployer.Tracker != nil && !change.ServerSide {
+		recorded.write.Query.Del("fieldValidation") // Helm's client is strict where the deployer is not
+	}
 	stored, err := r.world.Stored(ctx, change.Ref)
 	if err != nil {
 		return err

@@ -43,6 +43,11 @@ func (r *Rehearser) isInSync(change *Change) bool {
 	return len(fields.Unmet(change.Target, change.Live))+len(fields.Absent(base, change.Target)) == 0
 }
 
+// PerhapsDisplaced reports whether only some of the deployer's versions recreate the object. The others fail on it.
+func (c *Change) PerhapsDisplaced() bool {
+	return c.Displaced != nil && c.handling.Recreate == deployer.PerhapsForNewRole
+}
+
 func (r *Rehearser) displace(ctx context.Context, change *Change) error {
 	change.Displaced, change.Live, change.Base = change.Live, nil, nil
 	return r.judgeCreate(ctx, change, change.Target)

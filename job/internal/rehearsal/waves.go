@@ -3,24 +3,58 @@ package rehearsal
 import (
 	"cmp"
 	"slices"
+
+	"github.com/unsnag/unsnag/job/internal/pick"
+	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
 // addWaves adds the writes of a deployer that goes by stage and then by wave.
 func (t *Timeline) addWaves(result *Result) {
+	// Of the copies of one object, only the last is written.
+	changes := slices.Concat(result.Changes, pick.Where(result.Hooks, func(hook *Change) bool { return hook.Fires }))
 	staged := map[Stage][]*Change{}
-	for _, change := range result.all() {
-		stage := LateHooks
-		if result.FiresEarly(change) {
-			stage = EarlyHooks
-		} else if change.Hook == nil || change.handling.AmongObjects {
-			stage = Objects
-		}
+	for _, change := range changes {
+		first := firstUser(result, change, changes)
+		stage := stageOf(result, first)
+		change.handling.Wave = first.handling.Wave
 		staged[stage] = append(staged[stage], change)
 	}
 	t.addStage(EarlyHooks, staged[EarlyHooks])
 	t.addStage(Objects, staged[Objects])
 	t.addPrunes(result)
 	t.addStage(LateHooks, staged[LateHooks])
+}
+
+func stageOf(result *Result, change *Change) Stage {
+	switch {
+	case result.FiresEarly(change):
+		return EarlyHooks
+	case change.Hook == nil || change.handling.AmongObjects:
+		return Objects
+	default:
+		return LateHooks
+	}
+}
+
+// firstUser returns the change whose stage and wave a change gets. A Namespace or a CRD moves up to the first object
+// that needs it. Any other keeps its own place.
+func firstUser(result *Result, change *Change, changes []*Change) *Change {
+	first := change
+	if !change.Ref.Is(snag.Namespace, snag.CRD) {
+		return first
+	}
+	for _, user := range changes {
+		needed := user.Ref.Namespace
+		if change.Ref.Is(snag.CRD) {
+			needed = user.Resource.Plural + "." + user.Resource.Group
+		}
+		order := cmp.Or(cmp.Compare(stageOf(result, user), stageOf(result, first)),
+			cmp.Compare(user.handling.Wave, first.handling.Wave))
+		if needed == change.Ref.Name && order < 0 {
+			first = user
+		}
+	}
+	return first
 }
 
 func (t *Timeline) addStage(stage Stage, changes []*Change) {

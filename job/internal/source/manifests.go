@@ -2,8 +2,11 @@ package source
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/redact"
@@ -40,6 +43,7 @@ func ReadManifests(ctx context.Context, name string) (*Incoming, error) {
 
 // Rendered takes a stream of YAML documents as the objects to come. The origin is for errors.
 func Rendered(ctx context.Context, origin, text string) (*Incoming, error) {
+	text = separateJSON(text)
 	redact.From(ctx).LearnManifest(text)
 	docs, err := new(manifest.Parser).Parse(text)
 	if err != nil {
@@ -55,4 +59,25 @@ func Rendered(ctx context.Context, origin, text string) (*Incoming, error) {
 		return nil, snag.Invalidf("%s: there is no object in it", origin)
 	}
 	return &Incoming{Rendered: text}, nil
+}
+
+// separateJSON makes YAML documents of JSON objects that follow one another, as jq prints them. A YAML parser would
+// take the first and drop the rest. Any other text stays as it is.
+func separateJSON(text string) string {
+	var objects []string
+	text = strings.TrimPrefix(text, "\ufeff")
+	decoder := json.NewDecoder(strings.NewReader(text))
+	for {
+		var object json.RawMessage
+		switch err := decoder.Decode(&object); {
+		case errors.Is(err, io.EOF):
+			return strings.Join(objects, "\n---\n")
+		case errors.Is(err, io.ErrUnexpectedEOF) && len(objects) > 0:
+			// The stream is cut short, which the parser must get to see.
+			return strings.Join(append(objects, text[decoder.InputOffset():]), "\n---\n")
+		case err != nil:
+			return text
+		}
+		objects = append(objects, string(object))
+	}
 }

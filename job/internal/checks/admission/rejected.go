@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -155,9 +158,22 @@ func nameTheCause(finding *diagnose.Finding, c *rehearsal.Change, refusal *clust
 	case refusal.For(cluster.Escalation):
 		finding.Message = "It grants permissions that this job does not hold"
 		finding.Remedy = "Run with the deployer's rights, which must include all that the chart grants."
+	case outgrowsBaseline(c, refusal):
+		finding.Message = "It is too large for the annotation in which a client-side apply keeps a copy of it"
+		finding.Remedy = "Apply it server-side."
+	case refusal.For(cluster.Unpatchable) && c.Ref.Name == "":
+		finding.Message = "It has no name"
 	case refusal.For(cluster.Unpatchable):
 		finding.Message = "Helm cannot compute a patch for it"
 	case refusal.For(cluster.Schema) && c.ServerSide && len(fields.Tangled(c.Target)) > 0:
 		finding.Remedy = "Remove the duplicate list entries from the chart, or upgrade with --server-side=false."
 	}
+}
+
+// outgrowsBaseline reports whether the annotations are too long only with what the deployer adds to them.
+func outgrowsBaseline(c *rehearsal.Change, refusal *cluster.Refusal) bool {
+	tooLong := slices.ContainsFunc(refusal.Causes, func(cause metav1.StatusCause) bool {
+		return cause.Type == metav1.CauseTypeTooLong && cause.Field == "metadata.annotations"
+	})
+	return tooLong && !c.ServerSide && validation.ValidateAnnotationsSize(c.Target.GetAnnotations()) == nil
 }

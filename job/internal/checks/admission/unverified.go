@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -74,7 +75,9 @@ func runningHooks(p *diagnose.Pass) {
 	var running []snag.Ref
 	for _, hook := range p.Result.Hooks {
 		if hook.Fires && hook.Ref.Is(snag.Job, snag.Pod) {
-			running = append(running, hook.Ref)
+			named := hook.Ref
+			named.Name = cmp.Or(named.Name, hook.Target.GetGenerateName())
+			running = append(running, named)
 		}
 	}
 	if len(running) > 0 {

@@ -1,6 +1,7 @@
 package crds
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -45,7 +46,7 @@ func unknownKinds(ctx context.Context, p *diagnose.Pass) error {
 				Code: codeUnknownKind, Object: c.Ref,
 				HelmError: fmt.Sprintf("no matches for kind %q in version %q", c.Ref.Kind, c.Ref.APIVersion),
 				Message: fmt.Sprintf("The server does not serve %s in %s (%s).",
-					c.Ref.Kind, c.Ref.APIVersion, c.Source),
+					c.Ref.Kind, c.Ref.APIVersion, cmp.Or(c.Source, "among the manifests")),
 				Remedy: "Use a chart version that fits the cluster, or install the CRD.",
 			})
 		} else if !slices.Contains(needed, crd) {

@@ -13,6 +13,13 @@ import (
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
+// recreateForOtherVersions offers to recreate a binding, since the deployer's version is not known to do so itself.
+func recreateForOtherVersions(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
+	inPlace := *c
+	inPlace.Live = c.Displaced
+	return recreate(ctx, p, &inPlace, []fields.Path{fields.At("roleRef")})
+}
+
 // prepareBinding adds what must come before a binding is recreated: the server wants its role to exist.
 func prepareBinding(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, made *snag.Repair) error {
 	depends, err := dependsOn(ctx, p, c)

@@ -106,6 +106,9 @@ func immutableChanges(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change
 }
 
 func ignoredChange(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
+	if c.PerhapsDisplaced() && c.Refusal == nil {
+		return recreateForOtherVersions(ctx, p, c)
+	}
 	if !stored(c) || c.Refusal != nil {
 		return nil
 	}
@@ -144,6 +147,9 @@ func newFinding(c *rehearsal.Change, changed []fields.Path) diagnose.Finding {
 		snag.Names(headline(changed)), c.Ref.Kind)
 	if c.Refusal == nil && c.Ref.Is(snag.Service) {
 		finding.Message = "The chart gives it a cluster IP, and the server would silently leave it headless."
+	}
+	if c.PerhapsDisplaced() {
+		finding.Message += " With this way of writing it, only older versions of Helm create it anew by themselves."
 	}
 	return finding
 }

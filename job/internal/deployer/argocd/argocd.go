@@ -26,9 +26,11 @@ type Sync struct {
 
 	// listing is nil unless the settings come from the Application.
 	listing *listing
+	// ownJob is the Job in which a running sync has started unsnag, if any.
+	ownJob fields.Object
 	// doubts are what the reading of the Application has left unverified.
 	doubts []doubt
-	// overruled are the flags that the Application contradicts.
+	// overruled are the flags that the Application, or else the own Job, contradicts.
 	overruled []string
 }
 
@@ -75,6 +77,7 @@ const (
 	outOfSyncOnly   = "ApplyOutOfSyncOnly=true"
 	skipMissingKind = "SkipDryRunOnMissingResource=true"
 	respectIgnored  = "RespectIgnoreDifferences=true"
+	failOnShared    = "FailOnSharedResource=true"
 	pruneOrphans    = "PrunePropagationPolicy=orphan"
 	noPrune         = "Prune=false"
 	confirmPrune    = "Prune=confirm"

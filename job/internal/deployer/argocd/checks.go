@@ -17,10 +17,16 @@ func (s *Sync) Checks() []*diagnose.Check {
 	return []*diagnose.Check{
 		// It comes before the checks of objects, whose repairs would be in vain.
 		{Name: "sync-force", Codes: settings, Phase: diagnose.Groundwork, Change: s.forcedApply, Hook: s.forcedApply},
+		{Name: "sync-shared", Codes: settings, Phase: diagnose.Groundwork, Change: s.sharedObject},
+		{Name: "sync-rights", Codes: unverified, Phase: diagnose.Objects, Run: s.beyondOwnRights},
+		{Name: "sync-replace", Codes: settings, Phase: diagnose.Verdict, Run: createdTwice},
+		{Name: "sync-wave", Codes: settings, Phase: diagnose.Verdict, Run: s.earlierHooks},
+		{Name: "sync-name", Codes: settings, Phase: diagnose.Verdict, Run: s.otherName},
 		{Name: "sync-method", Codes: settings, Phase: diagnose.Verdict, Run: s.otherMethod},
 		{Name: "sync-flags", Codes: settings, Phase: diagnose.Verdict, Run: s.overruledFlags},
 		{Name: "sync-doubts", Codes: unverified, Phase: diagnose.Verdict, Run: s.reportDoubts},
 		{Name: "sync-prune-option", Codes: unverified, Phase: diagnose.Verdict, Prune: keptByApplication},
+		{Name: "sync-prune-later", Codes: unverified, Phase: diagnose.Verdict, Run: s.awaitsPruning},
 	}
 }
 
@@ -29,13 +35,15 @@ var codeSettings = &snag.Explanation{
 	Title: "The settings of a sync contradict each other, or the cluster",
 	Symptoms: []string{
 		"--force cannot be used with --server-side",
+		"Shared resource found",
 		"No error: after a sync, a Deployment stays paused and the Application is Suspended.",
 	},
-	Cause: "An object is both forced and applied server-side, which kubectl refuses. Or unsnag's flags say something " +
-		"else than the Application, or than the way in which Argo CD last applied the objects. A repair that is " +
-		"made for the wrong apply method leaves a hold that the sync does not lift.",
-	Repair: "None. Use --application, which needs no such flag. If the apply method does change with this sync, " +
-		"pass --skip sync-settings.",
+	Cause: "A sync option makes Argo CD fail on an object: Force with server-side apply, Replace on a new role, or " +
+		"FailOnSharedResource. Or other hooks come before unsnag's. Or unsnag's flags say something else than the " +
+		"Application, or than the way in which Argo CD writes the objects. A repair that is made for the wrong " +
+		"apply method leaves a hold that the sync does not lift.",
+	Repair: "None: change the setting that the finding names. --application needs no flag that repeats one. If the " +
+		"apply method does change with this sync, pass --skip sync-settings.",
 }
 
 func (s *Sync) forcedApply(_ context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
@@ -50,9 +58,9 @@ func (s *Sync) forcedApply(_ context.Context, p *diagnose.Pass, c *rehearsal.Cha
 	return nil
 }
 
-// otherMethod compares --server-side with the cluster. Only the Application could tell a mistake from a change.
+// otherMethod compares --server-side with the cluster. Only the running sync could tell a mistake from a change.
 func (s *Sync) otherMethod(_ context.Context, p *diagnose.Pass) error {
-	if s.listing != nil {
+	if s.listing != nil || s.showsMethod() {
 		return nil
 	}
 	var differing []snag.Ref
@@ -96,12 +104,17 @@ func appliedOtherwise(c *rehearsal.Change) bool {
 }
 
 func (s *Sync) overruledFlags(_ context.Context, p *diagnose.Pass) error {
-	if len(s.overruled) > 0 {
-		p.Report(diagnose.Finding{
-			Code: codeSettings, Optional: true, Remedy: "Leave that out.",
-			Message: "The Application contradicts " + snag.List(s.overruled) + ", and unsnag goes by the Application.",
-		})
+	if len(s.overruled) == 0 {
+		return nil
 	}
+	witness, remedy := "The Application", "Leave that out."
+	if s.listing == nil {
+		witness, remedy = "The way in which the sync has written unsnag's Job", "Use --application, or correct that."
+	}
+	p.Report(diagnose.Finding{
+		Code: codeSettings, Optional: true, Remedy: remedy,
+		Message: witness + " contradicts " + snag.List(s.overruled) + ", which unsnag therefore ignores.",
+	})
 	return nil
 }
 

@@ -62,15 +62,15 @@ func (s *Sync) forces(target fields.Object) bool { return s.force || optionsOf(t
 
 func (s *Sync) recreation(target fields.Object, handling deployer.Handling) deployer.Recreate {
 	switch ref := snag.RefOf(target); {
-	case handling.ServerSide:
-		return deployer.NotAtAll
 	case handling.Replace && ref.Is(snag.CRD, snag.Namespace):
 		return deployer.NotAtAll // Argo CD updates these in the place of a replace
 	case handling.Replace && s.forces(target):
 		return deployer.EachTime
-	case s.forces(target):
+	case s.forces(target) && !handling.ServerSide:
 		return deployer.IfInvalid
-	case !handling.Replace && ref.Is(snag.RoleBinding, snag.ClusterRoleBinding):
+	case isBinding(ref) && (handling.ServerSide || handling.Replace):
+		return deployer.PerhapsForNewRole
+	case isBinding(ref):
 		return deployer.ForNewRole // by `kubectl auth reconcile`
 	default:
 		return deployer.NotAtAll

@@ -122,9 +122,6 @@ func (s *Sync) Ignores(obj fields.Object, field fields.Path) bool {
 // along the whole of a list whose items have no key.
 func (s *Sync) withIgnored(ctx context.Context, target, live fields.Object) (fields.Object, error) {
 	rules := s.rulesFor(target)
-	if len(rules) == 0 {
-		return target, nil
-	}
 	for _, rule := range rules {
 		rule.yieldToManagers(target, live)
 	}

@@ -26,6 +26,12 @@ type listing struct {
 
 // lookUp returns the listed objects that the chart lacks and that Argo CD tracks.
 func (s *Sync) lookUp(ctx context.Context, view *world.World, chart charted) ([]snag.Ref, error) {
+	return s.lookUpAmong(ctx, view, chart, func(snag.Ref) bool { return true })
+}
+
+func (s *Sync) lookUpAmong(
+	ctx context.Context, view *world.World, chart charted, wanted func(snag.Ref) bool,
+) ([]snag.Ref, error) {
 	marks, err := s.marksInUse(ctx, view, chart.refs)
 	if err != nil {
 		return nil, err
@@ -33,7 +39,8 @@ func (s *Sync) lookUp(ctx context.Context, view *world.World, chart charted) ([]
 	var tracked []snag.Ref
 	for _, listed := range s.listing.resources {
 		ref := listed.ref()
-		if listed.Hook || chart.has(ref.Key()) || !s.listing.mayDrop(listed) {
+		isDropped := !listed.Hook && !chart.has(ref.Key()) && s.listing.mayDrop(listed)
+		if !isDropped || !wanted(ref) {
 			continue
 		}
 		live, err := view.Peek(ctx, ref, pruneQuestion)

@@ -30,10 +30,23 @@ var (
 func (s *Sync) Sent(ctx context.Context, rendered, live fields.Object) (fields.Object, error) {
 	sent := rendered.DeepCopy()
 	s.mark(sent, live)
-	if live == nil || isHook(rendered) {
+	if live == nil || isHook(rendered) || len(s.rulesFor(sent)) == 0 {
 		return sent, nil
 	}
-	return s.withIgnored(ctx, sent, live)
+	lenient, err := s.withIgnored(ctx, sent.DeepCopy(), live)
+	if err != nil || s.options.has(respectIgnored) {
+		return lenient, err
+	}
+	// Otherwise the rules only decide whether the object is out of sync. If it is, all of it is sent.
+	if s.isInSync(lenient, live) {
+		return lenient, nil
+	}
+	return sent, nil
+}
+
+// isInSync reports whether the live object has all that the target states, and nothing that it has dropped.
+func (s *Sync) isInSync(target, live fields.Object) bool {
+	return len(fields.Unmet(target, live))+len(fields.Absent(s.Baseline(target, live, false), target)) == 0
 }
 
 // mark gives an object the marks that Argo CD tracks it by. Only the live one shows which those are.

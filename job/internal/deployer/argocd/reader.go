@@ -67,6 +67,11 @@ func (r *Reader) Read(ctx context.Context, view *world.World) (upgrade rehearsal
 			return upgrade, nil, err
 		}
 	}
+	if app.running() != nil {
+		if err := sync.findOwnJob(ctx, view); err != nil {
+			return upgrade, nil, err
+		}
+	}
 	upgrade = rehearsal.Upgrade{
 		Release:  snag.Release{Name: releaseOf(app), Namespace: sync.namespace, StorageNamespace: sync.namespace},
 		Deployer: sync.Profile(),
@@ -132,7 +137,7 @@ func (r *Reader) syncOf(app *application) (*Sync, error) {
 			message: "The running sync has not stored its revisions, so it may deploy others than were rehearsed.",
 		})
 	}
-	if sync.options.has(respectIgnored) {
+	if sync.options.has(respectIgnored) || sync.options.has(outOfSyncOnly) {
 		sync.ignored = app.Spec.IgnoreDifferences
 	}
 	for _, rule := range sync.ignored {
@@ -154,6 +159,15 @@ func (r *Reader) contradicting(app *application, sync *Sync) (flags []string) {
 	}
 	if r.Flags.ServerSide == strconv.FormatBool(!sync.options.has(serverSide)) {
 		flags = append(flags, "--server-side")
+	}
+	if r.Flags.Force && !sync.options.has(replace) {
+		flags = append(flags, "--force")
+	}
+	if r.Flags.NoHooks {
+		flags = append(flags, "--no-hooks")
+	}
+	if r.Flags.SkipCRDs && !slices.ContainsFunc(app.sources(), func(from appSource) bool { return from.Helm.SkipCRDs }) {
+		flags = append(flags, "--skip-crds")
 	}
 	return flags
 }

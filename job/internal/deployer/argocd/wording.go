@@ -16,6 +16,7 @@ var wording = strings.NewReplacer(
 
 	"for the release's own, add --create-namespace", "for the destination, add the sync option CreateNamespace=true",
 	"upgrade with --server-side=false", "give it the sync option ServerSideApply=false",
+	"Apply it server-side", "Give it the sync option ServerSideApply=true",
 	"--force erases", "Replace=true erases",
 	"eave out --force", "eave out Replace=true",
 	"`helm rollback` may fail", "A sync of the old chart may fail",
