@@ -53,6 +53,13 @@ func TestNativeExampleCreatesItsNamespace(t *testing.T) {
 	s.Expect(s.synced(), example.Upgraded(s.Scene))
 }
 
+func fluxSourceCRD(kind, plural string) doc.Doc {
+	return doc.New("apiextensions.k8s.io/v1", "CustomResourceDefinition", plural+"."+fluxSources).
+		Spec("{group: " + fluxSources + ", scope: Namespaced, names: {kind: " + kind + ", plural: " + plural + "}}").
+		Spec("versions: [{name: v1, served: true, storage: true, " +
+			"schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]")
+}
+
 // No controller of Flux runs here, so the test stands in for its upgrade with Helm's.
 func TestFluxExample(t *testing.T) {
 	s := newStage(t)
@@ -60,10 +67,7 @@ func TestFluxExample(t *testing.T) {
 	s.Must(err)
 	crd, err := os.ReadFile(flux + "/config/crd/bases/helm.toolkit.fluxcd.io_helmreleases.yaml")
 	s.Must(err)
-	s.Create(doc.Doc(crd), doc.New("apiextensions.k8s.io/v1", "CustomResourceDefinition", "helmrepositories."+fluxSources).
-		Spec("{group: "+fluxSources+", scope: Namespaced, names: {kind: HelmRepository, plural: helmrepositories}}").
-		Spec("versions: [{name: v1, served: true, storage: true, "+
-			"schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]"))
+	s.Create(doc.Doc(crd), fluxSourceCRD("HelmRepository", "helmrepositories"), fluxSourceCRD("HelmChart", "helmcharts"))
 	s.Create(doc.New(fluxSources+"/v1", "HelmRepository", "charts").Spec("url: " + s.repository))
 	example.Wedge(s.Scene)
 	s.Upgrade("--set=greeting=hello").Fails(immutable)

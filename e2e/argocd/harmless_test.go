@@ -42,6 +42,23 @@ func TestIgnoredSizes(t *testing.T) {
 	s.Expect(append(untouched, s.synced())...)
 }
 
+// Without RespectIgnoreDifferences, a rule spares an object only while nothing else of it changes.
+func TestIgnoredSelectorWithApplyOutOfSyncOnly(t *testing.T) {
+	s := newStage(t)
+	s.options = []string{"ApplyOutOfSyncOnly=true"}
+	s.app = s.app.Spec("ignoreDifferences: [" +
+		"{group: apps, kind: Deployment, jsonPointers: [/spec/selector, /spec/template/metadata]}]")
+	s.deploy(oldWeb)
+	s.want(oldWeb.Selecting("{app: web, tier: front}"))
+	s.addHook("{}")
+	s.sync().passes().Healthy()
+
+	s.want(newWeb)
+	s.sync().blocked().Finds("immutable-field", scene.Blocked)
+	s.hook = ""
+	s.sync().fails(immutable)
+}
+
 func TestChangedRoleRef(t *testing.T) {
 	s := newStage(t)
 	s.deploy(doc.RoleBinding("reader", "ClusterRole/view", "default"))

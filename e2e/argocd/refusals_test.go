@@ -82,6 +82,16 @@ func TestObjectTooLargeForAClientSideApply(t *testing.T) {
 	s.Expect(s.synced())
 }
 
+// Argo CD fails before any hook, so only a run from outside can tell.
+func TestSharedObject(t *testing.T) {
+	s := newStage(t)
+	s.Create(red.Annotate("argocd.argoproj.io/tracking-id", "other:/ConfigMap:$NS/settings"))
+	s.options = []string{"FailOnSharedResource=true"}
+	s.want(blue)
+	s.sync().fails("Shared resource found")
+	s.fixFromOutside().Exits(3).WritesNothing().Finds("sync-settings", scene.Blocked)
+}
+
 func TestForceWithServerSideApply(t *testing.T) {
 	s := newStage(t)
 	s.options = []string{serverSide}

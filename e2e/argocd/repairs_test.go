@@ -83,6 +83,27 @@ func TestIgnoredPauseLeavesNothingPaused(t *testing.T) {
 	s.Expect(s.runsNewWeb())
 }
 
+func TestRenamedServiceWithANodePort(t *testing.T) {
+	s := newStage(t)
+	named := func(name, wave string) doc.Doc {
+		return doc.Service("web").Meta("name: "+name).Annotate(syncWave, wave).
+			Spec("{type: NodePort, ports: [{port: 80, nodePort: 30014}]}")
+	}
+	s.deploy(named("first", "0"))
+	s.want(named("second", "1"))
+	s.addHook("{}")
+	s.sync().passes().Finds("service-renamed", scene.Warning)
+
+	s.options = []string{"PruneLast=true"}
+	s.want(named("third", "1"))
+	s.sync().blocked().Finds("service-renamed", scene.Blocked)
+	s.hook = ""
+	s.sync().fails("already allocated")
+	s.addHook("{allow: [recreate]}")
+	s.sync().succeeds().unsnag().Finds("service-renamed", scene.Repaired)
+	s.Expect(s.synced(), s.Gone("Service/second"))
+}
+
 func TestFailedHookJobIsLeftOver(t *testing.T) {
 	s := newStage(t)
 	migration := doc.Job("migrate").Spec("backoffLimit: 0").Hook("pre-upgrade", "hook-succeeded")

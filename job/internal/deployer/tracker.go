@@ -24,6 +24,8 @@ type Tracker interface {
 	WithBaseline(obj, doc fields.Object) fields.Object
 	// Dropped returns the live objects that the deployer tracks and that the rendered ones, hooks included, lack.
 	Dropped(ctx context.Context, view *world.World, rendered []fields.Object) ([]Dropped, error)
+	// PruneWave returns the wave at whose start one of the dropped objects is deleted.
+	PruneWave(live fields.Object, dropped []fields.Object) int
 	// MayBring reports whether the object may come from a part of the operation that could not be rendered.
 	MayBring(key snag.Key) bool
 	// Keep changes an object so that the deployer does not prune it, and says how.

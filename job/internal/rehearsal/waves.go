@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -68,6 +69,21 @@ func (t *Timeline) addStage(stage Stage, changes []*Change) {
 		}
 		t.add(stage, change)
 	}
+}
+
+// PrunesBefore reports whether a deployer with waves has deleted an object by the time of a change. Within one wave it
+// does not wait for finalizers.
+func (r *Rehearser) PrunesBefore(result *Result, live fields.Object, change *Change) bool {
+	goes := func(prune *Prune) bool { return prune.Ref.Key() == snag.RefOf(live).Key() && !prune.Kept }
+	if r.Deployer.Tracker == nil || !slices.ContainsFunc(result.Prunes, goes) {
+		return false
+	}
+	var dropped []fields.Object
+	for _, prune := range result.Prunes {
+		dropped = append(dropped, prune.Live)
+	}
+	wave := r.Deployer.Tracker.PruneWave(live, dropped)
+	return wave < change.handling.Wave || wave == change.handling.Wave && len(live.GetFinalizers()) == 0
 }
 
 // mayPrecede reports whether the waves let one write come before another. Pruning has no wave here, since it depends

@@ -77,6 +77,11 @@ func succeed(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, predece
 	finding := diagnose.Refusal(codeServiceRenamed, c)
 	finding.HelmError = cmp.Or(finding.HelmError, "provided port or IP is already allocated")
 	finding.Message = fmt.Sprintf("It asks for an address that %s holds, which Helm deletes only afterwards.", old)
+	if c.Live == nil && p.Rehearser.PrunesBefore(p.Result, predecessor, c) {
+		finding.Optional = true
+		finding.Message = fmt.Sprintf("It asks for an address that %s holds. Helm deletes that first, so nothing "+
+			"answers there for a moment. If the address is freed too late, only a second attempt passes.", old)
+	}
 	finding.Fields = diagnose.Differences(nil, c.Target, shared[0])
 	finding.Needs = diagnose.Consent{Grant: snag.Recreate, Objects: []snag.Ref{old, c.Ref}}
 	finding.Repair = remedy.Inheritance(p, c, predecessor)

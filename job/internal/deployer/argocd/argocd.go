@@ -30,6 +30,8 @@ type Sync struct {
 	ownJob fields.Object
 	// doubts are what the reading of the Application has left unverified.
 	doubts []doubt
+	// nullsLost are the sources whose values the running sync has stored without their nulls.
+	nullsLost []appSource
 	// overruled are the flags that the Application, or else the own Job, contradicts.
 	overruled []string
 }
@@ -79,6 +81,7 @@ const (
 	respectIgnored  = "RespectIgnoreDifferences=true"
 	failOnShared    = "FailOnSharedResource=true"
 	pruneOrphans    = "PrunePropagationPolicy=orphan"
+	pruneLast       = "PruneLast=true"
 	noPrune         = "Prune=false"
 	confirmPrune    = "Prune=confirm"
 )

@@ -24,6 +24,7 @@ func (s *Sync) Checks() []*diagnose.Check {
 		{Name: "sync-name", Codes: settings, Phase: diagnose.Verdict, Run: s.otherName},
 		{Name: "sync-method", Codes: settings, Phase: diagnose.Verdict, Run: s.otherMethod},
 		{Name: "sync-flags", Codes: settings, Phase: diagnose.Verdict, Run: s.overruledFlags},
+		{Name: "sync-nulls", Codes: settings, Phase: diagnose.Verdict, Run: s.reportLostNulls},
 		{Name: "sync-doubts", Codes: unverified, Phase: diagnose.Verdict, Run: s.reportDoubts},
 		{Name: "sync-prune-option", Codes: unverified, Phase: diagnose.Verdict, Prune: keptByApplication},
 		{Name: "sync-prune-later", Codes: unverified, Phase: diagnose.Verdict, Run: s.awaitsPruning},
@@ -39,9 +40,10 @@ var codeSettings = &snag.Explanation{
 		"No error: after a sync, a Deployment stays paused and the Application is Suspended.",
 	},
 	Cause: "A sync option makes Argo CD fail on an object: Force with server-side apply, Replace on a new role, or " +
-		"FailOnSharedResource. Or other hooks come before unsnag's. Or unsnag's flags say something else than the " +
-		"Application, or than the way in which Argo CD writes the objects. A repair that is made for the wrong " +
-		"apply method leaves a hold that the sync does not lift.",
+		"FailOnSharedResource. Or the sync has lost the nulls of helm.valuesObject, or other hooks come before " +
+		"unsnag's. Or unsnag's flags say something else than the Application, or than the way in which Argo CD " +
+		"writes the objects. A repair that is made for the wrong apply method leaves a hold that the sync does " +
+		"not lift.",
 	Repair: "None: change the setting that the finding names. --application needs no flag that repeats one. If the " +
 		"apply method does change with this sync, pass --skip sync-settings.",
 }

@@ -2,6 +2,7 @@ package argocd
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strings"
 
@@ -87,6 +88,21 @@ func (s *Sync) drop(live fields.Object) deployer.Dropped {
 	return deployer.Dropped{
 		Ref: snag.RefOf(live), Live: live, Kept: options.has(noPrune), AsksFirst: options.has(confirmPrune),
 	}
+}
+
+// PruneWave mirrors the waves of all that is dropped, so that what came last goes first.
+func (s *Sync) PruneWave(live fields.Object, dropped []fields.Object) int {
+	// Without the Application, neither the sync's options nor all of its objects are known.
+	if s.listing == nil || s.options.has(pruneLast) || optionsOf(live).has(pruneLast) {
+		return math.MaxInt
+	}
+	waves := []int{waveOf(live)}
+	for _, obj := range dropped {
+		waves = append(waves, waveOf(obj))
+	}
+	slices.Sort(waves)
+	waves = slices.Compact(waves)
+	return waves[len(waves)-1-slices.Index(waves, waveOf(live))]
 }
 
 // claimsThatFollow returns the claims that become the Application's own once their StatefulSet is gone, and are then

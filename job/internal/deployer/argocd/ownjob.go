@@ -89,8 +89,9 @@ func (s *Sync) earlierHooks(_ context.Context, p *diagnose.Pass) error {
 	if len(early) > 0 {
 		p.Report(diagnose.Finding{
 			Code: codeSettings, Optional: true,
-			Message: fmt.Sprintf("unsnag has wave %d, so these hooks run even if it blocks: %s.", own, snag.Names(early)),
-			Remedy:  fmt.Sprintf("Set argocd.wave below %d, and give what unsnag's pod needs a wave before that.", lowest),
+			Message: fmt.Sprintf("unsnag has wave %d, so these hooks run even if it blocks: %s.",
+				own, snag.Names(early)),
+			Remedy: fmt.Sprintf("Set argocd.wave below %d, and give what unsnag's pod needs an earlier one.", lowest),
 		})
 	}
 	return nil

@@ -145,7 +145,7 @@ func (r *Reader) syncOf(app *application) (*Sync, error) {
 			return nil, err
 		}
 	}
-	sync.overruled = r.contradicting(app, sync)
+	sync.overruled, sync.nullsLost = r.contradicting(app, sync), app.lostNulls()
 	return sync, nil
 }
 
