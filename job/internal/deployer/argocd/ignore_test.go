@@ -42,7 +42,7 @@ func TestIgnoredFieldsKeepTheirLiveValues(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			sent, err := (&Sync{ignored: []ignoreRule{test.rule}}).Sent(t.Context(), rendered, live)
+			sent, err := (&Sync{options: syncOptions{respectIgnored}, ignored: []ignoreRule{test.rule}}).Sent(t.Context(), rendered, live)
 			if err != nil || !fields.Spec.Same(sent, objectOf(t, head+test.want)) {
 				t.Errorf("%v, %v", sent, err)
 			}
