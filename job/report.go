@@ -7,6 +7,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/deployer/argocd"
 	"github.com/unsnag/unsnag/job/internal/deployer/flux"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/review"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -31,6 +32,10 @@ type (
 	ObjectDiff = snag.ObjectDiff
 	// Upgrade lists what the deployer will do.
 	Upgrade = snag.Upgrade
+	// HelmRun is how the Helm that Run started has ended.
+	HelmRun = snag.HelmRun
+	// Advice is a command to run next.
+	Advice = snag.Advice
 	// Rule is a missing RBAC rule.
 	Rule = snag.Rule
 	// JournalledRun is a run that Undo can put back.
@@ -48,6 +53,7 @@ const (
 	Invalid    = snag.Invalid
 	Blocked    = snag.Blocked
 	Busy       = snag.Busy
+	HelmFailed = snag.HelmFailed
 )
 
 // The statuses of a finding.
@@ -63,7 +69,7 @@ const (
 
 // Explanations returns the manual's entry for every code of a finding.
 func Explanations() []Explanation {
-	outsideChecks := &diagnose.Check{Codes: []*snag.Explanation{codeInterrupted, codeNotUndone}}
+	outsideChecks := &diagnose.Check{Codes: []*snag.Explanation{codeInterrupted, codeNotUndone, review.CodeNotReviewed}}
 	all := slices.Concat(checks.Upgrade, checks.Scan(0), new(flux.Guard).Checks(), new(argocd.Sync).Checks())
 	return diagnose.Manual(append(all, outsideChecks))
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/repair"
 	"github.com/unsnag/unsnag/job/internal/report"
+	"github.com/unsnag/unsnag/job/internal/review"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/world"
 )
@@ -31,6 +32,7 @@ type task struct {
 	// common is the part of every plan's input that comes from the config alone.
 	common   plan.Input
 	findHelm helm.Finder
+	expected *review.File
 
 	// log has the fields that name the release, which a HelmRelease gives only later. base lacks them.
 	log     *zerolog.Logger
@@ -44,6 +46,7 @@ func perform(ctx context.Context, command string, config Config, work func(conte
 	j := &task{config: config, started: time.Now()}
 	run := strings.ToLower(rand.Text()[:10])
 	j.report = &Report{Version: snag.ReportVersion, Command: command, Run: run, Findings: []Finding{}}
+	j.report.Operation = config.Operation
 	j.base = zerolog.Ctx(ctx).With().Str("run", j.report.Run).Logger()
 	ctx = j.base.WithContext(ctx)
 	j.log = zerolog.Ctx(ctx)
@@ -76,7 +79,7 @@ func (j *task) prepare() (err error) {
 	if in.Skips, err = snag.ParseSkips(c.Skip, knownCodes()); err != nil {
 		return err
 	}
-	if err := c.checkHelmVersion(); err != nil {
+	if err := cmp.Or(c.checkHelmVersion(), j.prepareReview()); err != nil {
 		return err
 	}
 	if in.Driver, err = record.Driver(c.Driver); err != nil {
@@ -92,7 +95,7 @@ func (j *task) prepare() (err error) {
 	if problems := validation.IsDNS1123Label(c.Namespace); len(problems) > 0 {
 		return snag.Invalidf("namespace %q: %s", c.Namespace, problems[0])
 	}
-	in.Flags = c.Helm
+	in.Flags, in.Operation, in.Revision, in.Along = c.Helm.For(c.Operation), c.Operation, c.Revision, c.Along
 	in.Release = snag.Release{Name: c.Release, Namespace: c.Namespace, StorageNamespace: c.Namespace}
 	j.name(c.Release, c.Namespace)
 	return nil
@@ -116,6 +119,7 @@ func (j *task) observation(input plan.Input, client *cluster.Client, view *world
 	target := repair.Target{Client: client, Release: input.Release, Driver: input.Driver, Patience: j.config.MaxWait}
 	input.StaleAfter = cmp.Or(j.config.StaleAfter, 2*input.Flags.Timeout+time.Minute)
 	input.KnownDead = target.KnownDead
+	input.Consent = input.Consent.For(input.Release)
 	input.Deployer.Render.Helm = j.rendererOf(input.Deployer)
 	return observation{Input: input, target: target, world: view}
 }
@@ -145,6 +149,7 @@ func (j *task) conclude(ctx context.Context, err error) {
 	default:
 		r.Outcome = snag.Healthy
 	}
+	j.applyGate()
 	if j.client != nil {
 		r.Requests = j.client.Requests()
 	}

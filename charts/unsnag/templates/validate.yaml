@@ -4,7 +4,18 @@
 {{- $helmReleases := list .flux.helmRelease .flux.helmReleaseFrom .flux.rescue | compact | len }}
 {{- $upgrade := or .release.name $charts .values .valuesFrom .valuesFiles }}
 
-{{- if eq .command "scan" }}
+{{- if and .revision (ne (toString .operation) "rollback") }}
+  {{- fail "revision needs operation=rollback" }}
+{{- end }}
+
+{{- if has .operation (list "rollback" "uninstall") }}
+  {{- if or (ne .mode "job") (eq .command "scan") (not .release.name) }}
+    {{- fail "a rollback or an uninstall needs mode=job, command fix or plan, and release.name" }}
+  {{- end }}
+  {{- if or $charts $helmReleases .values .valuesFrom .valuesFiles }}
+    {{- fail "a rollback or an uninstall goes by the stored record: leave chart, values and flux unset" }}
+  {{- end }}
+{{- else if eq .command "scan" }}
   {{- if or $upgrade $helmReleases }}
     {{- fail "command scan takes no release name, chart, values or HelmRelease" }}
   {{- end }}
@@ -14,6 +25,11 @@
   {{- if and (gt (int .scan.shards) 1) (not .scan.allNamespaces) }}
     {{- fail "scan.shards shares out namespaces: set scan.allNamespaces" }}
   {{- end }}
+  {{- if and (gt (int .scan.shards) 1) .scan.metricsFile }}
+    {{- fail "each shard would replace the others' scan.metricsFile: leave scan.shards at 1" }}
+  {{- end }}
+{{- else if or .scan.releases .scan.metricsFile }}
+  {{- fail "scan.releases and scan.metricsFile need command=scan" }}
 {{- else if $helmReleases }}
   {{- if gt $helmReleases 1 }}
     {{- fail "set only one of flux.helmRelease, flux.helmReleaseFrom and flux.rescue" }}
@@ -42,6 +58,12 @@
 {{- end }}
 {{- if and (or .argocd.tokenSecret .argocd.caFrom) (not .argocd.server) }}
   {{- fail "argocd.tokenSecret and argocd.caFrom need argocd.server" }}
+{{- end }}
+{{- if and .failOn (eq .command "fix") }}
+  {{- fail "failOn needs command plan or scan" }}
+{{- end }}
+{{- if and (or .expectFrom .showValues) (eq .command "scan") }}
+  {{- fail "command scan has no diff: leave expectFrom and showValues unset" }}
 {{- end }}
 {{- if and .flux.match (not .flux.helmRelease) }}
   {{- fail "flux.match needs flux.helmRelease" }}

@@ -39,11 +39,17 @@ type Plan struct {
 	Repairs []*snag.Repair
 	// Records gives the resourceVersion of each release record that the plan rests on.
 	Records map[string]string
+	// Facts are what the plan was made from, for the diff.
+	Facts *diagnose.Facts
 	// Gated says that the deployer is not ready for anything to be done, so that not even the records were looked at.
 	Gated bool
 	// Chart and Upgrade are set if the plan got as far as a rehearsal.
 	Chart   string
 	Upgrade *snag.Upgrade
+	// Revision is the one that a rollback goes to.
+	Revision int
+	// Marked are the objects that an uninstall leaves behind with a mark of unsnag's.
+	Marked []snag.Ref
 }
 
 // First returns the first finding with a status, or nil.
@@ -85,7 +91,10 @@ func (p *planner) planUpgrade(ctx context.Context) error {
 		if cluster.Refused(err, cluster.Forbidden) {
 			return p.allMissingPermissions(ctx, cluster.RefusalOf(err).Rule)
 		}
-		if err != nil || p.has(snag.StatusWaiting) {
+		if errors.Is(err, errNothingToDo) {
+			return nil
+		}
+		if err != nil || p.has(snag.StatusWaiting) || p.hopeless() {
 			return err
 		}
 		p.followRecordedNamespace()
@@ -140,6 +149,7 @@ func (p *planner) unrendered() error {
 // close completes a plan whose last round has found nothing more to repair.
 func (p *planner) close(ctx context.Context) error {
 	p.summary = p.Result.Summary()
+	p.summary.Recorded = p.Result.RecordedIn(p.History.Last())
 	if p.has(snag.StatusWaiting) || p.has(snag.StatusBlocked) {
 		return nil
 	}
@@ -150,9 +160,11 @@ func (p *planner) close(ctx context.Context) error {
 func (p *planner) allMissingPermissions(ctx context.Context, refused snag.Rule) error {
 	forRecords := p.Store.Resource.Rule(p.Release.StorageNamespace, "get", "list", "create", "update", "delete")
 	rules := []snag.Rule{refused, forRecords}
-	_, err := p.Rehearser.Rehearse(ctx, p.Store, &record.History{})
-	if missing, ok := errors.AsType[*snag.PermissionError](err); ok {
-		rules = append(rules, missing.Rules...)
+	if !p.Operation.FromRecord() {
+		_, err := p.Rehearser.Rehearse(ctx, p.Store, &record.History{})
+		if missing, ok := errors.AsType[*snag.PermissionError](err); ok {
+			rules = append(rules, missing.Rules...)
+		}
 	}
 	if err := p.World.Require(ctx, rules); err != nil {
 		return err

@@ -26,7 +26,7 @@ func Log(log *zerolog.Logger, r *snag.Report) {
 		logFinding(log, finding)
 	}
 	event := log.WithLevel(outcomeLevel(r.Outcome)).Str("event", EventOutcome).
-		Str("outcome", string(r.Outcome)).Int("exitCode", r.Outcome.ExitCode())
+		Str("outcome", string(r.Outcome)).Int("exitCode", r.ExitCode())
 	counts := zerolog.Dict()
 	for _, status := range statuses {
 		counts.Int(string(status), r.Count(status))
@@ -36,8 +36,12 @@ func Log(log *zerolog.Logger, r *snag.Report) {
 	optional(event, "deployer", string(r.Deployer))
 	optional(event, "chart", r.Chart)
 	optional(event, "undo", r.Undo)
+	logOperation(event, r)
 	if len(r.MissingPermissions) > 0 {
 		event.Interface("missingPermissions", r.MissingPermissions)
+	}
+	if len(r.FailsOn) > 0 {
+		event.Strs("failsOn", r.FailsOn)
 	}
 	if len(r.Runs) > 0 {
 		event.Interface("runs", r.Runs)
@@ -56,6 +60,19 @@ func Log(log *zerolog.Logger, r *snag.Report) {
 	event.Msg(verdict(r))
 }
 
+func logOperation(event *zerolog.Event, r *snag.Report) {
+	optional(event, "operation", string(r.Operation))
+	if r.Revision != 0 {
+		event.Int("revision", r.Revision)
+	}
+	if r.Helm != nil {
+		event.Interface("helm", r.Helm)
+	}
+	if len(r.Next) > 0 {
+		event.Interface("next", r.Next)
+	}
+}
+
 func logFinding(log *zerolog.Logger, finding snag.Finding) {
 	event := log.WithLevel(findingLevel(finding.Status)).Str("event", EventFinding).
 		Str("code", string(finding.Code)).Str("status", string(finding.Status))
@@ -65,6 +82,7 @@ func logFinding(log *zerolog.Logger, finding snag.Finding) {
 	optional(event, "helmError", finding.HelmError)
 	optional(event, "needs", finding.Needs)
 	optional(event, "remedy", finding.Remedy)
+	optional(event, "kubectl", finding.Kubectl)
 	if len(finding.Fields) > 0 {
 		event.Interface("fields", finding.Fields)
 	}

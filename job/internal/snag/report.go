@@ -17,6 +17,8 @@ const (
 	Invalid    Outcome = "invalid"
 	Blocked    Outcome = "blocked"
 	Busy       Outcome = "busy"
+	// HelmFailed is for a run whose Helm has failed. The exit code is then Helm's.
+	HelmFailed Outcome = "helm-failed"
 )
 
 // ExitCode returns the process exit code for the outcome.
@@ -45,22 +47,43 @@ type Report struct {
 	Namespace string   `json:"namespace,omitempty"`
 	Deployer  Deployer `json:"deployer,omitempty"`
 	Chart     string   `json:"chart,omitempty"`
-	Outcome   Outcome  `json:"outcome"`
-	Error     string   `json:"error,omitempty"`
+	// Operation is set unless that is an upgrade, and Revision is the one that a rollback goes to.
+	Operation Operation `json:"operation,omitempty"`
+	Revision  int       `json:"revision,omitempty"`
+	Outcome   Outcome   `json:"outcome"`
+	Error     string    `json:"error,omitempty"`
 	// MissingPermissions are the rules that the job lacks.
 	MissingPermissions []Rule    `json:"missingPermissions,omitempty"`
 	Findings           []Finding `json:"findings"`
 	// Upgrade is what the deployer will do, by the last rehearsal.
 	Upgrade *Upgrade `json:"upgrade,omitempty"`
+	// Helm is set once run has started Helm.
+	Helm *HelmRun `json:"helm,omitempty"`
+	// Next are commands to choose from, where the obvious one would be wrong or has failed.
+	Next []Advice `json:"next,omitempty"`
 	// Undo is the command that puts back what this run changed.
 	Undo string `json:"undo,omitempty"`
 	// Runs are the journalled runs, newest first; undo --list fills it.
 	Runs []JournalledRun `json:"runs,omitempty"`
+	// FailsOn are the values of --fail-on that have matched, so that the exit code is 5.
+	FailsOn []string `json:"failsOn,omitempty"`
 	// Scanned is the number of releases that scan read.
 	Scanned int `json:"scanned,omitempty"`
 	// Requests counts the requests to the API server.
 	Requests int64   `json:"requests"`
 	Seconds  float64 `json:"seconds"`
+}
+
+// ExitCode returns the process exit code: that of the outcome, unless Helm has failed or --fail-on has matched.
+func (r *Report) ExitCode() int {
+	switch {
+	case r.Outcome == HelmFailed && r.Helm != nil:
+		return r.Helm.ExitCode
+	case len(r.FailsOn) > 0:
+		return ExitGate
+	default:
+		return r.Outcome.ExitCode()
+	}
 }
 
 // Upgrade lists what the deployer will do.
@@ -73,6 +96,10 @@ type Upgrade struct {
 	Unchanged  int   `json:"unchanged"`
 	// ManifestDigest is the SHA-256 of the rendered manifest, as the release record will hold it.
 	ManifestDigest string `json:"manifestDigest,omitempty"`
+	// Recorded says that the newest revision is deployed, and has this very manifest and these hooks.
+	Recorded bool `json:"recorded,omitempty"`
+	// Diff shows the operation field by field. It is nil unless it was asked for.
+	Diff []ObjectChange `json:"diff,omitzero"`
 }
 
 // JournalledRun is one line of undo --list.

@@ -67,6 +67,9 @@ func adopt(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
 	if p.Flags.TakeOwnership {
 		return secureTaken(ctx, p, c, owner, finding)
 	}
+	if p.Operation == snag.RollingBack {
+		return reportAdoption(ctx, p, c, owner, finding) // Helm would overwrite it unasked, or fail for another reason
+	}
 	finding.HelmError = fmt.Sprintf(
 		"%s %q in namespace %q exists and cannot be imported into the current release: invalid ownership metadata",
 		c.Ref.Kind, c.Ref.Name, c.Ref.Namespace)
@@ -110,6 +113,8 @@ func reportAdoption(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, 
 		if last := history.Last(); last != nil && record.Pending(last.Status()) && p.Granted(snag.Takeover, c.Ref) {
 			finding.Status = snag.StatusWaiting
 			finding.Message += " That release has an operation pending."
+			finding.Remedy = fmt.Sprintf("Let it end. If it is dead, run `unsnag scan %s -n %s --fix`.",
+				owner.store.Release.Name, owner.store.Release.StorageNamespace)
 			p.Report(finding)
 			return nil
 		}
