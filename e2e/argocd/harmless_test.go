@@ -42,6 +42,23 @@ func TestIgnoredSizes(t *testing.T) {
 	s.Expect(append(untouched, s.synced())...)
 }
 
+// Without RespectIgnoreDifferences, a rule spares an object only while nothing else of it changes.
+func TestIgnoredSelectorWithApplyOutOfSyncOnly(t *testing.T) {
+	s := newStage(t)
+	s.options = []string{"ApplyOutOfSyncOnly=true"}
+	s.app = s.app.Spec("ignoreDifferences: [" +
+		"{group: apps, kind: Deployment, jsonPointers: [/spec/selector, /spec/template/metadata]}]")
+	s.deploy(oldWeb)
+	s.want(oldWeb.Selecting("{app: web, tier: front}"))
+	s.addHook("{}")
+	s.sync().passes().Healthy()
+
+	s.want(newWeb)
+	s.sync().blocked().Finds("immutable-field", scene.Blocked)
+	s.hook = ""
+	s.sync().fails(immutable)
+}
+
 func TestChangedRoleRef(t *testing.T) {
 	s := newStage(t)
 	s.deploy(doc.RoleBinding("reader", "ClusterRole/view", "default"))
@@ -49,6 +66,41 @@ func TestChangedRoleRef(t *testing.T) {
 	s.addHook("{}")
 	s.sync().passes()
 	s.Expect(s.synced(), s.Has("RoleBinding/reader", ".roleRef.name", "edit"))
+}
+
+// Later versions of Argo CD would fail, so unsnag warns, and recreates the binding if it may.
+func TestChangedRoleRefUnderServerSideApply(t *testing.T) {
+	s := newStage(t)
+	s.options = []string{serverSide}
+	s.deploy(doc.RoleBinding("reader", "ClusterRole/view", "default"))
+	s.want(doc.RoleBinding("reader", "ClusterRole/edit", "default"))
+	s.addHook("{}")
+	s.sync().passes().Finds("immutable-field", scene.Warning)
+	s.Expect(s.synced(), s.Has("RoleBinding/reader", ".roleRef.name", "edit"))
+
+	s.want(doc.RoleBinding("reader", "ClusterRole/view", "default"))
+	s.addHook("{allow: [recreate]}")
+	s.sync().succeeds().unsnag().Finds("immutable-field", scene.Repaired)
+	s.Expect(s.synced(), s.Has("RoleBinding/reader", ".roleRef.name", "view"))
+}
+
+func TestNamespaceAndCRDOfALaterWave(t *testing.T) {
+	s := newStage(t)
+	s.want(red.Meta("namespace: $NS-new").Hook("pre-install"), doc.Gadget("gears: 1"),
+		doc.New("v1", "Namespace", "$NS-new").Annotate(syncWave, "1"),
+		doc.GadgetCRD("{gears: {type: integer}}").Annotate(syncWave, "1"))
+	s.addHook("{rbac: {clusterWide: true}}")
+	s.sync().passes().Healthy()
+	s.Expect(s.Exists(doc.GadgetRef))
+}
+
+func TestHookWithAGeneratedName(t *testing.T) {
+	eachApplyMode(t, func(_ *testing.T, s *stage) {
+		s.want(red, doc.Job("").Meta("{name: null, generateName: migrate-}").Hook("pre-upgrade"))
+		s.addHook("{}")
+		s.sync().passes().Healthy().Mentions("Job/migrate-")
+		s.Expect(s.synced())
+	})
 }
 
 func TestChangedJobWithForce(t *testing.T) {

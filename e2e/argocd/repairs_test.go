@@ -1,6 +1,8 @@
 package argocd_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/unsnag/unsnag/e2e/internal/doc"
@@ -37,7 +39,10 @@ func TestSelectorChangeWithSelfHeal(t *testing.T) {
 		release("2.0.0", newWeb).fails(immutable)
 
 		s.addHook("{}")
-		release("3.0.0", newWeb).blocked().Finds("immutable-field", scene.Blocked)
+		hook := release("3.0.0", newWeb).blocked()
+		if text := fmt.Sprint(hook.Finding("immutable-field", scene.Blocked).Repair); strings.Contains(text, "Helm") {
+			hook.Fatalf("it speaks of Helm")
+		}
 
 		s.addHook("{allow: [recreate]}")
 		release("4.0.0", newWeb).succeeds().unsnag().Finds("immutable-field", scene.Repaired)
@@ -76,6 +81,27 @@ func TestIgnoredPauseLeavesNothingPaused(t *testing.T) {
 	s.addHook("{allow: [recreate]}")
 	s.sync().succeeds().unsnag().Finds("immutable-field", scene.Repaired)
 	s.Expect(s.runsNewWeb())
+}
+
+func TestRenamedServiceWithANodePort(t *testing.T) {
+	s := newStage(t)
+	named := func(name, wave string) doc.Doc {
+		return doc.Service("web").Meta("name: "+name).Annotate(syncWave, wave).
+			Spec("{type: NodePort, ports: [{port: 80, nodePort: 30014}]}")
+	}
+	s.deploy(named("first", "0"))
+	s.want(named("second", "1"))
+	s.addHook("{}")
+	s.sync().passes().Finds("service-renamed", scene.Warning)
+
+	s.options = []string{"PruneLast=true"}
+	s.want(named("third", "1"))
+	s.sync().blocked().Finds("service-renamed", scene.Blocked)
+	s.hook = ""
+	s.sync().fails("already allocated")
+	s.addHook("{allow: [recreate]}")
+	s.sync().succeeds().unsnag().Finds("service-renamed", scene.Repaired)
+	s.Expect(s.synced(), s.Gone("Service/second"))
 }
 
 func TestFailedHookJobIsLeftOver(t *testing.T) {

@@ -26,9 +26,13 @@ type Sync struct {
 
 	// listing is nil unless the settings come from the Application.
 	listing *listing
+	// ownJob is the Job in which a running sync has started unsnag, if any.
+	ownJob fields.Object
 	// doubts are what the reading of the Application has left unverified.
 	doubts []doubt
-	// overruled are the flags that the Application contradicts.
+	// nullsLost are the sources whose values the running sync has stored without their nulls.
+	nullsLost []appSource
+	// overruled are the flags that the Application, or else the own Job, contradicts.
 	overruled []string
 }
 
@@ -75,7 +79,9 @@ const (
 	outOfSyncOnly   = "ApplyOutOfSyncOnly=true"
 	skipMissingKind = "SkipDryRunOnMissingResource=true"
 	respectIgnored  = "RespectIgnoreDifferences=true"
+	failOnShared    = "FailOnSharedResource=true"
 	pruneOrphans    = "PrunePropagationPolicy=orphan"
+	pruneLast       = "PruneLast=true"
 	noPrune         = "Prune=false"
 	confirmPrune    = "Prune=confirm"
 )
