@@ -87,6 +87,7 @@ func TestKilledWithinABatch(t *testing.T) {
 		s.Expect(partsOwned(s, manyParts-1))
 		fix.Kill()
 		gate.Drop()
+		s.Proxy.SetHook(nil)
 		expireLease(s)
 		return s, billing
 	}

@@ -114,7 +114,7 @@ func reportAdoption(p *diagnose.Pass, c *rehearsal.Change, owner claimant, findi
 			p.Report(finding)
 			return
 		}
-		made = disown(owner.store, c.Ref)
+		made = disown(owner, c.Ref)
 	}
 	stamped := remedy.Unchanged(c).Edited(func(live fields.Object) { stampAdopted(p, c, live) })
 	made.Steps = append(made.Steps, stamped.Repair(p, c, "").Steps...)
@@ -200,11 +200,16 @@ func stampAdopted(p *diagnose.Pass, c *rehearsal.Change, obj fields.Object) {
 
 // disown returns the repair that takes an object out of another release, whose upgrade and uninstall delete by the
 // stored manifest.
-func disown(other *record.Store, ref snag.Ref) *snag.Repair {
-	name := other.Release.Name
+func disown(owner claimant, ref snag.Ref) *snag.Repair {
+	other, name := owner.store, owner.store.Release.Name
 	made := snag.RepairBy(fmt.Sprintf("move it from release %s into this one", name))
 	made.Risks = []string{fmt.Sprintf("Release %s fails its next upgrade unless its chart drops the object, "+
 		"and cannot roll back to a revision that has it.", name)}
+	cleansUp := func(hook record.Hook) bool { return hook.FiresOn(record.PreDelete, record.PostDelete) }
+	if owner.newest != nil && slices.ContainsFunc(owner.newest.Payload.Hooks, cleansUp) {
+		made.Risks = append(made.Risks, fmt.Sprintf("The delete hooks of release %s may still remove it or its data. "+
+			"Uninstall that release with --no-hooks.", name))
+	}
 	made.Leaves = &snag.Departure{Object: ref, From: snag.Storage{Release: other.Release, Driver: other.Resource.Kind}}
 	return made
 }
