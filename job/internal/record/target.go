@@ -44,7 +44,8 @@ func (s *Store) Aim(ctx context.Context, history *History, asked int) (revision 
 	}
 	switch {
 	case revision == 0:
-		return 0, snag.Invalidf("release %s has no earlier revision to roll back to; %s", s.Release.Name, revisionsOf(history))
+		return 0, snag.Invalidf("release %s has no earlier revision to roll back to; %s",
+			s.Release.Name, revisionsOf(history))
 	case history.Revision(revision) == nil:
 		return 0, snag.Invalidf("release %s has no revision %d; %s", s.Release.Name, revision, revisionsOf(history))
 	}
