@@ -72,6 +72,8 @@ func Inheritance(p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Objec
 		made.Steps = append(made.Steps, snag.Restore(release.After, false)...)
 		return made
 	}
+	made.Risks = append(made.Risks, "The node port is on neither Service between two writes. "+
+		"A node whose proxy syncs just then refuses it until the next sync, about a second later.")
 	// It is created first, so that it has endpoints by the time that the port leads to it.
 	internal := successor.DeepCopy()
 	MakeInternal(internal)

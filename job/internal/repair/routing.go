@@ -13,10 +13,14 @@ import (
 // may learn of a later write first. Nothing tells what it has seen.
 const routingLag = time.Second
 
+// endpointsLag is how long a new Service is given to get its endpoints before a node port moves to it. It is well
+// below kube-proxy's second between two syncs: the create sets one off, and the next must see the whole move.
+const endpointsLag = 250 * time.Millisecond
+
 // routing spaces the writes to pods and to what selects them, so that no controller acts on half of a change.
 type routing struct {
-	// podsWritten is also set by a new Service, whose endpoints are yet to be made.
-	podsWritten, selectorWritten time.Time
+	// Each is the time by which the last such write has been noticed.
+	podsNoticed, selectorNoticed, serviceNoticed time.Time
 }
 
 func changesSelector(step snag.Step) bool {
@@ -25,23 +29,24 @@ func changesSelector(step snag.Step) bool {
 
 func (r *routing) note(step snag.Step) {
 	switch {
-	case step.Object.Is(snag.Pod), creates(step) && step.Object.Is(snag.Service):
-		r.podsWritten = time.Now()
+	case step.Object.Is(snag.Pod):
+		r.podsNoticed = time.Now().Add(routingLag)
+	case creates(step) && step.Object.Is(snag.Service):
+		r.serviceNoticed = time.Now().Add(endpointsLag)
 	case changesSelector(step):
-		r.selectorWritten = time.Now()
+		r.selectorNoticed = time.Now().Add(routingLag)
 	}
 }
 
 // await returns when the step may be written, and reports whether that took a pause.
 func (r *routing) await(ctx context.Context, step snag.Step) (bool, error) {
-	var last time.Time
+	var pause time.Duration
 	switch {
 	case step.Op == snag.OpRelabel && step.Object.Is(snag.Pod):
-		last = r.selectorWritten
+		pause = time.Until(r.selectorNoticed)
 	case changesSelector(step), adoptsPods(step):
-		last = r.podsWritten
+		pause = max(time.Until(r.podsNoticed), time.Until(r.serviceNoticed))
 	}
-	pause := time.Until(last.Add(routingLag))
 	if pause <= 0 {
 		return false, nil
 	}
