@@ -179,3 +179,15 @@ func TestChartGates(t *testing.T) {
 	s.Delete("Job/web-unsnag")
 	job("expectFrom: {kind: ConfigMap, name: reviewed}").Exits(3).Mentions("not-reviewed", "ConfigMap/late")
 }
+
+func TestExpectBlocksANewObjectThatHasLostAField(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	open := doc.Service("front").Spec("type: LoadBalancer")
+	s.Incoming(open.Spec("loadBalancerSourceRanges: [10.0.0.0/8]"))
+	expect := reviewed(s)
+	s.Fix(expect).Healthy()
+	s.Incoming(open)
+	s.Fix(expect).Exits(3).Finds("not-reviewed", scene.Blocked).Mentions("loadBalancerSourceRanges")
+	s.Unsnag(s.Args("fix", "--expect=")...).Exits(2).Mentions("expected the name of a file")
+}

@@ -151,3 +151,14 @@ func TestChartPlansReadOnly(t *testing.T) {
 		t.Error("the account of a read-only plan may write")
 	}
 }
+
+func TestReadOnlyPlanSeesADroppedPullPolicy(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	s.Deploy(doc.Deployment("web").Container("imagePullPolicy: Always"), doc.Deployment("api").Container("imagePullPolicy: IfNotPresent"))
+	s.Incoming(doc.Deployment("web"), doc.Deployment("api"))
+	plan := s.Plan("--read-only").Exits(0)
+	if changed := plan.Report.Upgrade.Change; len(changed) != 1 || changed[0].Name != "web" {
+		plan.Fatalf("only Deployment/web gets another policy: %v", changed)
+	}
+}

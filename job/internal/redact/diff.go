@@ -19,6 +19,24 @@ type Field struct {
 	Names []string
 	// Label is the name of the list item that it is in, such as that of an env entry.
 	Label string
+
+	// embedded is the kind of the manifest that the field is in, where a resource holds one. It starts at that depth.
+	embedded string
+	depth    int
+}
+
+// Holding returns the field as it is with these members, which may be a whole Secret or ConfigMap.
+func (f Field) Holding(members map[string]any) Field {
+	if kind := members["kind"]; kind == "Secret" || kind == "ConfigMap" {
+		f.embedded, _ = kind.(string)
+		f.depth = len(f.Names)
+	}
+	return f
+}
+
+// inDataOf reports whether the field is in the data of an embedded manifest of that kind.
+func (f Field) inDataOf(kind string) bool {
+	return f.embedded == kind && len(f.Names) > f.depth && holdsData(f.Names[f.depth])
 }
 
 // Child returns the field of a map's member.
@@ -28,7 +46,9 @@ func (f Field) Child(name string) Field {
 }
 
 // Private reports whether a diff hides the field unless it is asked to show values.
-func (f Field) Private() bool { return sensitive(f.Kind, f.Names) || f.secret() }
+func (f Field) Private() bool {
+	return sensitive(f.Kind, f.Names) || f.inDataOf("ConfigMap") || f.secret()
+}
 
 // secret reports whether a diff hides the field whatever it is asked.
 func (f Field) secret() bool {
@@ -37,7 +57,7 @@ func (f Field) secret() bool {
 	}
 	first, last := f.Names[0], f.Names[len(f.Names)-1]
 	switch {
-	case f.Kind == "Secret" && holdsData(first), first == "binaryData":
+	case f.Kind == "Secret" && holdsData(first), f.inDataOf("Secret"), first == "binaryData":
 		return true
 	case last == "value" && roleOf(f.Label) == secretRole:
 		return true
@@ -103,7 +123,7 @@ func (v *veil) cover(field Field, node any) any {
 		}
 		members := make(map[string]any, len(typed))
 		for name, member := range typed {
-			members[name] = v.cover(field.Child(name), member)
+			members[name] = v.cover(field.Holding(typed).Child(name), member)
 		}
 		return members
 	case []any:

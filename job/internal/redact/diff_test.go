@@ -22,6 +22,7 @@ func TestDifferenceShowsValuesButNoSecret(t *testing.T) {
 		{"Pod", "image", "", "app:1", `"app:1"`, `"app:1"`},
 		{"Gadget", "spec/password", "", "abc", `"***"`, `"***"`},
 		{"Gadget", "spec/items", "", "[{name: token, value: abc}]", `[{"name":"token","value":"***"}]`, ""},
+		{"Gadget", "spec/items", "", "[{kind: Secret, data: {a: b}}]", `[{"data":{"a":"***"},"kind":"Secret"}]`, ""},
 		{"Gadget", "spec/secretName", "", "login", `"login"`, `"login"`},
 	} {
 		field := Field{Kind: test.kind, Names: strings.Split(test.path, "/"), Label: test.label}

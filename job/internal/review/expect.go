@@ -206,7 +206,24 @@ func (d *Diff) match(reviewed snag.ObjectChange, changed object) match {
 			m.extra = append(m.extra, differs.FieldChange)
 		}
 	}
+	if reviewed.Action == snag.ActionCreate && changed.Action == snag.ActionCreate {
+		m.extra = append(m.extra, lostFields(reviewed, changed)...)
+	}
 	return m
+}
+
+// lostFields returns what a new object had in the reviewed plan and has no more. That is not less, but another object.
+func lostFields(reviewed snag.ObjectChange, changed object) (lost []snag.FieldChange) {
+	present := map[string]bool{}
+	for _, differs := range changed.differences {
+		present[differs.Path] = true
+	}
+	for _, field := range reviewed.Fields {
+		if !present[field.Path] && !field.Volatile {
+			lost = append(lost, snag.FieldChange{Path: field.Path, From: field.To})
+		}
+	}
+	return lost
 }
 
 func parent(path string) string { return path[:max(0, strings.LastIndex(path, "."))] }

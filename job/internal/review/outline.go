@@ -85,7 +85,7 @@ func (o *outline) add(path string, field redact.Field, node any) {
 	case node == nil, isBookkeeping(field.Names, node):
 	case len(members) > 0:
 		o.branches[path] = true
-		o.addMembers(path+".", field, members)
+		o.addMembers(path+".", field.Holding(members), members)
 	case len(keys) > 0:
 		o.branches[path], o.orders[path] = true, keys
 		for at, item := range items {

@@ -3,6 +3,7 @@ package validity
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
 )
@@ -21,7 +22,7 @@ var defaults = map[string]string{
 }
 
 // computed are the fields that the server fills in by rules of its own. They are taken to come back as they were.
-var computed = []string{"clusterIP", "clusterIPs", "imagePullPolicy", "status"}
+var computed = []string{"clusterIP", "clusterIPs", "status"}
 
 // Settle returns what the server would store of an update, as far as the stored object shows that: it keeps the
 // defaults that the update has dropped, and the server's spelling of what has not changed.
@@ -55,8 +56,21 @@ func comesBack(path fields.Path, stored fields.Object) bool {
 		return false // the keys are the user's own
 	}
 	value, _ := path.Get(stored)
+	if path.Last() == "imagePullPolicy" {
+		return value == pullPolicyFor(path[:len(path)-1].Child("image").Text(stored))
+	}
 	usual, known := defaults[path.Last()]
 	return known && fmt.Sprint(value) == usual || slices.Contains(computed, path.Last())
+}
+
+// pullPolicyFor returns the server's default, which depends on the image's tag.
+func pullPolicyFor(image string) string {
+	name, _, pinned := strings.Cut(image[strings.LastIndex(image, "/")+1:], "@")
+	_, tag, _ := strings.Cut(name, ":")
+	if tag == "latest" || tag == "" && !pinned {
+		return "Always"
+	}
+	return "IfNotPresent"
 }
 
 // touches reports whether one of the paths lies within the field, or the field within one of them.
