@@ -2,6 +2,7 @@ package repair
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
@@ -16,6 +17,16 @@ const routingLag = time.Second
 // endpointsLag is how long a new Service is given to get its endpoints before a node port moves to it. It is well
 // below kube-proxy's second between two syncs: the create sets one off, and the next must see the whole move.
 const endpointsLag = 250 * time.Millisecond
+
+// proxyLull lets kube-proxy work off earlier changes first, so that no sync of theirs falls within the move.
+const proxyLull = 2 * time.Second
+
+// movesNodePort reports whether a repair creates a Service, and then gives it the node port of another.
+func movesNodePort(steps []snag.Step) bool {
+	first := steps[0]
+	exposes := func(step snag.Step) bool { return step.Op == snag.OpApply && step.Object == first.Object }
+	return creates(first) && first.Object.Is(snag.Service) && slices.ContainsFunc(steps[1:], exposes)
+}
 
 // routing spaces the writes to pods and to what selects them, so that no controller acts on half of a change.
 type routing struct {

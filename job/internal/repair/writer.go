@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -109,6 +110,11 @@ func (w *Writer) Execute(
 // begin notes in the journal that its next entry is in hand.
 func (w *Writer) begin(ctx context.Context, j *journal) error {
 	next := j.entries[len(j.Begun)]
+	if movesNodePort(next.Steps) {
+		if err := cluster.Sleep(ctx, proxyLull); err != nil {
+			return err
+		}
+	}
 	j.Begun = append(j.Begun, next.Summary)
 	if err := w.save(ctx, j); err != nil {
 		return err
