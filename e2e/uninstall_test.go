@@ -124,7 +124,7 @@ func TestUninstallNamesWhatStays(t *testing.T) {
 			result.Fatalf("%s is not reported as %s", object, code)
 		}
 	}
-	s.Edit("Gadget/main", "metadata: {finalizers: null}")
+	s.Edit(doc.GadgetRef, "metadata: {finalizers: null}")
 }
 
 func TestUninstallOfSeveralTouchesNoneIfOneIsBlocked(t *testing.T) {
