@@ -11,7 +11,7 @@ trap 'rm -rf "$stage"; buildah rm "$container" >/dev/null' EXIT
 mkdir -p "$stage/bin" "$stage/etc/ssl/certs"
 mkdir -m 1777 "$stage/tmp"
 cp /etc/ssl/certs/ca-certificates.crt "$stage/etc/ssl/certs/"
-for program in /bin/sh "$(command -v mkdir)" "$(command -v install)"; do
+for program in /bin/sh "$(command -v mkdir)" "$(command -v install)" "$(command -v ln)"; do
 	cp "$program" "$stage/bin/"
 	ldd "$program" | grep -o '/[^ ]*' | xargs cp --parents -t "$stage"
 done
