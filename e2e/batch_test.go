@@ -88,7 +88,7 @@ func TestKilledWithinABatch(t *testing.T) {
 		fix.Kill()
 		gate.Drop()
 		s.Proxy.SetHook(nil)
-		expireLease(s)
+		s.ExpireLeases()
 		return s, billing
 	}
 	t.Run("fix", func(t *testing.T) {

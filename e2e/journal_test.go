@@ -158,7 +158,7 @@ func TestJournalOfALargeObjectIsSplit(t *testing.T) {
 	gate := s.Proxy.Stop(isDeleteOf("secrets"), 1, proxy.After)
 	s.StartUnsnag(s.Args("fix", "--allow", "recreate")...).KillAt(gate)
 	s.Expect(s.Gone("Secret/blob"), scene.That("the journal has further parts", func() bool { return len(s.List("Secret", "unsnag/run")) > 1 }))
-	expireLease(s)
+	s.ExpireLeases()
 	s.Undo().Exits(0)
 	s.Expect(data, s.Has("Secret/blob", ".type", "Opaque"))
 }

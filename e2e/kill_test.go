@@ -91,15 +91,8 @@ type killing func(s *scene.Scene, want fault.Want, writes func(proxy.Request) bo
 
 func killFix(s *scene.Scene, gate *proxy.Gate) bool {
 	_, reached := s.StartUnsnag(s.Args("fix")...).KillAt(gate)
-	expireLease(s)
+	s.ExpireLeases()
 	return reached
-}
-
-// expireLease spares the tests the half minute after which a dead run's Lease runs out.
-func expireLease(s *scene.Scene) {
-	for _, lease := range s.List("Lease") {
-		s.Patch("clock", "Lease/"+lease.GetName(), "spec: {renewTime: '2001-01-01T00:00:00.000000Z'}")
-	}
 }
 
 func killBeforeThenUndo(s *scene.Scene, want fault.Want, writes func(proxy.Request) bool, nth int) bool {
@@ -214,7 +207,7 @@ func TestKilledWithoutAWorkloadThenAnotherChart(t *testing.T) {
 			gate := s.Proxy.Stop(isDeleteOf("deployments"), 1, proxy.After)
 			s.StartUnsnag(s.Args("fix")...).KillAt(gate)
 			s.Expect(s.Gone("Deployment/api"), pods)
-			expireLease(s)
+			s.ExpireLeases()
 
 			s.Incoming(next)
 			s.Fix().Exits(0)
@@ -271,7 +264,7 @@ func TestKilledUndoIsFinishedByTheNext(t *testing.T) {
 		run := s.Fix("--allow", want.Needs).Exits(0).Report.Run
 		gate := s.Proxy.Stop(proxy.Request.IsWrite, nth, proxy.Before)
 		if _, reached = s.StartUnsnag("undo", s.Release, "--namespace", s.Namespace).KillAt(gate); reached {
-			expireLease(s)
+			s.ExpireLeases()
 			s.Undo("--run", run).Exits(0)
 		}
 		s.Expect(stateIs(s, before), noOpenJournal(s))

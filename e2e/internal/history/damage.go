@@ -33,22 +33,17 @@ var damages = []struct {
 
 func (h *History) damageRecord() {
 	damage, back := pick(h, damages...), pick(h, 1, 1, 1, 2)
-	revisions := h.s.Revisions()
+	revisions := h.Aided().Revisions()
 	if len(revisions) < back || slices.Contains(h.damaged, revisions[len(revisions)-back]) {
 		return
 	}
 	revision := revisions[len(revisions)-back]
-	damage.do(h.s, revision)
+	h.ByHand(func(s *scene.Scene) {
+		if slices.Contains(s.Revisions(), revision) { // twins that differ are played again
+			damage.do(s, revision)
+		}
+	})
 	h.damaged = append(h.damaged, revision)
+	h.Damaged, h.Forgotten = true, h.Forgotten || damage.destroys
 	h.tell("revision %d %s", revision, damage.name)
-	for _, p := range h.cast {
-		h.unaccounted[p.ref] = h.unaccounted[p.ref] || damage.destroys
-	}
-}
-
-// awaitSilence lets an operation that was killed count as dead.
-func (h *History) awaitSilence() {
-	if slices.ContainsFunc(h.Story, func(line string) bool { return strings.Contains(line, "killed after") }) || len(h.damaged) > 0 {
-		h.s.AwaitSilence(0)
-	}
 }

@@ -71,3 +71,11 @@ func (s *Scene) Apart() *Scene {
 	other.UseToken(s.Plane.Token)
 	return &other
 }
+
+// ExpireLeases spares a test the half minute after which a dead run's Lease runs out.
+func (s *Scene) ExpireLeases() {
+	s.T.Helper()
+	for _, lease := range s.List("Lease") {
+		s.Patch("clock", "Lease/"+lease.GetName(), "spec: {renewTime: '2001-01-01T00:00:00.000000Z'}")
+	}
+}

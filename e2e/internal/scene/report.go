@@ -51,6 +51,8 @@ type Finding struct {
 	Remedy    string        `json:"remedy"`
 	Kubectl   string        `json:"kubectl"`
 	Repair    Repair        `json:"repair"`
+
+	MissingPermissions []Rule `json:"missingPermissions"`
 }
 
 // String gives the code, status and object.
@@ -83,6 +85,15 @@ type Repair struct {
 	Summary      string   `json:"summary"`
 	Risks        []string `json:"risks"`
 	Irreversible string   `json:"irreversible"`
+
+	Diff []ObjectDiff `json:"diff"`
+}
+
+// ObjectDiff is what a repair does to one object.
+type ObjectDiff struct {
+	Action string        `json:"action"`
+	Object Object        `json:"object"`
+	Fields []FieldChange `json:"fields"`
 }
 
 // Upgrade lists what the deployer will do.

@@ -1,0 +1,126 @@
+package twin
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unsnag/unsnag/e2e/internal/scene"
+)
+
+// outcome is what became of one twin.
+type outcome struct {
+	*twin
+
+	operation     Operation
+	helm          *scene.Result
+	before, after state
+	// chart is what the operation was to leave. It is empty for an uninstall.
+	chart manifest
+	// fresh are the chart's objects as a first install would leave them, with the server's defaults.
+	fresh map[string]fields
+}
+
+// flaw is something wrong with an object or, if there is a path, with one of its fields.
+type flaw struct {
+	ref, path, text string
+}
+
+func (f flaw) String() string { return strings.TrimSpace(f.ref+" "+f.path) + " " + f.text }
+
+// runHelm starts from the twin's state before any run of unsnag.
+func (t *twin) runHelm(operation Operation) outcome {
+	o := outcome{twin: t, operation: operation, before: t.now, fresh: map[string]fields{}}
+	repaired := t.look()
+	o.helm = t.Helm(operation.Helm(t.Scene)...)
+	o.after = t.settle()
+	if added := t.addedRevisions(repaired, o.after); o.helm.Exit == 0 && len(added) > 0 {
+		o.chart = added[0]
+	}
+	for ref, obj := range o.chart.objects {
+		o.fresh[ref] = t.asNew(obj)
+	}
+	return o
+}
+
+// asNew asks the server what it would make of the object in a namespace that has nothing.
+func (t *twin) asNew(obj *object) fields {
+	dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	made, err := t.Dynamic.Resource(resources[obj.GetKind()]).Namespace(metav1.NamespaceDefault).
+		Create(t.T.Context(), obj.Unstructured, dryRun)
+	if err != nil { // a live object can make up for what an invalid one lacks
+		return obj.fields
+	}
+	return fieldsOf(made)
+}
+
+// departures are the ways in which the result is not what the chart says.
+func (o outcome) departures() []flaw {
+	var found []flaw
+	for ref, wanted := range o.chart.objects {
+		live := o.after.objects[ref]
+		if live == nil {
+			found = append(found, flaw{ref: ref, text: "is missing"})
+			continue
+		}
+		for _, path := range wanted.fields.paths() {
+			if want := o.fresh[ref][path]; live.fields[path] != want {
+				found = append(found, flaw{ref, path, fmt.Sprintf("is %q, and the chart says %s", live.fields[path], want)})
+			}
+		}
+		if live.isWorkload() && isHeld(live) {
+			found = append(found, flaw{ref: ref, text: "does not roll out"})
+		}
+	}
+	return found
+}
+
+// leftovers are the objects and fields that only earlier charts account for.
+func (o outcome) leftovers() []flaw {
+	var found []flaw
+	for _, ref := range o.after.refs() {
+		live := o.after.objects[ref]
+		if o.isLeftBehind(ref, live) {
+			found = append(found, flaw{ref: ref, text: "is left behind"})
+		}
+		for _, path := range live.fields.paths() {
+			if o.chart.objects[ref] != nil && o.isStale(ref, path, live.fields[path]) {
+				found = append(found, flaw{ref, path, "is still " + live.fields[path] + " from an earlier chart"})
+			}
+		}
+	}
+	return found
+}
+
+func (o outcome) isLeftBehind(ref string, live *object) bool {
+	if o.chart.has(ref) || !o.charted.hasObject(ref) {
+		return false
+	}
+	return live.isMarked() && !live.isKept() && !live.isHook()
+}
+
+func (o outcome) isStale(ref, path, value string) bool {
+	if value == o.fresh[ref][path] || o.chart.objects[ref].fields[path] != "" {
+		return false
+	}
+	return o.charted.hasValue(ref, path, value) && !o.byHand.hasValue(ref, path, value)
+}
+
+// refusals are the chart's workloads whose pods cannot start.
+func (o outcome) refusals() []flaw {
+	var found []flaw
+	for ref := range o.chart.objects {
+		live := o.after.objects[ref]
+		if live != nil && live.number("spec", "replicas") > 0 && o.refusesPodsOf(live) {
+			found = append(found, flaw{ref: ref, text: "has pods that are refused"})
+		}
+	}
+	return found
+}
+
+// flaws are all that is wrong with an operation that has passed.
+func (o outcome) flaws() []flaw {
+	return slices.Concat(o.departures(), o.leftovers(), o.refusals(), o.losses(), o.erasures())
+}

@@ -1,0 +1,65 @@
+package twin
+
+import "github.com/unsnag/unsnag/e2e/internal/scene"
+
+// checkSurvivors holds all that Helm alone has left as it was against the aided twin.
+func (j *judge) checkSurvivors() {
+	for _, ref := range j.alone.before.refs() {
+		if !j.alone.after.keeps(j.alone.before.objects[ref]) {
+			continue
+		}
+		old, now := j.aided.before.objects[ref], j.aided.after.objects[ref]
+		if !j.aided.after.keeps(old) && !j.mayGo(ref) {
+			j.breach(KeepsWhatHelmKeeps, "%s is deleted or replaced", ref)
+		}
+		if now != nil && !j.isRunAgain(ref) {
+			j.checkFields(ref, old.fields, now.fields)
+		}
+	}
+}
+
+// isRunAgain reports whether the object is a hook of the chart, which Helm makes anew.
+func (j *judge) isRunAgain(ref string) bool {
+	return j.aided.chart.hooks[ref] != nil || (j.Operation.Uninstall && j.aided.before.objects[ref].isHook())
+}
+
+// mayGo reports whether the chart or a finding accounts for the end of an object.
+func (j *judge) mayGo(ref string) bool {
+	o := j.aided
+	old := o.before.objects[ref]
+	switch {
+	case j.isRunAgain(ref):
+		return true
+	case o.chart.has(ref):
+		return j.names(flaw{ref: ref}, scene.Repaired)
+	case o.after.lostItsOwner(old):
+		// A recreated owner takes nothing with it.
+		owner := old.GetOwnerReferences()[0]
+		return o.after.objects[owner.Kind+"/"+owner.Name] == nil
+	case o.isStranger(ref):
+		return false
+	case old.isKept() && o.byHand.hasValue(ref, policyField, old.fields[policyField]):
+		return false
+	default:
+		return !old.isKept() || j.names(flaw{ref: ref}, scene.Repaired)
+	}
+}
+
+func (j *judge) checkFields(ref string, old, now fields) {
+	for _, path := range old.differing(now) {
+		survivesAlone := j.alone.before.objects[ref].fields[path] == j.alone.after.objects[ref].fields[path]
+		if old[path] == "" || !survivesAlone || j.mayChange(ref, path, now[path]) {
+			continue
+		}
+		j.breach(KeepsWhatHelmKeeps, "%s %s was %s and is %q", ref, path, old[path], now[path])
+	}
+}
+
+func (j *judge) mayChange(ref, path, value string) bool {
+	o := j.aided
+	if j.names(flaw{ref: ref, path: path}, scene.Repaired, scene.Warning) || o.isCharts(ref, path) {
+		return true
+	}
+	// A default follows the fields that it depends on.
+	return !o.isPersons(ref, path) && o.chart.has(ref) && value == o.fresh[ref][path]
+}
