@@ -4,7 +4,9 @@ import (
 	"testing"
 
 	"github.com/unsnag/unsnag/e2e/internal/doc"
+	"github.com/unsnag/unsnag/e2e/internal/fault"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
+	"github.com/unsnag/unsnag/e2e/internal/tools"
 )
 
 const appContainer = `spec.template.spec.containers[name="app"]`
@@ -62,6 +64,36 @@ func TestPlanShowsDriftAndOrder(t *testing.T) {
 	s.Incoming(web.Pod("initContainers: [{name: b, image: 'b:1'}, {name: a, image: 'a:1'}]"))
 	s.Plan().Exits(0).Shows("change Deployment/web all", "spec.replicas: 3 > 2 drift",
 		`spec.template.spec.initContainers: ["name=a","name=b"] > ["name=b","name=a"]`)
+}
+
+func TestPlanDoesNotShowHelmUndoingAnAdoption(t *testing.T) {
+	scene.EachHelm(t, func(_ *testing.T, s *scene.Scene) {
+		s.Create(doc.ConfigMap("settings", "{colour: red}"))
+		s.Incoming(doc.ConfigMap("settings", "{colour: red, size: big}"))
+		s.Plan().Exits(0).Shows("change ConfigMap/settings",
+			`data.size: > "***"`, `metadata.labels."app.kubernetes.io/managed-by": > "Helm"`)
+	})
+}
+
+func TestPlanDoesNotShowWhatAControllerWritesMeanwhile(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	s.Deploy(doc.ConfigMap("settings", "{colour: red}"))
+	s.Patch("busy-operator", "ConfigMap/settings", "metadata: {annotations: {operator.test/seen: '0'}}")
+	outrun(s, "ConfigMap/settings", "configmaps")
+	s.Incoming(doc.ConfigMap("settings", "{colour: red}"))
+	s.Plan("--fail-on=change").Exits(0)
+	s.Incoming(doc.ConfigMap("settings", "{colour: blue}"))
+	s.Plan().Exits(0).Shows("change ConfigMap/settings", `data.colour: "***" > "***"`)
+}
+
+func TestPlanDoesNotShowADeleteThatTheServerRefuses(t *testing.T) {
+	t.Parallel()
+	s := scene.New(t, scene.Shared(t), tools.Helm3)
+	fault.Named("helm-overlooks-a-kept-object").Stage(s)
+	if upgrade := s.Plan().Exits(0).Report.Upgrade; len(upgrade.Delete) > 0 {
+		t.Errorf("the plan deletes %v, which Helm will leave behind", upgrade.Delete)
+	}
 }
 
 func TestFailOn(t *testing.T) {

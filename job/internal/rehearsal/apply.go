@@ -37,7 +37,9 @@ func (r *Rehearser) apply(ctx context.Context, change *Change) error {
 	case recorded.write == nil:
 		return r.judgeUnsent(ctx, change, stored)
 	case recorded.live == stored && (stored != nil || !change.Ref.Is(snag.Service)):
-		return r.judge(ctx, change, *recorded.write)
+		err := r.judge(ctx, change, *recorded.write)
+		change.dropRacingWrites()
+		return err
 	case recorded.live == nil && stored == nil:
 		return r.judgeNewService(ctx, change, *recorded.write)
 	case recorded.live == nil:

@@ -97,6 +97,7 @@ func (r *Rehearser) judgeApply(
 	outsideMetadata := func(path fields.Path) bool { return !path.Under("metadata") }
 	sameContent := !slices.ContainsFunc(fields.Differing(stored, live), outsideMetadata)
 	if samePrune && sameContent {
+		change.keepRepairs(stored)
 		return true, nil
 	}
 	// The server has merged with other content than the plan leaves, so only a refusal other than by validation stands.

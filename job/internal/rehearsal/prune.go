@@ -81,3 +81,14 @@ func createdByEarlyHook(result *Result, key snag.Key) fields.Object {
 	}
 	return nil
 }
+
+// Deleted returns the objects that the operation removes: those that are not kept, and that the server lets go.
+func (r *Result) Deleted() []snag.Ref {
+	var refs []snag.Ref
+	for _, write := range r.Timeline.Writes {
+		if write.Stage == Pruning && write.Refusal == nil {
+			refs = append(refs, write.Ref)
+		}
+	}
+	return refs
+}

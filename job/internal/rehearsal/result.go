@@ -204,11 +204,7 @@ func (r *Result) Summary() *snag.Upgrade {
 			summary.Unchanged++
 		}
 	}
-	for _, prune := range r.Prunes {
-		if !prune.Kept {
-			summary.Delete = append(summary.Delete, prune.Ref)
-		}
-	}
+	summary.Delete = r.Deleted()
 	return summary
 }
 
