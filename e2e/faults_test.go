@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -14,27 +13,13 @@ import (
 	"github.com/unsnag/unsnag/e2e/internal/tools"
 )
 
-// eachFault stages every fault under every Helm that it applies to, as parallel subtests.
+// eachFault stages every fault under the Helms that it applies to, in turn, as parallel subtests.
 func eachFault(t *testing.T, faults []fault.Fault, test func(*scene.Scene, fault.Want)) {
 	t.Helper()
-	stageAll(t, faults, false, test)
-}
-
-// eachFaultOnce is like eachFault, but the faults take the Helms in turn unless E2E_HELM names some.
-func eachFaultOnce(t *testing.T, faults []fault.Fault, test func(*scene.Scene, fault.Want)) {
-	t.Helper()
-	stageAll(t, faults, os.Getenv("E2E_HELM") == "", test)
-}
-
-func stageAll(t *testing.T, faults []fault.Fault, inTurn bool, test func(*scene.Scene, fault.Want)) {
-	t.Helper()
 	t.Parallel()
-	for at, f := range faults {
+	for _, f := range faults {
 		helms := slices.DeleteFunc(tools.Helms(), func(helm tools.Helm) bool { return !f.AppliesTo(t, helm) })
-		if inTurn && len(helms) > 1 {
-			helms = []tools.Helm{helms[at%len(helms)]}
-		}
-		for _, helm := range helms {
+		for _, helm := range scene.InTurn(f.Name, helms) {
 			t.Run(f.Name+"/"+helm.Deployer(), func(t *testing.T) {
 				t.Parallel()
 				s := scene.New(t, f.Plane(t), helm)
@@ -46,7 +31,7 @@ func stageAll(t *testing.T, faults []fault.Fault, inTurn bool, test func(*scene.
 
 // A failed upgrade changes the state, so the proof that each fault is real has a staging of its own.
 func TestHelmAloneFails(t *testing.T) {
-	eachFaultOnce(t, fault.Repairable, helmAloneFails)
+	eachFault(t, fault.Repairable, helmAloneFails)
 }
 
 func helmAloneFails(s *scene.Scene, want fault.Want) {
@@ -131,7 +116,7 @@ func wayBack(s *scene.Scene, want fault.Want, report scene.Report) []string {
 
 // A refusal writes nothing, so Helm can show on the same scene that it was right.
 func TestRefusals(t *testing.T) {
-	eachFaultOnce(t, fault.Refused, func(s *scene.Scene, want fault.Want) {
+	eachFault(t, fault.Refused, func(s *scene.Scene, want fault.Want) {
 		exit, status := 3, scene.Blocked
 		if want.Busy {
 			exit, status = 4, scene.Waiting
@@ -152,7 +137,7 @@ func TestUnverifiableFaults(t *testing.T) {
 }
 
 func TestHarmlessUpgrades(t *testing.T) {
-	eachFaultOnce(t, fault.Harmless, func(s *scene.Scene, want fault.Want) {
+	eachFault(t, fault.Harmless, func(s *scene.Scene, want fault.Want) {
 		if want.Code == "" {
 			s.Fix("--allow", "all").Healthy()
 		} else {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"sync"
 	"testing"
@@ -92,11 +93,21 @@ func Private(t T, version string) *plane.Plane {
 	return p
 }
 
-// EachHelm runs the test once for each Helm, as parallel subtests on the shared plane. It makes t parallel too.
+// InTurn returns all the Helms if E2E_HELM names any. Otherwise it saves time, and returns the one whose turn it is
+// for that name.
+func InTurn(name string, helms []tools.Helm) []tools.Helm {
+	if os.Getenv("E2E_HELM") != "" || len(helms) == 0 {
+		return helms
+	}
+	return []tools.Helm{helms[int(crc32.ChecksumIEEE([]byte(name)))%len(helms)]}
+}
+
+// EachHelm runs the test under each Helm that is InTurn, as parallel subtests on the shared plane. It makes t parallel
+// too.
 func EachHelm(t *testing.T, test func(t *testing.T, s *Scene)) {
 	t.Helper()
 	t.Parallel()
-	for _, helm := range tools.Helms() {
+	for _, helm := range InTurn(t.Name(), tools.Helms()) {
 		t.Run(helm.Deployer(), func(t *testing.T) {
 			t.Parallel()
 			test(t, New(t, Shared(t), helm))

@@ -211,7 +211,7 @@ func (j *judge) checkResult() {
 	}
 	departures := slices.Concat(j.aided.departures(), j.aided.refusals())
 	if !j.pair.Forgotten {
-		departures = append(departures, j.aided.leftovers()...)
+		departures = append(departures, slices.DeleteFunc(j.aided.leftovers(), j.aided.isAccepted)...)
 	}
 	for _, departure := range departures {
 		if !j.names(departure, scene.Warning, scene.Skipped, scene.Unverified) {

@@ -113,11 +113,22 @@ func (o outcome) refusals() []flaw {
 	var found []flaw
 	for ref := range o.chart.objects {
 		live := o.after.objects[ref]
-		if live != nil && live.number("spec", "replicas") > 0 && o.refusesPodsOf(live) {
+		if live != nil && o.startsPods(ref) && o.refusesPodsOf(live) {
 			found = append(found, flaw{ref: ref, text: "has pods that are refused"})
 		}
 	}
 	return found
+}
+
+// startsPods reports whether the operation has given a workload more pods, or other ones.
+func (o outcome) startsPods(ref string) bool {
+	old, now := o.before.objects[ref], o.after.objects[ref]
+	replicas := now.number("spec", "replicas")
+	if old == nil || replicas == 0 {
+		return replicas > 0
+	}
+	inTemplate := func(path string) bool { return within(path, "spec.template") }
+	return replicas > old.number("spec", "replicas") || slices.ContainsFunc(old.fields.differing(now.fields), inTemplate)
 }
 
 // flaws are all that is wrong with an operation that has passed.

@@ -2,6 +2,7 @@ package twin
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,6 +41,7 @@ func (l ledger) hasUnder(ref, parent string) bool {
 // manifest is what one revision says, as Helm has rendered it.
 type manifest struct {
 	objects, hooks map[string]*object
+	succeeded      bool
 }
 
 func (m manifest) has(ref string) bool { return m.objects[ref] != nil || m.hooks[ref] != nil }
@@ -70,8 +72,28 @@ func (t *twin) noteCharts(before, after state) {
 		for ref, obj := range added.hooks {
 			t.charted.note(ref, obj.fields)
 		}
+		if added.succeeded {
+			t.noteAccepted(added, after)
+		}
 	}
 }
+
+// noteAccepted enters what is live beside a revision that has succeeded. Stale or not, the release runs with that now.
+func (t *twin) noteAccepted(revision manifest, now state) {
+	t.accepted = ledger{}
+	for ref, live := range now.objects {
+		extra := maps.Clone(live.fields)
+		if stated := revision.objects[ref]; stated != nil {
+			maps.DeleteFunc(extra, func(path, _ string) bool { return stated.fields[path] != "" })
+		} else {
+			extra[""] = "there"
+		}
+		t.accepted.note(ref, extra)
+	}
+}
+
+// isAccepted reports whether a leftover was there already when an operation last succeeded.
+func (t *twin) isAccepted(leftover flaw) bool { return t.accepted[leftover.ref][leftover.path] != nil }
 
 // addedRevisions leaves out unsnag's own, since they would let it vouch for itself.
 func (t *twin) addedRevisions(before, after state) []manifest {
@@ -101,7 +123,7 @@ func manifestOf(record scene.Record) manifest {
 		members, _ := hook.(map[string]any)
 		fmt.Fprintf(&hooks, "\n---\n%s", members["manifest"])
 	}
-	return manifest{objects: parse(record.Manifest()), hooks: parse(hooks.String())}
+	return manifest{parse(record.Manifest()), parse(hooks.String()), record.Status() == "deployed"}
 }
 
 // parse passes over what is no object, such as the damage that a rollback copies.

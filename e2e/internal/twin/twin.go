@@ -50,6 +50,8 @@ type twin struct {
 	now   state
 	// charted and byHand are what charts have said, and what people and operators have written.
 	charted, byHand ledger
+	// accepted is what was live, beyond its chart, when an operation last succeeded.
+	accepted ledger
 }
 
 // New makes a pair of two empty scenes, in which there will be objects of these kinds.
