@@ -16,8 +16,8 @@ var codeInterrupted = &snag.Explanation{
 	Symptoms: []string{"No error: an object is missing, or its pods have no owner, after unsnag was killed."},
 	Cause: "The run's journal is still open. Its process was killed or lost the API server, or it still holds the " +
 		"release's Lease.",
-	Repair: "Waits for the Lease, and finishes the repair that was begun before it plans anything, whatever the " +
-		"chart is now. `unsnag undo` goes back instead.",
+	Repair: "unsnag waits for the Lease, and finishes that repair before it plans anything, even if the chart has " +
+		"changed. To go back instead, run `unsnag undo`.",
 }
 
 // finishInterrupted finishes the repairs that other runs left in hand.

@@ -12,9 +12,8 @@ var codeNotUndone = &snag.Explanation{
 	Code:     "not-undone",
 	Title:    "undo cannot put something back",
 	Symptoms: []string{"No error from Helm: `unsnag undo` exits with 3, or warns."},
-	Cause: "An object has changed since the run, or Helm has made a revision on top of it: undo then writes " +
-		"nothing. Or the repair was announced as irreversible, such as a grown volume or a created CRD: undo " +
-		"then puts back the rest.",
+	Cause: "If an object has changed since the run, or Helm has made a revision since, undo writes nothing. If a " +
+		"repair was announced as irreversible, such as a grown volume or a created CRD, undo puts back the rest.",
 	Repair: "None. Undo later runs first. After an upgrade, use `helm rollback`.",
 }
 

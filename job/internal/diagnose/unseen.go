@@ -14,9 +14,9 @@ var CodeUnverified = &snag.Explanation{
 	Code:     "unverified",
 	Title:    "Something could not be checked",
 	Symptoms: []string{"No error: the upgrade may still fail on this."},
-	Cause: "A dry run stores nothing, so the server cannot judge an object whose namespace, role, CRD or webhook is " +
-		"yet to come. Whether hooks succeed and pods become ready shows only in the real upgrade. Or the job lacks the " +
-		"right to read something that Helm itself does not need.",
+	Cause: "A dry run stores nothing, so the server cannot check an object whose namespace, role, CRD or webhook " +
+		"does not exist yet. Only the real upgrade shows whether hooks succeed and pods become ready. Or unsnag " +
+		"may not read something that Helm itself does not need.",
 	Repair: "None. Where a right is missing, the finding names it.",
 }
 

@@ -120,9 +120,12 @@ func markdownExplanation(entry snag.Explanation) string {
 		text += "\n" + fenced("text", entry.Symptoms) + "\n"
 	}
 	text += "\n"
+	// A file has no terminal, so its lines always wrap at the same width.
+	file := &page{style: Style{Width: widest}}
 	for _, part := range [][2]string{{"Cause", entry.Cause}, {"Repair", entry.Repair}, {"Risk", entry.Risk}} {
 		if part[1] != "" {
-			text += "- **" + part[0] + ":** " + prose(part[1]) + "\n"
+			lines := file.wrap(len("- "), "**"+part[0]+":** "+prose(part[1]))
+			text += "- " + strings.Join(lines, "\n  ") + "\n"
 		}
 	}
 	return text

@@ -32,10 +32,10 @@ var codeWebhookNotReady = &snag.Explanation{
 		"failed calling webhook ... no endpoints available for service",
 		"failed calling webhook ... x509: certificate signed by unknown authority",
 	},
-	Cause: "Helm does not wait between its objects. The webhook's server has no ready pod yet, or still shows a " +
-		"certificate of the CA that the chart has just replaced.",
-	Repair: "None. Let the webhook fail open, keep its CA, or bring the guarded objects in a later upgrade or a " +
-		"post-upgrade hook. Where the server may be ready in time, the finding is only unverified.",
+	Cause: "Helm does not wait between objects. The webhook's server has no ready pod yet, or still has a " +
+		"certificate from the CA that the chart has just replaced.",
+	Repair: "None. Let the webhook fail open, keep its CA, or create the guarded objects in a later upgrade or a " +
+		"post-upgrade hook. If the server may be ready in time, the finding is only unverified.",
 }
 
 // meeting is a write that a changed webhook is asked about.

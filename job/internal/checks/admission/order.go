@@ -27,22 +27,22 @@ var WrongOrder = &diagnose.Check{
 
 var codeWrongOrder = &snag.Explanation{
 	Code:  "wrong-order",
-	Title: "The upgrade removes too late what stands in its way",
+	Title: "The upgrade removes an obstacle too late",
 	Symptoms: []string{
 		"denied the request: host ... is already defined in ingress",
 		"failed calling webhook",
 		"exceeded quota",
 		"provided port is already allocated",
 	},
-	Cause: "Helm writes by kind and name, and deletes last. So a renamed Ingress meets its predecessor, a " +
-		"renamed Service finds the quota full, and an object meets the webhook, policy, quota or limit that the " +
-		"chart drops or eases.",
-	Repair: "With --allow recreate, makes that one change first. A host or port moves to the object that is to have " +
-		"it, and goes on leading to the old backends; only a node port that moves to a live Service leads to that " +
-		"one's pods. A guard is deleted or eased as the chart has it. Under a full quota, a dropped Service, " +
-		"Ingress or unused ConfigMap gives way to its successor.",
-	Risk: "No object has the address for the moment between two writes. A guard stays eased, and an old name gone, " +
-		"even if Helm never runs.",
+	Cause: "Helm writes by kind and name, and deletes last. So a renamed Ingress collides with the old one, a " +
+		"renamed Service finds the quota full, or an object is refused by a webhook, policy, quota or limit that " +
+		"the chart drops or relaxes.",
+	Repair: "With --allow recreate, unsnag makes that one change first. It moves a host or port to its new " +
+		"object, still leading to the old backends; a node port that moves to a live Service leads to that " +
+		"Service's pods. It deletes or relaxes a rule as the chart does. Under a full quota, it replaces a " +
+		"dropped Service, Ingress or unused ConfigMap with its successor.",
+	Risk: "For a moment between two writes, no object has the address. A rule stays relaxed, and an old name " +
+		"stays gone, even if Helm never runs.",
 }
 
 func wrongOrder(ctx context.Context, p *diagnose.Pass) error {

@@ -30,11 +30,10 @@ var codeQuota = &snag.Explanation{
 	Code:     "quota",
 	Title:    "A resource quota does not admit the upgrade",
 	Symptoms: []string{"exceeded quota"},
-	Cause: "A new object, or all of them together, go beyond a ResourceQuota. Helm creates before it deletes, and " +
-		"its release record counts too. So do the journal of any repair, which is a Secret, and a revision " +
-		"that a repair appends.",
-	Repair: "None: raise the quota, or free some of it. A quota that the chart changes counts as changed from " +
-		"then on. For CPU and memory, see pod-refused.",
+	Cause: "The new objects exceed a ResourceQuota. Helm creates before it deletes, and its release record " +
+		"counts too. So do unsnag's journal, which is a Secret, and any revision that a repair appends.",
+	Repair: "None: raise the quota, or free some of it. If the chart changes the quota, later writes are checked " +
+		"against the new one. For CPU and memory, see pod-refused.",
 }
 
 const raiseTheQuota = "Raise the quota, or free some of it."

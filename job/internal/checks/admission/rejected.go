@@ -56,8 +56,8 @@ var codeWebhookDown = &snag.Explanation{
 	Title:    "An admission or conversion webhook does not answer",
 	Symptoms: []string{"failed calling webhook", "no endpoints available for service"},
 	Cause:    "A webhook that must be asked about the object has no running server, and its failure policy is Fail.",
-	Repair: "None: switching a policy off is not for a job to decide. Bring the webhook back, or delete its " +
-		"configuration if it is a leftover.",
+	Repair: "None: unsnag does not switch policies off. Bring the webhook back, or delete its configuration if it " +
+		"is a leftover.",
 }
 
 // CodeForce is for a force flag that makes the upgrade fail.
@@ -71,8 +71,8 @@ var CodeForce = &snag.Explanation{
 	},
 	Cause: "--force sends the chart's object as a whole, without the cluster IP, the bound volume or the Job's " +
 		"selector.",
-	Repair: "No change to the cluster cures this safely. Drop --force, or give both unsnag and Helm the " +
-		"post-renderer `unsnag post-render`, which pins those values. `unsnag run` attaches it by itself.",
+	Repair: "None is safe in the cluster. Drop --force, or give both unsnag and Helm the post-renderer `unsnag " +
+		"post-render`, which copies those values into the manifest. `unsnag run` adds it for you.",
 }
 
 const (

@@ -24,12 +24,12 @@ var RefusedRepairs = &diagnose.Check{
 
 var codeRepairRefused = &snag.Explanation{
 	Code:     "repair-refused",
-	Title:    "Admission does not let a repair be made",
+	Title:    "A policy or webhook forbids a repair",
 	Symptoms: []string{"denied the request", "failed calling webhook"},
-	Cause: "A policy or a webhook refuses one of the repair's writes, such as the delete of a recreate. unsnag asks " +
-		"about them all before it makes the first.",
-	Repair: "None. A repair that only tidies is left out, and any other blocks. Have the write allowed, or change " +
-		"the chart so that it needs no repair.",
+	Cause: "It refuses one of the repair's writes, such as the delete in a recreate. unsnag checks all the " +
+		"writes before it makes the first.",
+	Repair: "None. unsnag leaves out a repair that only tidies up, and blocks for any other. Have the write " +
+		"allowed, or change the chart so that it needs no repair.",
 }
 
 // attempt is a planned step, with what the server says to it.

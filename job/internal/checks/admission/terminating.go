@@ -25,8 +25,8 @@ var codeTerminating = &snag.Explanation{
 		"because it is being terminated",
 	},
 	Cause: "A finalizer holds the object. Helm patches it as if it were alive.",
-	Repair: "Waits for up to --max-wait until the object is gone, so that Helm creates it. Finalizers are never " +
-		"removed. A terminating namespace blocks.",
+	Repair: "unsnag waits up to --max-wait for the object to go, so that Helm creates it again. It never removes " +
+		"a finalizer. A terminating namespace blocks.",
 }
 
 func terminating(_ context.Context, p *diagnose.Pass, c *rehearsal.Change) error {

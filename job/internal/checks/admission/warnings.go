@@ -25,8 +25,8 @@ var CodeServerWarning = &snag.Explanation{
 	Code:     "server-warning",
 	Title:    "The API server accepts an object with a warning",
 	Symptoms: []string{"Warning: would violate PodSecurity", "Warning: ... is deprecated"},
-	Cause: "Validation, Pod Security, a policy or a webhook has something against an object that the upgrade " +
-		"creates or changes. Objects that stay as they are do not repeat theirs.",
+	Cause: "Validation, Pod Security, a policy or a webhook warns about an object that the upgrade creates or " +
+		"changes. Warnings about unchanged objects are not shown.",
 	Repair: "None: the finding quotes the server.",
 }
 

@@ -33,10 +33,10 @@ var codeMissing = &snag.Explanation{
 	Code:     "missing-crd",
 	Title:    "A CRD of the chart is not installed",
 	Symptoms: []string{"no matches for kind ... ensure CRDs are installed first"},
-	Cause: "Helm reads crds/ only on install, and cannot apply a custom resource together with a CRD from " +
-		"templates/. A CRD that is in both fails the install.",
-	Repair: "Creates the CRD, from crds/ of the chart or an enabled subchart or from templates/, and waits until " +
-		"it is served. --skip-crds is honoured.",
+	Cause: "Helm reads crds/ only on install, and cannot apply a custom resource together with its CRD from " +
+		"templates/. A CRD that is in both folders fails the install.",
+	Repair: "unsnag creates the CRD from templates/, or from crds/ of the chart or an enabled subchart, and waits " +
+		"until it is served. It honours --skip-crds.",
 	Risk: "undo never deletes a CRD.",
 }
 

@@ -25,7 +25,7 @@ var codeMoved = &snag.Explanation{
 	Title:    "A CRD moves from templates/ to crds/",
 	Symptoms: []string{"No error: the CRD and all its resources are deleted."},
 	Cause:    "The old manifest has the CRD and the new one does not, so Helm prunes it.",
-	Repair:   "Annotates the live CRD with helm.sh/resource-policy=keep.",
+	Repair:   "unsnag annotates the live CRD with helm.sh/resource-policy=keep.",
 }
 
 func moved(_ context.Context, p *diagnose.Pass, prune *rehearsal.Prune) error {

@@ -28,7 +28,8 @@ var codeRetiredVersion = &snag.Explanation{
 	Symptoms: []string{"request to convert CR to an invalid group/version"},
 	Cause: "Each entry of managedFields keeps the API version that it was written in, and server-side apply " +
 		"converts the object to every one of them.",
-	Repair: "Moves those entries to the chart's version. No value changes, and each manager keeps its fields.",
+	Repair: "unsnag moves those entries to the chart's version. No value changes, and each manager keeps its " +
+		"fields.",
 }
 
 func retiredVersions(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {

@@ -25,13 +25,13 @@ var Stale = &diagnose.Check{
 
 var codeStale = &snag.Explanation{
 	Code:     "stale-crd",
-	Title:    "An installed CRD is not the chart's",
+	Title:    "An installed CRD differs from the chart's",
 	Symptoms: []string{"field not declared in schema", "Warning: unknown field", "no matches for kind"},
 	Cause:    "Helm never updates a CRD from crds/, so new fields are dropped or refused.",
-	Repair: "With --allow crds, updates it by server-side apply and migrates stored versions. Without, it is a " +
-		"warning, and blocks only if the chart's own resources would lose fields. A definition that only lacks " +
-		"live versions or fields is older, and is never applied. One that adds some and drops others must be " +
-		"named, as --allow crds=NAME, if a stored resource uses what is dropped.",
+	Repair: "With --allow crds, unsnag updates it by server-side apply and migrates stored versions. Otherwise it " +
+		"warns, or blocks if the chart's own resources would lose fields. A definition that only removes versions " +
+		"or fields counts as older, and is never applied. One that adds some and removes others needs --allow " +
+		"crds=NAME if a stored resource uses what is removed.",
 	Risk: "A CRD is shared by the whole cluster. Dropped fields are pruned from the stored resources.",
 }
 

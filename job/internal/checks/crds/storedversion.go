@@ -33,8 +33,8 @@ var codeStoredVersion = &snag.Explanation{
 	},
 	Cause: "The server keeps a version until every resource has been rewritten in another and the CRD's status " +
 		"says so.",
-	Repair: "With --allow crds, serves both versions and stores the new one, rewrites every resource, and then " +
-		"clears the old version from the status.",
+	Repair: "With --allow crds, unsnag makes the CRD serve both versions and store the new one. It then rewrites " +
+		"every resource, and clears the old version from the status.",
 	Risk: "The migration cannot be undone. Fields that the new version lacks are pruned, which needs --allow " +
 		"crds=NAME.",
 }

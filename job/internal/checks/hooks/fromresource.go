@@ -30,9 +30,10 @@ var codeResourceToHook = &snag.Explanation{
 	Symptoms: []string{"No error: the object is gone after the upgrade."},
 	Cause: "The hook creates the object, and Helm then deletes it because the old manifest has it and the new one " +
 		"does not.",
-	Repair: "Takes it out of the baseline, unless it would not be missed: a test hook, one that is deleted on " +
-		"success, or one that a post-upgrade hook creates again. For a bound claim, a Namespace or a CRD with " +
-		"instances this is data loss, since a hook is deleted before it runs, keep or not.",
+	Repair: "unsnag takes it out of the stored manifest. That is not needed for a test hook, a hook that is " +
+		"deleted on success, or one that a post-upgrade hook creates again. For a bound claim, a Namespace or a " +
+		"CRD with resources this is data-loss: Helm deletes a hook's object before the hook runs, even if it is " +
+		"marked keep.",
 }
 
 func fromResource(_ context.Context, p *diagnose.Pass, prune *rehearsal.Prune) error {

@@ -32,11 +32,11 @@ var codeLeftover = &snag.Explanation{
 		"spec.template: field is immutable, for a hook Job in a sync of Argo CD",
 		"No error: under server-side apply a finished hook Job does not run again.",
 	},
-	Cause: "The hook's delete policy lacks before-hook-creation, and the earlier run ended in the way that the " +
-		"policy does not clean up after.",
-	Repair: "Deletes the leftover; a Job or Pod only once it has finished. An object that is not a hook's, and a " +
-		"claim, volume, Namespace or CRD, blocks instead. Add before-hook-creation to the chart's policy to " +
-		"end this for good.",
+	Cause: "The hook's delete policy lacks before-hook-creation, and did not remove the object after its last " +
+		"run.",
+	Repair: "unsnag deletes the leftover, and first waits for a Job or Pod to finish. It blocks instead for a " +
+		"claim, volume, Namespace or CRD, or an object that is not a hook's. To prevent this, add " +
+		"before-hook-creation to the policy.",
 	Risk: "The logs of a deleted Job go with it.",
 }
 

@@ -33,10 +33,10 @@ var codeInUse = &snag.Explanation{
 	Code:     "hook-in-use",
 	Title:    "A hook replaces what running pods depend on",
 	Symptoms: []string{"No error: the running pods get 401 Unauthorized from the API server."},
-	Cause: "Helm deletes a hook's object before it creates it again. A token is bound to the account that was " +
-		"deleted, so it is void until the kubelet renews it or the pod is replaced. A role or binding is gone " +
-		"for a while. A Secret or ConfigMap comes back with other data, ahead of the pods that go with that.",
-	Repair: "None, and it only warns. Make the object an ordinary one of the chart, and give the hook its own.",
+	Cause: "Helm deletes a hook's object and creates it again. Deleting an account voids its pods' tokens until " +
+		"the kubelet renews them or the pods are replaced. A role or binding is briefly missing. A Secret or " +
+		"ConfigMap gets new data while the old pods still run.",
+	Repair: "None; this is a warning. Make the object an ordinary part of the chart, and give the hook its own.",
 }
 
 const lostRights = "The running pods of %s lack its rights until it is back."

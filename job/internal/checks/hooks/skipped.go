@@ -33,8 +33,8 @@ var codeSkipped = &snag.Explanation{
 	Code:     "install-hooks-skipped",
 	Title:    "Install hooks will not run",
 	Symptoms: []string{"No error: a pre-install or post-install hook never runs."},
-	Cause: "A repair makes the next operation an upgrade where it would have been an install, because a failed " +
-		"install can delete what exists.",
+	Cause: "A repair has turned the install into an upgrade, because a failed install can delete existing " +
+		"objects.",
 	Repair: "None. Run what the hooks do by hand if it has not happened yet.",
 }
 

@@ -31,11 +31,11 @@ var codeAssigned = &snag.Explanation{
 		"primary clusterIP can not be unset",
 		"spec is immutable after creation",
 	},
-	Cause: "The stored manifest names the field and the chart does not, so Helm removes it: a Service's clusterIP " +
-		"before Kubernetes 1.22, or a claim's volume or class.",
-	Repair: "Takes the field out of the baseline, or shares its ownership, so that the object keeps its value. A " +
-		"chart that goes on saying clusterIP: \"\" on such a server blocks: remove that, or use `unsnag " +
-		"post-render`.",
+	Cause: "The stored manifest has the field and the new chart does not, so Helm removes it. This hits a " +
+		"claim's volume or class, and a Service's clusterIP before Kubernetes 1.22.",
+	Repair: "unsnag takes the field out of the stored manifest, or gives it a second manager, so that it keeps " +
+		"its value. On such a server, a chart that still says clusterIP: \"\" blocks. Remove that line, or use " +
+		"`unsnag post-render`.",
 }
 
 func assignedFields(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {

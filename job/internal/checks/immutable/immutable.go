@@ -49,15 +49,15 @@ var codeImmutable = &snag.Explanation{
 		"field can not be less than",
 		"No error: a Service stays headless.",
 	},
-	Cause: "The server accepts the chart's object as a new one, and refuses to turn the live one into it.",
-	Repair: "With --allow recreate, deletes the object and creates it again, once a dry run has shown that the " +
-		"replacement is valid. A Deployment, StatefulSet or DaemonSet comes back as the old code in the new shape, " +
-		"and keeps its pods and its Services. A StatefulSet's claims grow with its template. A Secret or ConfigMap " +
-		"keeps its data; an immutable one that running pods use needs a new name instead. A Job is deleted once it " +
-		"has finished, and Helm creates it. But for a Job or a Service, what the object owns is not deleted with " +
-		"it. A custom resource must be named: --allow recreate=Kind/name. A claim, volume, Namespace or CRD is " +
-		"never recreated, nor a workload whose pods another one's selector would take meanwhile. An appended " +
-		"revision lets Helm roll back.",
+	Cause: "The server would accept the chart's object as a new one, but refuses to change the live one to " +
+		"match.",
+	Repair: "With --allow recreate, unsnag checks the replacement with a dry run, deletes the object and creates " +
+		"it again. It appends a revision that Helm can roll back to. A Deployment, StatefulSet or DaemonSet keeps " +
+		"its pods, its old code and its Services, and a StatefulSet's claims grow with its template. A Secret or " +
+		"ConfigMap keeps its data, but an immutable one that running pods use needs a new name. A Job is deleted " +
+		"once it has finished, and Helm creates it. Only a Job or a Service takes the objects that it owns with " +
+		"it. A custom resource must be named: --allow recreate=Kind/name. unsnag never recreates a claim, volume, " +
+		"Namespace or CRD, nor a workload whose pods another workload would adopt meanwhile.",
 	Risk: "The object is absent for a moment. A Service can get a new IP and load balancer, a Job runs again, " +
 		"and an operator may destroy what a custom resource stands for. Where a rollback would fail, the plan says so.",
 }

@@ -29,8 +29,8 @@ var codeServiceRenamed = &snag.Explanation{
 	Symptoms: []string{"provided port is already allocated", "provided IP is already allocated"},
 	Cause: "Helm creates before it deletes, so a renamed Service collides with itself over a fixed node port or " +
 		"cluster IP.",
-	Repair: "With --allow recreate, creates the new Service with the old selector, and moves the address to it. " +
-		"The old one goes on answering under its name until Helm prunes it.",
+	Repair: "With --allow recreate, unsnag creates the new Service with the old selector, and moves the address " +
+		"to it. The old one answers under its name until Helm prunes it.",
 	Risk: "The old Service loses its load balancer and its other node ports, or gets a new cluster IP.",
 }
 

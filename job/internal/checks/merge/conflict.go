@@ -33,10 +33,11 @@ var codeConflict = &snag.Explanation{
 	Symptoms: []string{"conflict occurred while applying object", "Apply failed with 1 conflict: conflict with"},
 	Cause: "Server-side apply refuses to change a field that someone else wrote last: kubectl, Helm before it " +
 		"switched to server-side apply, an autoscaler or an operator.",
-	Repair: "Removes only the conflicting paths from that manager's entry in managedFields. No value changes, so " +
-		"no rollout starts. A manager that is not Helm or a known tool of people's needs --allow takeover.",
-	Risk: "The upgrade overwrites the value. A controller will write its own again: better take the field out of " +
-		"the chart.",
+	Repair: "unsnag removes the conflicting fields from that manager's entry in managedFields. No value changes, " +
+		"so no rollout starts. This needs --allow takeover unless the manager is Helm or a known manual tool such " +
+		"as kubectl.",
+	Risk: "The upgrade overwrites the value. A controller will write it again, so it is better to take the " +
+		"field out of the chart.",
 }
 
 // setupConflicts deals with what Helm 4 applies over when it installs: the CRDs of crds/, and the namespace.

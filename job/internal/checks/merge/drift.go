@@ -31,12 +31,11 @@ var codeDrift = &snag.Explanation{
 		"No error: a custom resource keeps an edited or adopted value.",
 		"No error: a port on both TCP and UDP, or a repeated env name, goes missing.",
 	},
-	Cause: "Without server-side apply, Helm patches a custom resource by the difference between two charts and " +
-		"never looks at the live one. In built-in kinds, its patch cannot tell apart list entries that share a " +
-		"merge key.",
-	Repair: "Corrects the baseline, so that Helm sends the field. Where that cannot work, the live object is " +
-		"changed too, with a workload held still until the upgrade. A field that a controller writes needs " +
-		"--allow takeover, and is a warning without it.",
+	Cause: "Without server-side apply, Helm patches a custom resource with the difference between two charts, " +
+		"and ignores the live object. In built-in kinds, its patch confuses list entries that share a merge key.",
+	Repair: "unsnag corrects the stored manifest, so that Helm sends the field. If that is not enough, it changes " +
+		"the live object too, and holds back a workload's rollout until the upgrade. A field that a controller " +
+		"writes needs --allow takeover, and is otherwise a warning.",
 }
 
 func drift(ctx context.Context, p *diagnose.Pass, o outcome) (err error) {

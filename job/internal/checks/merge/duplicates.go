@@ -32,10 +32,10 @@ var codeDuplicate = &snag.Explanation{
 	Symptoms: []string{`secrets "s" already exists`, `no Secret with the name "s" found`},
 	Cause: "Two templates, a chart and its subchart, or a hook and a template produce the same kind and name. " +
 		"Without server-side apply, Helm fails on the second copy when the object is new.",
-	Repair: "Before an upgrade, names the object in the baseline. Before an install, creates it with the release's " +
-		"ownership metadata; a workload starts with no replicas if the chart gives their number. A custom " +
-		"resource, claim or Job gets a baseline then too, which skips install hooks. Copies that differ get a " +
-		"warning, since only the last one counts. Two hooks of one name block unless their delete policy has " +
+	Repair: "Before an upgrade, unsnag adds the object to the stored manifest. Before an install, it creates the " +
+		"object for the release, and a workload starts with no replicas if the chart sets their number. A custom " +
+		"resource, claim or Job goes into a new revision instead, so install hooks do not run. Copies that differ " +
+		"get a warning, since only the last counts. Two hooks of one name block unless their delete policy has " +
 		"before-hook-creation.",
 	Risk: "A created object exists before the pre-install hooks run.",
 }

@@ -40,8 +40,8 @@ var codeForeignKeys = &snag.Explanation{
 	},
 	Cause: "When a chart drops its whole data block, Helm's patch removes the whole block, with whatever an " +
 		"operator or a person added to it. --force replaces the whole object.",
-	Repair: "Takes the block out of the baseline. The chart's own dropped keys are then removed from the live " +
-		"object. What --force erases is a warning.",
+	Repair: "unsnag takes the block out of the stored manifest, and removes only the chart's own dropped keys " +
+		"from the live object. For what --force erases, it warns.",
 }
 
 func foreignKeys(ctx context.Context, p *diagnose.Pass, o outcome) error {

@@ -31,11 +31,11 @@ var codeFailedLeftovers = &snag.Explanation{
 		`no ConfigMap with the name "x" found`,
 		"No error: what the failed revision added stays for ever.",
 	},
-	Cause: "Helm diffs against the last deployed revision, which knows nothing of what a later, failed one " +
+	Cause: "Helm compares the chart with the last deployed revision, which lacks whatever a later, failed one " +
 		"applied.",
-	Repair: "Adds the leftovers to the baseline, so that the upgrade removes them. Fields added by hand stay. " +
-		"Claims, volumes, Namespaces and CRDs are only reported.",
-	Risk: "The baseline is appended as a failed revision, so name the last good revision when you roll back.",
+	Repair: "unsnag adds the leftovers to the stored manifest, so that the upgrade removes them. Fields added by " +
+		"hand stay. Claims, volumes, Namespaces and CRDs are only reported.",
+	Risk: "The edit is appended as a failed revision, so name the last good revision when you roll back.",
 }
 
 // pastDocument is an object as a revision other than the baseline applied it.

@@ -27,7 +27,7 @@ var LeftoverSiblings = &diagnose.Check{
 
 var codeSibling = &snag.Explanation{
 	Code:  "leftover-sibling",
-	Title: "The chart's object is valid, and its merge with the live one is not",
+	Title: "The chart's object is valid, but not once it is merged with the live one",
 	Symptoms: []string{
 		"may not be specified when strategy `type` is 'Recreate'",
 		"may not be specified when `value` is not empty",
@@ -38,12 +38,11 @@ var codeSibling = &snag.Explanation{
 		"does not contain declared merge key",
 		"spec.ports: Required value",
 	},
-	Cause: "The live object has a field that Helm does not know, from a default or an edit, and that excludes one " +
-		"the chart sets. Or a list has two entries with one merge key, which a strategic patch cannot tell " +
-		"apart.",
-	Repair: "Puts the stray field into the baseline or Helm's Apply entry, so that the upgrade removes it; as few " +
-		"fields as make the object valid. A tangled list is also put right in the live object, with a workload " +
-		"held still until the upgrade. A controller's field needs --allow takeover.",
+	Cause: "A default or an edit gave the live object a field that Helm does not know, and that field excludes " +
+		"one that the chart sets. Or two list entries share a merge key, so Helm's patch confuses them.",
+	Repair: "unsnag adds as few stray fields as it can to the stored manifest or to Helm's managed fields, so " +
+		"that the upgrade removes them. It corrects such a list in the live object too, and holds back a " +
+		"workload's rollout until the upgrade. A controller's field needs --allow takeover.",
 }
 
 func leftoverSiblings(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {

@@ -30,8 +30,8 @@ var codeStaleField = &snag.Explanation{
 	},
 	Cause: "The server stores the field under another name than the chart used, or another manager owns it too, " +
 		"so the deployer's removal misses it.",
-	Repair: "Puts the field into the baseline or the deployer's Apply entry, so that the upgrade removes it and " +
-		"running pods keep it until then.",
+	Repair: "unsnag adds the field to the stored manifest or to the deployer's managed fields, so that the " +
+		"upgrade removes it. Running pods keep it until then.",
 }
 
 func staleFields(ctx context.Context, p *diagnose.Pass, o outcome) error {

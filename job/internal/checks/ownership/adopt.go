@@ -38,10 +38,10 @@ var codeOwnership = &snag.Explanation{
 	},
 	Cause: "It was created by hand, by a hook, from crds/, under another apiVersion, or by another release or " +
 		"tool.",
-	Repair: "Sets Helm's label and annotations, and helm.sh/resource-policy=keep so that a rollback cannot delete " +
-		"it. --allow takeover is needed if a release, controller or GitOps tool may still own it, or if " +
-		"adopting would overwrite a Secret's data. An owner counts as gone only when that is proven. Taken " +
-		"from a release, the object is also removed from that release's stored manifest.",
+	Repair: "unsnag sets Helm's label and annotations, and helm.sh/resource-policy=keep so that a rollback cannot " +
+		"delete the object. This needs --allow takeover if it would overwrite a Secret's data, or if a release, " +
+		"controller or GitOps tool may still own the object. An owner counts as gone only when that is proven. An " +
+		"object from another release is also taken out of that release's stored manifest.",
 	Risk: "The upgrade overwrites every field that the chart sets. A former owner that still has the object in " +
 		"its chart fails its next upgrade.",
 }

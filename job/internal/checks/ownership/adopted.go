@@ -35,18 +35,18 @@ var LiftKeep = &diagnose.Check{
 
 var codeAdoptedKeep = &snag.Explanation{
 	Code:  "adopted-keep",
-	Title: "An adopted object needs protecting, or releasing",
+	Title: "An adopted object needs protection, or no longer needs it",
 	Symptoms: []string{
 		"No error: a failed install with --atomic deletes an object that was there before it.",
 		"No error: an object stays although the chart has dropped it.",
 	},
-	Cause: "A failed first install with --atomic or --rollback-on-failure uninstalls, and that ignores a live " +
-		"keep annotation. Later, the keep annotation that unsnag set on adoption would stop Helm from removing " +
-		"the object.",
-	Repair: "Before such an install, writes a baseline that holds the object, which makes the install an upgrade. " +
-		"When a chart that had the object drops it, lifts unsnag's own keep annotation; on a claim, volume, " +
-		"Namespace or CRD only with --allow data-loss.",
-	Risk: "With the baseline, install hooks do not run.",
+	Cause: "When a first install with --atomic or --rollback-on-failure fails, Helm uninstalls and ignores any " +
+		"live keep annotation. Later, the keep annotation that unsnag set on adoption would stop Helm from " +
+		"pruning the object.",
+	Repair: "Before such an install, unsnag writes a revision that lists the object, so that Helm upgrades " +
+		"instead. When a chart drops the object, unsnag removes its own keep annotation. For a claim, volume, " +
+		"Namespace or CRD, that needs --allow data-loss.",
+	Risk: "If the install becomes an upgrade, install hooks do not run.",
 }
 
 func protectAdopted(_ context.Context, p *diagnose.Pass, c *rehearsal.Change) error {

@@ -25,13 +25,13 @@ var CreatedAhead = &diagnose.Check{
 
 var codeCreatedAhead = &snag.Explanation{
 	Code:     "created-ahead",
-	Title:    "An object that unsnag created for another chart is not wanted",
+	Title:    "An object that unsnag created for an earlier chart is no longer wanted",
 	Symptoms: []string{"No error: a Service or a role that no revision holds stays for ever."},
-	Cause: "A repair created the object ahead of Helm, and the chart that it was meant for was never deployed. " +
-		"Helm prunes only what a revision holds.",
-	Repair: "Adds it to the baseline, so that the upgrade deletes it. Where the records may not be edited, deletes " +
-		"it. A Secret, a claim, a Namespace and a CRD are only reported.",
-	Risk: "The baseline is appended as a failed revision, so name the last good revision when you roll back.",
+	Cause: "A repair created the object before Helm ran, and that chart was never deployed. Helm prunes only " +
+		"what a revision lists.",
+	Repair: "unsnag adds it to the stored manifest, so that the upgrade deletes it. If the records may not be " +
+		"edited, unsnag deletes it. A Secret, claim, Namespace or CRD is only reported.",
+	Risk: "The edit is appended as a failed revision, so name the last good revision when you roll back.",
 }
 
 func createdAhead(ctx context.Context, p *diagnose.Pass) error {

@@ -27,9 +27,9 @@ var codeForeignPrune = &snag.Explanation{
 	Code:     "foreign-prune",
 	Title:    "The upgrade would delete another release's object",
 	Symptoms: []string{"No error: an object that moved to another release disappears."},
-	Cause: "Helm deletes whatever is in the baseline and not in the chart, without looking at who owns it now. " +
-		"That may be another release, or whoever created an object that only a failed revision lists.",
-	Repair: "Takes the object out of the baseline.",
+	Cause: "Helm deletes whatever the stored manifest has and the chart lacks, whoever owns it now. The owner " +
+		"may be another release, or whoever created an object that only a failed revision lists.",
+	Repair: "unsnag takes the object out of the stored manifest.",
 }
 
 func foreignPrune(ctx context.Context, p *diagnose.Pass, prune *rehearsal.Prune) error {

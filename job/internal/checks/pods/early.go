@@ -27,7 +27,7 @@ var NeededEarlier = &diagnose.Check{
 
 var codeNeededEarlier = &snag.Explanation{
 	Code:  "needed-earlier",
-	Title: "A hook or pod starts before the chart has brought what it needs",
+	Title: "A hook or pod starts before the chart has created what it needs",
 	Symptoms: []string{
 		"pre-upgrade hooks failed: timed out waiting for the condition",
 		"error looking up service account",
@@ -35,9 +35,9 @@ var codeNeededEarlier = &snag.Explanation{
 	},
 	Cause: "Pre-install and pre-upgrade hooks run before any ordinary object of the chart is written, in the order " +
 		"of their weights. An install hook does not run on an upgrade at all.",
-	Repair: "Creates the account, Secret, ConfigMap, claim or class first, or adds the missing key. An account " +
-		"comes with the chart's new bindings for it, and their roles. It blocks if the object is itself a hook " +
-		"that is not there at that time, or is different in every rendering.",
+	Repair: "unsnag creates the account, Secret, ConfigMap, claim or class first, or adds the missing key. An " +
+		"account gets the chart's new bindings and roles with it. unsnag blocks if the object differs on each " +
+		"render, or is itself a hook that does not exist at that moment.",
 	Risk: "An account has its rights from then on, even if Helm never runs.",
 }
 

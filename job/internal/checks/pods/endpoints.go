@@ -29,12 +29,11 @@ var LostEndpoints = &diagnose.Check{
 
 var codeNoEndpoints = &snag.Explanation{
 	Code:     "no-endpoints",
-	Title:    "A Service will lead to no pod",
+	Title:    "A Service will have no pods behind it",
 	Symptoms: []string{"No error: Helm succeeds, even with --wait, and the traffic stops."},
-	Cause: "The Service's new selector matches no pod and no template, the pods lose a label that it selects, or no " +
-		"container has the port that it names. Or it loses its selector, or stays with a number that the pods' " +
-		"port no longer has. The Service need not be the chart's.",
-	Repair: "None, and it only warns: something else may yet start such pods.",
+	Cause: "The Service's selector is removed or will match no pod, or the pods will no longer have the port " +
+		"name or number that it targets. The Service need not be in the chart.",
+	Repair: "None; this is a warning, since something else may still start such pods.",
 }
 
 const endpointsQuestion = "whether every Service keeps its endpoints"

@@ -32,10 +32,11 @@ var codeMissingReference = &snag.Explanation{
 			"or are never created.",
 		"context deadline exceeded",
 	},
-	Cause: "Neither the chart nor the cluster has an account, Secret, ConfigMap, key or claim that a new pod needs. " +
-		"Or the upgrade takes one away from pods that keep running, and cannot start again.",
-	Repair: "None, and it only warns: an operator or a person may yet create it. Where a hook, a controller or " +
-		"a custom resource of the chart names the object, the finding is only unverified.",
+	Cause: "A new pod needs an account, Secret, ConfigMap, key or claim that neither the chart nor the cluster " +
+		"has. Or the upgrade takes one away from running pods, which then cannot restart.",
+	Repair: "None; this is a warning, since an operator or a person may still create it. It is only unverified if " +
+		"a hook, controller or custom resource of the chart names the object, if the chart creates it empty, or " +
+		"if no container mounts it.",
 }
 
 func missingReferences(ctx context.Context, p *diagnose.Pass) error {

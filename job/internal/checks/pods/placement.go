@@ -37,8 +37,9 @@ var codeUnschedulable = &snag.Explanation{
 	Cause: "No node has the labels that the pods newly ask for. Or a Deployment starts its new pod before it stops " +
 		"the old one, and both need a claim that only one pod may use. Or a hook needs such a claim " +
 		"while it is in use.",
-	Repair: "None. A missing node only warns, since an autoscaler may add one. A rollout that can never end blocks: " +
-		"give the Deployment the strategy Recreate. Taints and free capacity are not looked at.",
+	Repair: "None. A missing node is a warning, since an autoscaler may add one. So is a second replica or a hook " +
+		"that needs such a claim. A rollout that can never end blocks: give the Deployment the strategy Recreate. " +
+		"unsnag does not check taints or free capacity.",
 }
 
 var placementChecks = []func(context.Context, *diagnose.Pass, *rehearsal.Write) error{noNode, sharedClaim, heldClaim}

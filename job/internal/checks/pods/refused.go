@@ -37,11 +37,12 @@ var codePodRefused = &snag.Explanation{
 		"violates PodSecurity",
 		"failed quota: ... must specify",
 	},
-	Cause: "Pod Security, a LimitRange, a quota, a policy or a webhook judges pods, and not their templates. unsnag " +
-		"has the server judge one pod of each new or changed template.",
-	Repair: "None: change the chart. It blocks where no pod can ever pass. It warns of a full quota, a missing " +
-		"class, a standard that bars today's pods too, a policy's or webhook's denial, which may depend on who " +
-		"asks, and of pods that start only later, only add to those that run, or are for nodes that the cluster lacks.",
+	Cause: "Pod Security, a LimitRange, a quota, a policy or a webhook checks pods, but not their templates. So " +
+		"unsnag sends one pod as a dry run for each new or changed template, and for each workload that grows.",
+	Repair: "None: change the chart. unsnag blocks if no pod can ever pass: for Pod Security, a LimitRange, or " +
+		"requests that a quota demands. It only warns for a full quota, a missing class, a standard that also " +
+		"bars today's pods, or a denial by a policy or webhook, which may depend on who asks. It also only warns " +
+		"if the pods start later, only add to running ones, or are for nodes that the cluster lacks.",
 }
 
 func refusedPods(ctx context.Context, p *diagnose.Pass) error {

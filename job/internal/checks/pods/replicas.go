@@ -31,8 +31,8 @@ var codeReplicas = &snag.Explanation{
 	Title:    "A workload would drop to one replica",
 	Symptoms: []string{"No error: when replicas leaves the chart, all pods but one are stopped."},
 	Cause:    "Helm removes a field that the chart drops, and the server's default is 1.",
-	Repair: "If an autoscaler targets the workload, takes the field out of the baseline, or shares its ownership, " +
-		"so that the count stays. Without one it is a warning.",
+	Repair: "If an autoscaler targets the workload, unsnag takes the field out of the stored manifest, or gives " +
+		"it a second manager, so that the count stays. Otherwise it warns.",
 }
 
 func replicasReset(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {

@@ -31,11 +31,12 @@ var codeNeedsRestart = &snag.Explanation{
 		"No error: the rollout never starts, and a lost pod is not replaced.",
 		"No error: the pods have no DNS names under the new Service.",
 	},
-	Cause: "A running pod cannot get the volume of a new claim template, and the controller stops at the first that " +
-		"lacks it. Nor can a pod move to a new serviceName, which matters if the upgrade does not replace it.",
-	Repair: "With --allow restart, which `all` does not include, evicts one pod at a time from the lowest ordinal up, " +
-		"and waits until each is ready again. They come back on the old code. If one does not, unsnag stops there. " +
-		"Without that consent a new claim template blocks, and a new serviceName warns.",
+	Cause: "A running pod cannot get the volume of a new claim template, and the controller stops at the first " +
+		"pod that lacks it. Nor can a pod change its serviceName, which matters if the upgrade does not replace " +
+		"it.",
+	Repair: "With --allow restart, which `all` does not include, unsnag evicts the pods one at a time and waits " +
+		"until each is ready again, on the old code. It stops if one does not come back. Without that consent, a " +
+		"new claim template blocks and a new serviceName warns.",
 	Risk: "Each pod restarts, so a StatefulSet of one pod is down meanwhile.",
 }
 

@@ -32,11 +32,11 @@ var codeStuck = &snag.Explanation{
 		"context deadline exceeded",
 		"No error without --wait: the new template is never rolled out.",
 	},
-	Cause: "Under OrderedReady the controller replaces no pod while one is not ready, not even that one. So after a " +
-		"rollout of a broken template, a good one changes nothing.",
-	Repair: "With --allow restart, which `all` does not include, puts the last template that ran back, and evicts the " +
-		"stuck pod. The upgrade then rolls out as usual. unsnag waits a minute for a pod that may only be starting, " +
-		"and where no earlier template ran it only warns.",
+	Cause: "Under OrderedReady, the controller replaces no pod while any pod is not ready. So once a broken " +
+		"template has rolled out, a good one changes nothing.",
+	Repair: "With --allow restart, which `all` does not include, unsnag puts back the last template that ran and " +
+		"evicts the stuck pod. The upgrade then rolls out as usual. unsnag waits a minute for a pod that may only " +
+		"be starting, and only warns if no earlier template ran.",
 	Risk: "Pods that the stuck rollout has already replaced go back to the old code too.",
 }
 

@@ -25,9 +25,9 @@ var codeNeverRan = &snag.Explanation{
 	Code:     "never-ran",
 	Title:    "The rollback goes to a revision that never ran",
 	Symptoms: []string{"No error: after the rollback, the release is as broken as after the upgrade that failed."},
-	Cause: "Without a number, Helm takes the revision before the newest, whatever became of it. After two failed " +
-		"upgrades, or one that --atomic rolled back, that is a failed one.",
-	Repair: "None, and it only warns. The finding names the last revision that ran.",
+	Cause: "Without a number, Helm rolls back to the revision before the newest, even if it failed. That happens " +
+		"after two failed upgrades, or after one that --atomic rolled back.",
+	Repair: "None; this is a warning. It names the last revision that ran.",
 }
 
 func neverRan(ctx context.Context, p *diagnose.Pass) error {

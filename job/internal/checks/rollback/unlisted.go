@@ -28,10 +28,10 @@ var codeUnlisted = &snag.Explanation{
 		`rollback: no ConfigMap with the name "x" found`,
 		`original object ConfigMap with the name "x" not found`,
 	},
-	Cause: "A rollback diffs against the newest revision, even if that failed before it had pruned anything, or " +
-		"left the object in place to be kept. Helm then fails, or from 3.22 and 4.2 on diffs against the live " +
-		"object, which without server-side apply removes all that others have set.",
-	Repair: "Names the object in the baseline.",
+	Cause: "A rollback compares with the newest revision. That may lack a live object, because it failed before " +
+		"pruning it or because the object was kept. Helm then fails. From 3.22 and 4.2 on it compares with the " +
+		"live object instead, and without server-side apply removes every field that others have set.",
+	Repair: "unsnag adds the object to the stored manifest.",
 }
 
 func unlisted(_ context.Context, p *diagnose.Pass, c *rehearsal.Change) error {

@@ -29,10 +29,10 @@ var codeChangedGroup = &snag.Explanation{
 	Symptoms: []string{
 		"No error: an Ingress is gone after the chart moves it from extensions to networking.k8s.io.",
 	},
-	Cause: "The server serves one object under both groups. Helm takes them for two, updates the new one and then " +
-		"deletes the old.",
-	Repair: "Rewrites the object to the chart's API in the last good revision and all after it. Under Flux it gets " +
-		"helm.sh/resource-policy=keep instead.",
+	Cause: "The server serves one object under both groups. Helm sees two objects, updates the new one and " +
+		"deletes the old one.",
+	Repair: "unsnag rewrites the object to the chart's API in the last good revision and all later ones. Under " +
+		"Flux it annotates the object with helm.sh/resource-policy=keep instead.",
 }
 
 func changedGroup(ctx context.Context, p *diagnose.Pass, prune *rehearsal.Prune) (err error) {

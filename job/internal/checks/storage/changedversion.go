@@ -27,9 +27,9 @@ var codeChangedVersion = &snag.Explanation{
 	Code:     "changed-version",
 	Title:    "An object's apiVersion changes, and this Helm would delete it",
 	Symptoms: []string{"No error: an object is gone after the chart moves it from v1beta1 to v1."},
-	Cause: "Helm 4.0.0 to 4.1.0 take the two versions for two objects, update the new one and then delete the old. " +
-		"unsnag asks the Helm binary for its version, or takes it from --helm-version.",
-	Repair: "Puts the object into the baseline in the chart's version.",
+	Cause: "Helm 4.0.0 to 4.1.0 see the two versions as two objects, update the new one and delete the old one. " +
+		"unsnag gets Helm's version from the binary or from --helm-version.",
+	Repair: "unsnag gives the object the chart's apiVersion in the stored manifest.",
 	Risk:   "A rollback with that Helm deletes the object in the same way.",
 }
 

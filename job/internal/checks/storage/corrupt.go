@@ -34,10 +34,10 @@ var codeCorrupt = &snag.Explanation{
 	Cause: "The record is cut off, is not base64, gzip or JSON, lacks a part, has a field of the wrong type, or " +
 		"holds a manifest that is not YAML. Helm hides such a record, and then collides with its name or " +
 		"forgets its objects.",
-	Repair: "Rebuilds the record in place as a failed revision, from what is still readable and from the release's " +
-		"live objects. The journal keeps the old bytes.",
-	Risk: "The values of an unreadable record are gone. With --reuse-values, or with no values where an older " +
-		"revision has some, that blocks, because Helm would silently use older ones.",
+	Repair: "unsnag rebuilds the record as a failed revision, from what is still readable and from the live " +
+		"objects. The journal keeps the old bytes.",
+	Risk: "The values of an unreadable record are gone, and Helm would silently reuse older ones. So unsnag " +
+		"blocks with --reuse-values, or if you pass no values and an older revision has some.",
 }
 
 func corruptRecords(ctx context.Context, p *diagnose.Pass) error {

@@ -29,9 +29,9 @@ var codeSeveralDeployed = &snag.Explanation{
 		"no ConfigMap with the name \"x\" found",
 		"No error: Helm deletes or leaks objects by an outdated manifest.",
 	},
-	Cause: "Helm supersedes one revision per upgrade, so a second deployed one stays for ever, and becomes the " +
-		"baseline when the real one loses its status.",
-	Repair: "Marks every deployed revision but the latest successful one superseded.",
+	Cause: "Helm supersedes only one revision per upgrade, so a second deployed one stays for ever. If the " +
+		"current revision loses its status, Helm compares with the old one.",
+	Repair: "unsnag marks all deployed revisions superseded, except the latest successful one.",
 }
 
 func severalDeployed(_ context.Context, p *diagnose.Pass) error {

@@ -26,16 +26,16 @@ var RecordsElsewhere = &diagnose.Check{
 
 var codeRecordsElsewhere = &snag.Explanation{
 	Code:  "records-elsewhere",
-	Title: "The release's records lie in another namespace",
+	Title: "The release's records are in another namespace",
 	Symptoms: []string{
 		`key "meta.helm.sh/release-namespace" must equal "NS"`,
 		"No error: Helm installs over the running release, and the old records can still uninstall it.",
 	},
 	Cause: "The release was deployed with another --namespace than that of its objects, or by Flux with its records " +
 		"in another namespace. Helm finds no history, and installs.",
-	Repair: "With --allow takeover, moves every revision here and points the objects at it, so that Helm upgrades. " +
-		"Objects that lie in the old namespace and that the chart no longer puts there stay with the old records. " +
-		"A release that only has the same name, or shares only cluster-scoped objects, is not moved.",
+	Repair: "With --allow takeover, unsnag moves every revision here and updates the objects' ownership, so that " +
+		"Helm upgrades. Objects in the old namespace that the chart no longer puts there stay with the old " +
+		"records. A release is not moved if it shares only its name, or only cluster-scoped objects.",
 	Risk: "Whatever deployed the release in the old place no longer finds it there. Stop that first.",
 }
 

@@ -28,11 +28,11 @@ var codeLabels = &snag.Explanation{
 		errPending,
 		"No error: Helm diffs against the wrong revision and leaks objects.",
 	},
-	Cause: "Helm finds records by their labels and trusts their payload. A label is missing or wrong, the " +
-		"payload's revision number is not the one in the name, or a backup copy still carries the labels and " +
-		"counts as a revision.",
-	Repair: "Sets the labels from the payload, and the payload's number from the name. A copy's owner label " +
-		"becomes helm-backup; it is not deleted.",
+	Cause: "Helm finds records by their labels, and then trusts their content. A label is missing or wrong, the " +
+		"revision number differs from the record's name, or a backup copy still has the labels and counts as a " +
+		"revision.",
+	Repair: "unsnag sets the labels from the content, and the revision number from the name. It keeps a backup " +
+		"copy, and changes its owner label to helm-backup.",
 }
 
 func recordLabels(ctx context.Context, p *diagnose.Pass) error {

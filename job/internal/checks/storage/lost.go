@@ -25,15 +25,14 @@ var LostStorage = &diagnose.Check{
 
 var codeLostStorage = &snag.Explanation{
 	Code:  "lost-storage",
-	Title: "The records are gone and the objects live on",
+	Title: "The release's records are gone, but its objects still exist",
 	Symptoms: []string{
 		"No error: Helm installs over the running release, runs its install hooks again and never removes what " +
 			"the chart has dropped.",
 	},
 	Cause: "The release's Secrets were deleted, or restored from a backup without them.",
-	Repair: "Writes a failed revision whose manifest holds the fields that Helm wrote on the live objects, so that " +
-		"the next run is a true upgrade. It leaves out claims, volumes, Namespaces, CRDs and objects with an " +
-		"owner reference.",
+	Repair: "unsnag writes a failed revision from the fields that Helm set on the live objects, so that Helm " +
+		"upgrades them. It leaves out claims, volumes, Namespaces, CRDs and objects with an owner reference.",
 	Risk: "The stored values are gone for good: pass all values to the upgrade.",
 }
 

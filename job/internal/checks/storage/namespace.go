@@ -37,8 +37,8 @@ var codeRecordNamespace = &snag.Explanation{
 	},
 	Cause: "The records were copied as they were. Helm takes .Release.Namespace, and the namespace in its " +
 		"ownership annotations, from the record and not from --namespace.",
-	Repair: "None, since Flux's storageNamespace makes such records on purpose. The upgrade is rehearsed as Helm " +
-		"will run it.",
+	Repair: "None, since Flux's storageNamespace makes such records on purpose. unsnag rehearses the upgrade as " +
+		"Helm will run it.",
 }
 
 var codeMissingNamespace = &snag.Explanation{
@@ -47,7 +47,7 @@ var codeMissingNamespace = &snag.Explanation{
 	Symptoms: []string{`create: failed to create: namespaces "NS" not found`, `namespaces "NS" already exists`},
 	Cause: "Helm stores the record before it creates any object, and with --create-namespace it then collides " +
 		"with the chart's own Namespace.",
-	Repair: "Creates the Namespace with the release's ownership metadata. undo leaves it in place.",
+	Repair: "unsnag creates the Namespace with the release's ownership metadata. undo leaves it in place.",
 }
 
 func recordedNamespace(_ context.Context, p *diagnose.Pass) error {

@@ -23,16 +23,17 @@ var HistoryOrder = &diagnose.Check{
 
 var codeHistoryOrder = &snag.Explanation{
 	Code:  "history-order",
-	Title: "Helm takes revision 9 for newer than revision 10",
+	Title: "Helm sorts revision 9 after revision 10",
 	Symptoms: []string{
 		"has no deployed releases",
 		"cannot re-use a name that is still in use",
 		"cannot reuse a name that is still in use",
 	},
-	Cause: "`helm upgrade --install` chooses between install and upgrade by the last record in text order. After " +
-		"`uninstall --keep-history` that can be the wrong one. Before 3.14.4 it never installs over a kept history.",
-	Repair: "If the release is uninstalled, appends an empty failed revision, so that an upgrade starts from " +
-		"nothing. If only an old record says so, marks that one superseded.",
+	Cause: "`helm upgrade --install` sorts the records as text, and decides by the last whether to install or " +
+		"upgrade. After `uninstall --keep-history` that can be the wrong record. Before 3.14.4 it never installs " +
+		"over a kept history.",
+	Repair: "If the release is uninstalled, unsnag appends an empty failed revision, so that an upgrade starts " +
+		"from nothing. If only an old record says uninstalled, unsnag marks it superseded.",
 	Risk: "In the first case install hooks do not run.",
 }
 

@@ -24,10 +24,10 @@ var codePending = &snag.Explanation{
 	Symptoms: []string{"another operation (install/upgrade/rollback) is in progress", "has no deployed releases"},
 	Cause: "The newest record is pending-install, pending-upgrade, pending-rollback, uninstalling or of an " +
 		"unknown status. Helm was killed, or is still at work: the record does not say which.",
-	Repair: "Waits until the record has been silent for --stale-after by the server's clock and none of its hook " +
-		"Jobs runs, then marks it failed. An operation that `unsnag run` started is known to be dead once its " +
-		"Lease has expired. Nothing is rolled back or uninstalled. Of a hook that has not finished, the finding says " +
-		"for how long and why, and gives the command that ends it.",
+	Repair: "unsnag waits until the record has not changed for --stale-after and none of its hook Jobs runs, and " +
+		"then marks it failed. If `unsnag run` started the operation, it waits only for that run's Lease to " +
+		"expire. Nothing is rolled back or uninstalled. For an unfinished hook, the finding gives the reason and " +
+		"the command that ends it.",
 	Risk: "If that Helm is alive after all, it can overwrite the next upgrade, so keep --stale-after above its " +
 		"--timeout. After pending-install or uninstalling the next run is an upgrade, so install hooks do not " +
 		"run.",

@@ -34,11 +34,11 @@ var CodeRemovedAPI = &snag.Explanation{
 		"current release manifest contains removed kubernetes api(s)",
 		"unable to build kubernetes object for deleting hook",
 	},
-	Cause: "Helm must understand the old manifest to diff against it, and its hooks to roll back or uninstall. " +
-		"The cluster was upgraded, or a CRD or one of its versions is gone.",
-	Repair: "Rewrites the last good revision and all after it to versions that the server serves, converting the " +
-		"fields where the schema changed, and drops kinds that have no successor. An API that is registered " +
-		"and does not answer is an error, never taken for removed.",
+	Cause: "The cluster was upgraded, or a CRD or one of its versions is gone. Helm must be able to read the old " +
+		"manifest to compare with it, and the old hooks to roll back or uninstall.",
+	Repair: "unsnag rewrites the last good revision and all later ones to served versions, converts fields whose " +
+		"schema changed, and drops kinds with no successor. An API that is registered but does not answer is an " +
+		"error, and never counts as removed.",
 	Risk: "Older revisions stay as they are, so a rollback to one needs `unsnag fix --rollback`.",
 }
 

@@ -33,12 +33,13 @@ var codeUninstallLeftovers = &snag.Explanation{
 	Code:     "uninstall-leftovers",
 	Title:    "An uninstall left objects behind",
 	Symptoms: []string{"No error: objects from before `helm uninstall --keep-history` stay for ever."},
-	Cause: "An uninstall deletes what the newest revision holds. After a failed upgrade that is not all that runs, " +
-		"and the next install knows nothing of the rest.",
-	Repair: "Deletes what the chart lacks, so that Helm still installs and runs its install hooks. Kept objects " +
-		"stay. Claims, volumes, Namespaces, CRDs, Secrets and their owners, objects with a finalizer and those that " +
-		"the chart looks up are only reported. An object that the chart has with fewer fields goes into a baseline.",
-	Risk: "The objects go before Helm runs, and the pods of a workload with it.",
+	Cause: "An uninstall deletes only what the newest revision lists. After a failed upgrade that misses some " +
+		"objects, and the next install knows nothing of them.",
+	Repair: "unsnag deletes the leftovers that the chart lacks, so that Helm still installs and runs its install " +
+		"hooks. Kept objects stay. It only reports claims, volumes, Namespaces, CRDs, Secrets and their owners, " +
+		"objects with a finalizer, and objects that the chart looks up. If the chart has the object with fewer " +
+		"fields, unsnag lists it in a new revision.",
+	Risk: "The objects, and a workload's pods, are deleted before Helm runs.",
 }
 
 const missedQuestion = "what an uninstall has left behind"

@@ -29,14 +29,14 @@ var Finalizers = &diagnose.Check{
 
 var codeFinalizer = &snag.Explanation{
 	Code:  "stranded-finalizer",
-	Title: "A finalizer's controller goes with the release",
+	Title: "The uninstall removes the controller that a finalizer needs",
 	Symptoms: []string{
 		"No error: a resource, its CRD or its namespace stays Terminating for ever.",
 		"uninstallation completed with 1 error(s): context deadline exceeded",
 	},
-	Cause: "Helm deletes an operator without waiting for it to let go of its resources. A workload counts as their " +
-		"controller if the release gives its account the right to write them, or brings their CRD.",
-	Repair: "None, and it only warns: unsnag removes no finalizer. Delete the resources first, while the " +
+	Cause: "Helm deletes an operator without waiting for it to clear its finalizers. unsnag takes a workload for " +
+		"the controller of a resource if the release brings that CRD, or lets the workload's account write it.",
+	Repair: "None; this is a warning, and unsnag removes no finalizer. Delete the resources first, while the " +
 		"controller runs.",
 }
 

@@ -41,21 +41,21 @@ var codeIgnoredKeep = &snag.Explanation{
 	Title:    "The uninstall would delete an object that is marked to be kept",
 	Symptoms: []string{"No error: a claim is gone, although it was annotated with helm.sh/resource-policy=keep."},
 	Cause:    "An upgrade reads that annotation from the live object, and an uninstall only from the stored manifest.",
-	Repair: "Puts the annotation into the baseline. The one that unsnag sets on adoption counts only until a chart " +
-		"with the object has been deployed.",
+	Repair: "unsnag copies the annotation into the stored manifest. The annotation that unsnag itself sets on " +
+		"adoption counts only until a chart with the object is deployed.",
 }
 
 var codeSkipped = &snag.Explanation{
 	Code:  "skipped-object",
-	Title: "The uninstall would pass over an object that is meant to go",
+	Title: "The uninstall would skip an object that should be deleted",
 	Symptoms: []string{
 		"No error: an object stays after the uninstall, and Helm does not list it as kept.",
 		"resource(s) were not deleted because they are not owned by this release",
 	},
 	Cause: "Helm spares an object with any value in helm.sh/resource-policy, even an empty one or delete. From 4.3 " +
 		"on, it also spares one that has lost its ownership metadata.",
-	Repair: "Takes such a value out of the baseline, or puts the metadata back on an object that Helm created. " +
-		"Claims, volumes, Namespaces, CRDs and Secrets stay, and are only named.",
+	Repair: "unsnag takes such a value out of the stored manifest, or restores the metadata of an object that " +
+		"Helm created. Claims, volumes, Namespaces, CRDs and Secrets stay, and are only reported.",
 }
 
 func ignoredKeep(ctx context.Context, p *diagnose.Pass, prune *rehearsal.Prune) error {

@@ -30,9 +30,9 @@ var CodeLeftBehind = &snag.Explanation{
 	Code:     "left-behind",
 	Title:    "The uninstall leaves an object behind",
 	Symptoms: []string{"No error: a later install finds old data, or an object that it cannot import."},
-	Cause: "Helm deletes neither kept objects, nor hooks, nor the CRDs of crds/, nor the claims that a StatefulSet " +
-		"has made. A record does not hold the CRDs of subcharts, so those are not named.",
-	Repair: "None, and it only warns. Delete the object yourself if nothing needs it.",
+	Cause: "Helm does not delete kept objects, hooks, the CRDs from crds/, or a StatefulSet's claims. unsnag " +
+		"cannot list the CRDs of subcharts, because a record does not hold them.",
+	Repair: "None; this is a warning. Delete the object yourself if nothing needs it.",
 }
 
 const remainsQuestion = "what the uninstall leaves behind"

@@ -19,8 +19,8 @@ var codeHiddenDefault = &snag.Explanation{
 	Code:     "hidden-default",
 	Title:    "--reuse-values hides a new default of the chart",
 	Symptoms: []string{"No error: the new chart runs the old image, or lacks a new setting."},
-	Cause: "--reuse-values takes over the last chart's defaults along with the user's values, and the new chart's " +
-		"values.yaml is never read. It is reported only if that changes an object.",
+	Cause: "--reuse-values reuses the last chart's defaults as well as your values, and ignores the new chart's " +
+		"values.yaml. unsnag reports this only if it changes an object.",
 	Repair: "None: upgrade with --reset-then-reuse-values, which Helm has since 3.14.",
 }
 

@@ -29,8 +29,8 @@ var codeRenderFails = &snag.Explanation{
 		"nil pointer evaluating interface {}",
 		"chart requires kubeVersion",
 	},
-	Cause: "A template looks up an object that is absent or not as it expects, or the chart asks for another " +
-		"version of Kubernetes or other APIs. On another cluster it would get past this.",
+	Cause: "A template looks up an object that is missing or not what it expects, or the chart needs another " +
+		"Kubernetes version or other APIs. It might render on another cluster.",
 	Repair: "None. The finding names the object, version or API. --skip does not lift it, since nothing else can be " +
 		"checked without the chart's objects.",
 }

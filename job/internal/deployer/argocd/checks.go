@@ -39,13 +39,12 @@ var codeSettings = &snag.Explanation{
 		"Shared resource found",
 		"No error: after a sync, a Deployment stays paused and the Application is Suspended.",
 	},
-	Cause: "A sync option makes Argo CD fail on an object: Force with server-side apply, Replace on a new role, or " +
-		"FailOnSharedResource. Or the sync has lost the nulls of helm.valuesObject, or other hooks come before " +
-		"unsnag's. Or unsnag's flags say something else than the Application, or than the way in which Argo CD " +
-		"writes the objects. A repair that is made for the wrong apply method leaves a hold that the sync does " +
-		"not lift.",
-	Repair: "None: change the setting that the finding names. --application needs no flag that repeats one. If the " +
-		"apply method does change with this sync, pass --skip sync-settings.",
+	Cause: "Argo CD fails on an object with Force and server-side apply, with Replace on a new role, or with " +
+		"FailOnSharedResource. Or the sync has lost the nulls of helm.valuesObject, or other hooks run before " +
+		"unsnag's. Or unsnag's flags disagree with the Application or with how Argo CD writes the objects; a " +
+		"repair for the wrong apply method would leave a workload paused.",
+	Repair: "None: change the setting that the finding names. With --application, no flag needs to repeat a " +
+		"setting. If this sync really changes the apply method, pass --skip sync-settings.",
 }
 
 func (s *Sync) forcedApply(_ context.Context, p *diagnose.Pass, c *rehearsal.Change) error {

@@ -30,22 +30,21 @@ func (g *Guard) Checks() []*diagnose.Check {
 // CodeBusy cannot be skipped, since there may be no chart to rehearse.
 var CodeBusy = &snag.Explanation{
 	Code:     "flux-busy",
-	Title:    "Flux is at work, or the upgrade to rehearse has not arrived",
+	Title:    "Flux is at work, or does not have the new version yet",
 	Symptoms: []string{"Running 'upgrade' action with timeout of 5m0s"},
-	Cause: "helm-controller is installing, upgrading, testing, rolling back or removing the release; the " +
-		"HelmRelease does not yet match --helmrelease-match; or its chart can come only from an artifact that " +
-		"is yet to be built.",
-	Repair: "Waits, for at most --max-wait. An operation counts as dead once Flux's status has been silent for " +
-		"--stale-after, and is then left to Flux to unlock.",
+	Cause: "helm-controller is running an operation or a test on the release. Or the HelmRelease does not yet " +
+		"match --helmrelease-match. Or the chart must come from an artifact that is not built yet.",
+	Repair: "unsnag waits for at most --max-wait. If Flux's status does not change for --stale-after, the " +
+		"operation counts as dead, and unsnag leaves it to Flux to unlock.",
 }
 
 var codeSpec = &snag.Explanation{
 	Code:     "flux-spec",
 	Title:    "The HelmRelease has a field that unsnag does not know, or lacks one that Flux needs",
 	Symptoms: []string{"Helm install failed ... cannot reuse a name that is still in use"},
-	Cause: "A field that is misspelt, or from a newer Flux, may change the upgrade in a way that the rehearsal " +
-		"would miss. And Flux installs over the records of an uninstalled release only with " +
-		"spec.install.replace.",
+	Cause: "A misspelt field, or one from a newer Flux, may change the upgrade in a way that unsnag would miss. " +
+		"Or the release was uninstalled with its records kept, and Flux needs spec.install.replace to install it " +
+		"again.",
 	Repair: "None. Correct the HelmRelease, or pass --skip flux-spec if the field has no bearing on the upgrade.",
 }
 
@@ -55,7 +54,8 @@ var codeDrift = &snag.Explanation{
 	Symptoms: []string{"field is immutable, although unsnag has just recreated the object"},
 	Cause: "With --helmrelease-file the old HelmRelease goes on reconciling until the new one is applied. Its " +
 		"drift correction creates a deleted Job again, and makes a ConfigMap or Secret immutable again.",
-	Repair: "None. Use a gate HelmRelease, or suspend the HelmRelease until the new one is applied.",
+	Repair: "None. Put unsnag's chart in a HelmRelease that yours depends on, or suspend yours until the new file " +
+		"is applied.",
 }
 
 func (g *Guard) busy(ctx context.Context, p *diagnose.Pass) error {

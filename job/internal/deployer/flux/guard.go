@@ -15,16 +15,16 @@ import (
 
 var codeRetry = &snag.Explanation{
 	Code:  "flux-retry",
-	Title: "Flux has to stand still during the repairs, and go on after them",
+	Title: "Flux must be suspended during the repairs, and resumed afterwards",
 	Symptoms: []string{
 		"Stalled: Failed to upgrade after 1 attempt(s)",
 		"exceeded maximum retries: cannot remediate failed release",
 	},
 	Cause: "A retry or a drift correction can start at any time and undo a repair. And once Flux is out of " +
 		"retries, it does not try again by itself.",
-	Repair: "Suspends the HelmRelease before the first repair, and resumes it after the last rehearsal, however " +
-		"that ends. One that had failed is also reset. One that somebody else has suspended stays so, and one " +
-		"with nothing to repair is not reset.",
+	Repair: "unsnag suspends the HelmRelease before the first repair, and resumes it at the end, even after an " +
+		"error. If it had failed, unsnag also resets its retries, but only after a repair. If someone else " +
+		"suspended it, it stays suspended.",
 	Risk: "If unsnag is killed, the HelmRelease stays suspended until the next run, or `flux resume`. undo does " +
 		"not suspend it.",
 }

@@ -18,9 +18,9 @@ var codeReinstall = &snag.Explanation{
 	Title:    "Flux will uninstall the release and install it anew",
 	Symptoms: []string{"No error: every object of the release is deleted and created again."},
 	Cause:    "The HelmRelease changes its chart name, release name, target namespace or storage namespace.",
-	Repair: "None. The install is rehearsed as if the old release were gone. If the uninstall deletes data, or the " +
-		"new release walks away from it, that blocks as data-loss. For a new chart name, " +
-		"spec.upgrade.chartNameChangeStrategy: InPlaceUpdate avoids the uninstall.",
+	Repair: "None. unsnag rehearses the install as if the old release were gone, and blocks with data-loss if " +
+		"data would be deleted or abandoned. For a new chart name, spec.upgrade.chartNameChangeStrategy: " +
+		"InPlaceUpdate avoids the uninstall.",
 	Risk: "The application is down between the two.",
 }
 
