@@ -42,7 +42,7 @@ func deployShop(s, old *scene.Scene, docs []doc.Doc) []scene.Claim {
 	}
 }
 
-// followTheRecipe takes the steps of docs/rename.md.
+// followTheRecipe takes the steps of "Rename a release" in docs/incidents.md.
 func followTheRecipe(s, old, renamed *scene.Scene, allow string, same []scene.Claim) {
 	s.T.Helper()
 	renamed.Upgrade().Fails("invalid ownership metadata")

@@ -4,6 +4,8 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,17 +19,23 @@ var update = flag.Bool("update", false, "rewrite the generated parts of docs/")
 
 const generatedMark = "<!-- The rest is generated: go test ./cmd/unsnag -run Docs -update -->\n"
 
-// checkGenerated compares what follows the mark in a page.
-func checkGenerated(t *testing.T, page, want string) {
+const docsFolder = "../../docs/"
+
+func readPage(t *testing.T, page string) string {
 	t.Helper()
-	path := "../../docs/" + page
-	content, err := os.ReadFile(path)
+	content, err := os.ReadFile(docsFolder + page)
 	if err != nil {
 		t.Fatal(err)
 	}
-	written, generated, _ := strings.Cut(string(content), generatedMark)
+	return string(content)
+}
+
+// checkGenerated compares what follows the mark in a page.
+func checkGenerated(t *testing.T, page, want string) {
+	t.Helper()
+	written, generated, _ := strings.Cut(readPage(t, page), generatedMark)
 	if *update {
-		if err := os.WriteFile(path, []byte(written+generatedMark+want), 0o600); err != nil {
+		if err := os.WriteFile(docsFolder+page, []byte(written+generatedMark+want), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	} else if generated != want {
@@ -36,22 +44,22 @@ func checkGenerated(t *testing.T, page, want string) {
 }
 
 func TestDocsOfFindings(t *testing.T) {
-	index := "\n| Code | Fault |\n|---|---|\n"
-	for _, entry := range job.Explanations() {
-		index += fmt.Sprintf("| [%s](#%[1]s) | %s |\n", entry.Code, entry.Title)
-	}
 	_, entries, _ := execute(t, "explain", "-o", "markdown")
-	checkGenerated(t, "findings.md", index+"\n"+entries)
+	checkGenerated(t, "findings.md", "\n"+entries)
 }
 
 func TestDocsOfFlags(t *testing.T) {
 	groups := append(newSettings().fixFlags(), undoFlags(new(string), new(bool)), scanFlags(new(job.ScanOptions)), chainFlags(new(job.PostRenderOptions)))
 	groups = slices.Insert(groups, 1, newSettings().reviewFlags(), newSettings().gateFlags(), newSettings().planFlags())
 	var tables strings.Builder
+	tables.WriteString("\n## Commands\n\n" + commandTable() + "\n## Flags\n")
 	for _, flags := range groups {
 		tables.WriteString("\n### " + flags.Name() + "\n\n")
 		if flags.Name() == ignoredHeading {
-			tables.WriteString("`--" + strings.Join(namesWithVariables(flags), "`, `--") + "`, and klog's flags such as `-v`.\n")
+			for names := range slices.Chunk(namesWithVariables(flags), 5) {
+				tables.WriteString("`--" + strings.Join(names, "`, `--") + "`,\n")
+			}
+			tables.WriteString("and klog's flags such as `-v`.\n")
 			continue
 		}
 		tables.WriteString("| Flag | Meaning | Default |\n|---|---|---|\n")
@@ -73,6 +81,17 @@ func TestDocsOfFlags(t *testing.T) {
 	}
 }
 
+func commandTable() string {
+	root := new(app).rootCommand()
+	root.InitDefaultCompletionCmd()
+	table := "| Command | Purpose |\n|---|---|\n"
+	for _, command := range root.Commands() {
+		usage := strings.NewReplacer(" [flags]", "", "|", `\|`).Replace(command.Use)
+		table += fmt.Sprintf("| `unsnag %s` | %s |\n", usage, command.Short)
+	}
+	return table
+}
+
 func flagRow(flag *pflag.Flag) string {
 	name := "`--" + flag.Name + "`"
 	if flag.Shorthand != "" {
@@ -87,4 +106,41 @@ func flagRow(flag *pflag.Flag) string {
 	}
 	_, usage := pflag.UnquoteUsage(flag)
 	return fmt.Sprintf("| %s | %s | %s |\n", name, usage, strings.Join(defaults, ", else "))
+}
+
+func TestDocsOfExitCodes(t *testing.T) {
+	page := readPage(t, "output.md")
+	outcomes := []job.Outcome{job.Healthy, job.Repaired, job.Repairable, job.Failed, job.Invalid, job.Blocked, job.Busy}
+	for _, outcome := range outcomes {
+		if row := fmt.Sprintf("| %d | `%s` |", outcome.ExitCode(), outcome); !strings.Contains(page, row) {
+			t.Errorf("docs/output.md lacks the row %s", row)
+		}
+	}
+}
+
+func TestDocsOfReportFields(t *testing.T) {
+	_, section, _ := strings.Cut(readPage(t, "output.md"), "## JSON")
+	section, _, _ = strings.Cut(section, "\n## ")
+	for _, name := range jsonNames(reflect.TypeFor[job.Report]()) {
+		if !regexp.MustCompile("[`.]" + name + `(\[\])?` + "[`.]").MatchString(section) {
+			t.Errorf("docs/output.md does not describe the report's field %s", name)
+		}
+	}
+}
+
+// jsonNames returns the names of a type's JSON fields, at any depth.
+func jsonNames(of reflect.Type) []string {
+	if of.Kind() == reflect.Pointer || of.Kind() == reflect.Slice {
+		return jsonNames(of.Elem())
+	}
+	if of.Kind() != reflect.Struct {
+		return nil
+	}
+	var names []string
+	for _, field := range reflect.VisibleFields(of) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+			names = append(append(names, name), jsonNames(field.Type)...)
+		}
+	}
+	return names
 }

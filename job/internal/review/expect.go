@@ -17,7 +17,7 @@ var CodeNotReviewed = &snag.Explanation{
 	Title:    "A repair or a change is not in the reviewed plan",
 	Symptoms: []string{"No error: the deployer would make a change that nobody has seen."},
 	Cause: "The chart, its values or the cluster have changed since the plan that `--expect` names was made. " +
-		"Less than the plan is fine, and so are values that differ on each render.",
+		"Doing less than the plan is fine, and so are values that differ on each render.",
 	Repair: "None, and `--skip` does not apply. Make a new plan, and have that reviewed.",
 }
 
