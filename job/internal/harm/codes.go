@@ -38,9 +38,12 @@ var codeStillNeeded = &snag.Explanation{
 }
 
 var codeOverwritten = &snag.Explanation{
-	Code:     "overwritten-value",
-	Title:    "The upgrade overwrites a value that no chart holds",
-	Symptoms: []string{"No error: a password changes with every upgrade.", "x509: certificate signed by unknown authority"},
+	Code:  "overwritten-value",
+	Title: "The upgrade overwrites a value that no chart holds",
+	Symptoms: []string{
+		"No error: a password changes with every upgrade.",
+		"x509: certificate signed by unknown authority",
+	},
 	Cause: "The chart generates a Secret's value again, overwrites an edited one, or blanks an injected " +
 		"certificate or CA. It is not data-loss, because the value can be made again or no workload with a bound " +
 		"claim uses it.",
