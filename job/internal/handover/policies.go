@@ -26,7 +26,7 @@ func (g *Group) widenPolicies(ctx context.Context, p *diagnose.Pass, made *snag.
 		return nil, nil
 	}
 	for _, kind := range []schema.GroupKind{snag.NetworkPolicy, snag.DisruptionBudget} {
-		policies, err := liveOfKind(ctx, p, snag.Key{GroupKind: kind, Namespace: g.Workloads[0].Ref.Namespace}.V1())
+		policies, err := liveOfKind(ctx, p, snag.All(kind, g.Workloads[0].Ref.Namespace))
 		if err != nil {
 			return nil, err
 		}

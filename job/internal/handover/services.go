@@ -39,7 +39,7 @@ func movesFor(ctx context.Context, p *diagnose.Pass, workloads []*Workload) ([]*
 	workloads = pick.Where(workloads, func(w *Workload) bool { return len(w.Shape) > 0 })
 	var moves []*move
 	for _, namespace := range namespacesOf(workloads) {
-		services, err := liveOfKind(ctx, p, snag.Key{GroupKind: snag.Service, Namespace: namespace}.V1())
+		services, err := liveOfKind(ctx, p, snag.All(snag.Service, namespace))
 		if err != nil {
 			return nil, err
 		}

@@ -11,18 +11,8 @@ import (
 	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
-const onDelete = "OnDelete"
-
-var strategyType = workload.UpdateStrategy.Child("type")
-
-func (w *Workload) all(kind schema.GroupKind) snag.Ref {
-	return snag.Key{GroupKind: kind, Namespace: w.Ref.Namespace}.V1()
-}
-
 // active reports whether the controller has pods, or is to have some.
-func (s *podSet) active() bool {
-	return len(s.pods) > 0 || !workload.Replicas.Has(s.live) || workload.Replicas.Int(s.live) > 0
-}
+func (s *podSet) active() bool { return len(s.pods) > 0 || !workload.ScaledToZero(s.live) }
 
 // isRebuilt reports whether a ReplicaSet has to be recreated with its Deployment, since its selector cannot change
 // either, and would lose the relabelled pods.
@@ -70,7 +60,8 @@ func (w *Workload) sweep(
 	kind schema.GroupKind, owner fields.Object, known []fields.Object, from, to snag.Labelling,
 ) snag.Step {
 	step := snag.Step{
-		Op: snag.OpRelabel, Object: w.all(kind), Owner: snag.RefOf(owner), From: from, To: to, Dependent: true,
+		Op: snag.OpRelabel, Object: snag.All(kind, w.Ref.Namespace), Owner: snag.RefOf(owner),
+		From: from, To: to, Dependent: true,
 	}
 	if len(known) > 0 {
 		step.Sample = new(step.On(known[0]))
@@ -120,7 +111,9 @@ func (w *Workload) takeOver() (steps []snag.Step) {
 
 func (w *Workload) awaitOwner(kind schema.GroupKind, owner, selecting fields.Object) snag.Step {
 	matching := workload.Selector(selecting).String()
-	return snag.Step{Op: snag.OpAwaitOwner, Object: w.all(kind), Selector: matching, Before: fields.Stub(owner)}
+	return snag.Step{
+		Op: snag.OpAwaitOwner, Object: snag.All(kind, w.Ref.Namespace), Selector: matching, Before: fields.Stub(owner),
+	}
 }
 
 // create returns the steps that create the replacement. To a StatefulSet or DaemonSet other labels are another
@@ -133,11 +126,11 @@ func (w *Workload) create() []snag.Step {
 	}
 	final := fields.ForCreate(w.Replacement)
 	still := final.DeepCopy()
-	workload.UpdateStrategy.Set(still, map[string]any{"type": onDelete})
+	workload.UpdateStrategy.Set(still, map[string]any{"type": workload.OnDelete})
 	steps[0].After = still
 
 	between := []snag.Step{{
-		Op: snag.OpRevise, Object: w.all(snag.Pod), Owner: w.Ref, Before: final, Dependent: true,
+		Op: snag.OpRevise, Object: snag.All(snag.Pod, w.Ref.Namespace), Owner: w.Ref, Before: final, Dependent: true,
 		From: labelling(final, labels.Set{workload.RevisionLabel: revision}),
 		To:   labelling(final, labels.Set{workload.RevisionLabel: ""}),
 	}}

@@ -18,8 +18,6 @@ import (
 	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
-const templateHash = "pod-template-hash"
-
 // Workload is one that is recreated around its pods.
 type Workload struct {
 	*rehearsal.Change
@@ -59,7 +57,7 @@ func Survey(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, shape Sh
 	case c.Ref.Is(snag.Deployment):
 		// Its pods need not match its selector: those of a ReplicaSet that was handed over before may not.
 		controllers, err = remedy.Owned(ctx, p, stored, snag.ReplicaSet)
-		podSelector = templateHash
+		podSelector = workload.TemplateHashLabel
 	case c.Ref.Is(snag.StatefulSet, snag.DaemonSet):
 		err = w.readRevisions(ctx, p, stored)
 	}
@@ -109,7 +107,7 @@ func (w *Workload) reshapedSet(set fields.Object) fields.Object {
 	w.Shape.Apply(next, fields.Labels)
 	if !workload.Selector(set).Matches(templateLabels(next)) {
 		selector.Copy(w.Target, next)
-		selector.Child("matchLabels", templateHash).Copy(set, next)
+		selector.Child("matchLabels", workload.TemplateHashLabel).Copy(set, next)
 	}
 	return next
 }
@@ -158,7 +156,7 @@ func (w *Workload) noteRestarts() {
 		return
 	}
 	fate := "The upgrade restarts these pods: "
-	if strategyType.Text(w.Target) == onDelete {
+	if workload.UpdatedByHand(w.Target) {
 		fate = "The chart's update strategy is OnDelete, so these pods stay as they are until you delete them: "
 	}
 	w.Risks = append(w.Risks, fate+snag.List(names)+".")

@@ -122,7 +122,7 @@ func (f *future) goesWith(ctx context.Context, obj fields.Object, visited ...typ
 		if deleted == nil {
 			owner, err := f.World.Owner(ctx, obj, reference, ownersQuestion)
 			if world.Unseen(err) {
-				return nil, nil //nolint:nilnil // nothing in hand shows that it goes
+				return nil, nil // nothing in hand shows that it goes
 			}
 			if err != nil {
 				return nil, err

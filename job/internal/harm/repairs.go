@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/owners"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -94,10 +95,7 @@ func (f *future) addedSecrets(ctx context.Context, deleted *deletion) error {
 // installOnly finds what a first install would create and the upgrade that takes its place would not.
 func (f *future) installOnly(installed *rehearsal.Result) {
 	// A release that has merely lost its records has had its install.
-	deployedBefore := slices.ContainsFunc(f.writes, func(w write) bool {
-		return record.DeployedFor(w.now, f.Release) && !record.Kept(w.now) && !record.Origin.Has(w.now)
-	})
-	if deployedBefore {
+	if slices.ContainsFunc(f.writes, func(w write) bool { return owners.ShowsRunning(w.now, f.Release) }) {
 		return
 	}
 	for _, c := range installed.Changes {

@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
@@ -21,16 +21,9 @@ import (
 const usersQuestion = "what else uses an object that the upgrade deletes or overwrites"
 
 // userKinds are the kinds outside the chart whose references are followed.
-var userKinds = []snag.Ref{
-	{APIVersion: "apps/v1", Kind: snag.Deployment.Kind},
-	{APIVersion: "apps/v1", Kind: snag.StatefulSet.Kind},
-	{APIVersion: "apps/v1", Kind: snag.DaemonSet.Kind},
-	{APIVersion: "apps/v1", Kind: snag.ReplicaSet.Kind},
-	{APIVersion: "batch/v1", Kind: snag.CronJob.Kind},
-	{APIVersion: "batch/v1", Kind: snag.Job.Kind},
-	{APIVersion: "v1", Kind: snag.Pod.Kind},
-	{APIVersion: "v1", Kind: snag.ServiceAccount.Kind},
-	{APIVersion: "networking.k8s.io/v1", Kind: snag.Ingress.Kind},
+var userKinds = []schema.GroupKind{
+	snag.Deployment, snag.StatefulSet, snag.DaemonSet, snag.ReplicaSet, snag.CronJob, snag.Job, snag.Pod,
+	snag.ServiceAccount, snag.Ingress,
 }
 
 // user is an object that remains after the operation, with what it refers to then.
@@ -105,18 +98,14 @@ func (f *future) usersAfter(w write) []user {
 }
 
 func (f *future) liveUsers(ctx context.Context, namespace string) ([]fields.Object, error) {
-	lists := make([][]fields.Object, len(userKinds))
-	var group errgroup.Group
-	for at, kind := range userKinds {
-		kind.Namespace = namespace
-		group.Go(func() (err error) {
-			if lists[at], err = f.World.Browse(ctx, kind, cluster.Query{}, usersQuestion); world.Unseen(err) {
-				return nil
-			}
-			return err
-		})
+	list := func(ctx context.Context, kind schema.GroupKind) ([]fields.Object, error) {
+		items, err := f.World.Browse(ctx, snag.All(kind, namespace), cluster.Query{}, usersQuestion)
+		if world.Unseen(err) {
+			return items, nil
+		}
+		return items, err
 	}
-	err := group.Wait()
+	lists, err := pick.MapParallel(ctx, len(userKinds), userKinds, list)
 	return slices.Concat(lists...), err
 }
 

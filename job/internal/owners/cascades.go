@@ -28,7 +28,7 @@ var fluxFinalizer = regexp.MustCompile(`^finalizers\.fluxcd\.io$`)
 var cascades = []*Cascade{
 	{
 		finalizer: regexp.MustCompile(`^resources-finalizer\.argocd\.argoproj\.io(/\w+)?$`),
-		kind:      schema.GroupKind{Group: "argoproj.io", Kind: "Application"},
+		kind:      application,
 		Takes:     "all that it has deployed",
 		// On a project it only waits for the project's Applications.
 		applies: func(live fields.Object) bool { return live.GetKind() != "AppProject" },
@@ -39,7 +39,7 @@ var cascades = []*Cascade{
 	},
 	{
 		finalizer: fluxFinalizer,
-		kind:      schema.GroupKind{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization"},
+		kind:      kustomization.Kind,
 		Takes:     "all that it has deployed",
 		applies:   func(live fields.Object) bool { return live.GetKind() == "Kustomization" && collects(live) },
 	},
@@ -76,8 +76,12 @@ func collects(kustomization fields.Object) bool {
 
 // CascadeOf returns what an object's finalizers are known to delete, or nil.
 func CascadeOf(live fields.Object) *Cascade {
+	if live == nil {
+		return nil
+	}
 	return pick.First(cascades, func(known *Cascade) bool {
-		return live != nil && known.FinalizerOn(live) != "" && (known.applies == nil || known.applies(live))
+		applies := known.applies == nil || known.applies(live)
+		return applies && known.FinalizerOn(live) != ""
 	})
 }
 

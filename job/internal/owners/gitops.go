@@ -11,6 +11,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/pick"
+	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/world"
 )
 
@@ -24,11 +25,13 @@ type Tool struct {
 }
 
 // HelmRelease is Flux's helm-controller.
-var HelmRelease = fluxTool("helm.toolkit.fluxcd.io", "HelmRelease", "helm-controller")
+var HelmRelease = fluxTool("helm.toolkit.fluxcd.io", "HelmRelease", snag.Flux.FieldManager())
+
+var application = schema.GroupKind{Group: "argoproj.io", Kind: "Application"}
 
 var (
 	kustomization = fluxTool("kustomize.toolkit.fluxcd.io", "Kustomization", "kustomize-controller")
-	argoByID      = argoTool(fields.At("metadata", "annotations", "argocd.argoproj.io/tracking-id"))
+	argoByID      = argoTool(fields.Annotations.Child("argocd.argoproj.io/tracking-id"))
 	argoByLabel   = argoTool(fields.Labels.Child("argocd.argoproj.io/instance"))
 	// Most charts set this label too, so it is no mark of Argo CD's by itself.
 	argoByInstance = argoTool(fields.Labels.Child("app.kubernetes.io/instance"))
@@ -44,8 +47,7 @@ func fluxTool(group, kind, manager string) Tool {
 }
 
 func argoTool(mark fields.Path) Tool {
-	application := schema.GroupKind{Group: "argoproj.io", Kind: "Application"}
-	return Tool{Product: "Argo CD", Kind: application, Manager: "argocd-controller", name: mark}
+	return Tool{Product: "Argo CD", Kind: application, Manager: snag.ArgoCD.FieldManager(), name: mark}
 }
 
 // ToolsOf returns the tools whose marks are on an object.

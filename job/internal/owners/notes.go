@@ -20,7 +20,7 @@ func WithoutNotes(obj fields.Object) fields.Object {
 	plain, all := obj.DeepCopy(), fields.OwnersOf(obj)
 	annotations := plain.GetAnnotations()
 	for key := range annotations {
-		holders := all.Holding(fields.At("metadata", "annotations", key))
+		holders := all.Holding(fields.Annotations.Child(key))
 		if len(all) > 0 && !slices.ContainsFunc(holders, isDeliberate) && !IsMark(key) {
 			delete(annotations, key)
 		}

@@ -1,11 +1,21 @@
-// Package pick has the two selections from a slice that package slices lacks.
+// Package pick has the selections from a slice, and the conversions of one, that package slices lacks.
 package pick
 
-import "slices"
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+)
 
 // Where returns the items that pass the test, in a new slice.
 func Where[Item any](items []Item, test func(Item) bool) []Item {
-	return slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return !test(item) })
+	return Without(items, func(item Item) bool { return !test(item) })
+}
+
+// Without returns the items that fail the test, in a new slice.
+func Without[Item any](items []Item, test func(Item) bool) []Item {
+	return slices.DeleteFunc(slices.Clone(items), test)
 }
 
 // First returns the first item that passes the test, or nil.
@@ -23,4 +33,22 @@ func Map[Item, Result any](items []Item, convert func(Item) Result) []Result {
 		results[at] = convert(item)
 	}
 	return results
+}
+
+// MapParallel is Map for a function that makes requests, of which at most limit run at once. The first error cancels
+// the others.
+func MapParallel[Item, Result any](
+	ctx context.Context, limit int, items []Item, convert func(context.Context, Item) (Result, error),
+) ([]Result, error) {
+	results := make([]Result, len(items))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(limit)
+	for at, item := range items {
+		group.Go(func() (err error) {
+			results[at], err = convert(ctx, item)
+			return err
+		})
+	}
+	err := group.Wait()
+	return results, err
 }

@@ -129,7 +129,7 @@ func edit(
 	templateName.Remove(placed)
 	ref := snag.RefOf(placed)
 	if earlier := seen[ref.Key()]; earlier != nil && len(fields.Differing(earlier, placed)) == 0 {
-		return nil, nil //nolint:nilnil // nil drops the copy
+		return nil, nil // nil drops the copy
 	}
 	seen[ref.Key()] = placed
 	if !ref.Is(snag.Service, snag.Claim, snag.Volume, snag.Job) {

@@ -7,7 +7,6 @@ import (
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/record"
-	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/world"
 )
 
@@ -43,16 +42,4 @@ var Unwanted = diagnose.Shared(func(ctx context.Context, p *diagnose.Pass) ([]fi
 // stillAhead reports whether a live object is the one that unsnag created, and nobody has claimed it since.
 func stillAhead(p *diagnose.Pass, live fields.Object) bool {
 	return record.Origin.Text(live) == record.Created && record.DeployedFor(live, p.Release) && !record.Kept(live)
-}
-
-// Predecessors returns the Services that are to go, and whose addresses a new one may therefore take.
-func Predecessors(ctx context.Context, p *diagnose.Pass) ([]fields.Object, error) {
-	going, err := Unwanted(ctx, p)
-	going = slices.Clone(going)
-	for _, prune := range p.Result.Prunes {
-		if !prune.Kept {
-			going = append(going, prune.Live)
-		}
-	}
-	return slices.DeleteFunc(going, func(live fields.Object) bool { return !snag.RefOf(live).Is(snag.Service) }), err
 }

@@ -25,6 +25,11 @@ func Rebase(summary string, ref snag.Ref, doc fields.Object) *snag.Repair {
 	return &snag.Repair{Summary: summary, Baseline: []snag.BaselineEdit{{Object: ref, Doc: doc}}}
 }
 
+// Prune returns the repair that has Helm delete an object which neither the baseline nor the chart has.
+func Prune(ref snag.Ref, doc fields.Object) *snag.Repair {
+	return Rebase("add it to the baseline, so that the upgrade deletes it", ref, doc)
+}
+
 // Spare returns the repair that keeps Helm from pruning an object, without a mark on it where that can be done.
 func Spare(p *diagnose.Pass, live fields.Object) *snag.Repair {
 	if CanRebase(p) {

@@ -18,13 +18,13 @@ import (
 func Dependents(
 	ctx context.Context, p *diagnose.Pass, namespace string, kind schema.GroupKind, query cluster.Query,
 ) (items []fields.Object, err error) {
-	if query.Resource, err = p.World.ResourceOf(ctx, snag.Key{GroupKind: kind}.V1()); err != nil {
+	if query.Resource, err = p.World.ResourceOf(ctx, snag.All(kind, "")); err != nil {
 		return nil, err
 	}
 	query.Namespace = namespace
 	items, err = p.World.List(ctx, query)
 	if cluster.Refused(err, cluster.Forbidden) {
-		return nil, &snag.PermissionError{Rules: []snag.Rule{query.Resource.Rule(namespace, "get", "list", "patch")}}
+		return nil, snag.Lacks(query.Resource.Rule(namespace, "get", "list", "patch"))
 	}
 	return items, err
 }

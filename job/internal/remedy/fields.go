@@ -8,20 +8,18 @@ import (
 	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
-// Removals returns the ways to have live fields gone after the upgrade. Bookkeeping comes first: it leaves the
-// removal to the deployer.
+// Removals returns the ways to have live fields gone after the upgrade. The first changes only the baseline or the
+// managed fields, and so leaves the removal to the deployer.
 func Removals(p *diagnose.Pass, c *rehearsal.Change, paths []fields.Path) []Variant {
 	wholes := fields.Wholes(paths)
 	if c.ServerSide {
-		return []Variant{Unchanged(c).Edited(func(live fields.Object) { fields.Give(live, p.Deployer.Manager, wholes...) })}
+		give := func(live fields.Object) { fields.Give(live, p.Deployer.Manager, wholes...) }
+		return []Variant{Unchanged(c).Edited(give)}
 	}
-	direct := editLive(p, c, Unchanged(c), func(live fields.Object) {
-		for _, path := range paths {
-			path.Remove(live)
-		}
-	})
+	direct := editLive(p, c, Unchanged(c), func(live fields.Object) { removeAll(paths, live) })
 	if !CanRebase(p) {
 		return []Variant{direct}
 	}
@@ -46,16 +44,13 @@ func Removals(p *diagnose.Pass, c *rehearsal.Change, paths []fields.Path) []Vari
 // Retentions returns the way to keep live fields that the chart stops setting, if there is one.
 func Retentions(p *diagnose.Pass, c *rehearsal.Change, paths ...fields.Path) []Variant {
 	if c.ServerSide {
-		return []Variant{Unchanged(c).Edited(func(live fields.Object) { fields.Share(live, snag.FieldManager, paths...) })}
+		share := func(live fields.Object) { fields.Share(live, snag.FieldManager, paths...) }
+		return []Variant{Unchanged(c).Edited(share)}
 	}
 	if c.Replace || !CanRebase(p) {
 		return nil
 	}
-	return []Variant{Unchanged(c).Rebased(c, func(base fields.Object) {
-		for _, path := range paths {
-			path.Remove(base)
-		}
-	})}
+	return []Variant{Unchanged(c).Rebased(c, func(base fields.Object) { removeAll(paths, base) })}
 }
 
 // Resendings returns the way to make a two-way patch reach fields that did not change between the charts.
@@ -95,7 +90,7 @@ func Untanglings(p *diagnose.Pass, c *rehearsal.Change) []Variant {
 func editLive(p *diagnose.Pass, c *rehearsal.Change, v Variant, edit func(live fields.Object)) Variant {
 	v = v.Edited(edit)
 	v.Risk = "The live object changes now, before Helm's hooks have run, because no bookkeeping makes Helm do it."
-	if fields.Spec.Child("template").Same(c.Live, v.Live) {
+	if workload.PodTemplate.Same(c.Live, v.Live) {
 		return v
 	}
 	return Hold(p, c, v)
@@ -104,5 +99,11 @@ func editLive(p *diagnose.Pass, c *rehearsal.Change, v Variant, edit func(live f
 func copyAll(paths []fields.Path, from, to fields.Object) {
 	for _, path := range paths {
 		path.Copy(from, to)
+	}
+}
+
+func removeAll(paths []fields.Path, obj fields.Object) {
+	for _, path := range paths {
+		path.Remove(obj)
 	}
 }

@@ -8,10 +8,11 @@ import (
 	"github.com/unsnag/unsnag/job/internal/owners"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
 // holdMark says that unsnag holds a workload still. It comes and goes with the hold.
-var holdMark = fields.At("metadata", "annotations", "unsnag/hold")
+var holdMark = fields.Annotations.Child("unsnag/hold")
 
 // holdOf returns the field and the value that keep a kind from rolling out, or a nil path.
 func holdOf(ref snag.Ref) (fields.Path, any) {
@@ -19,24 +20,18 @@ func holdOf(ref snag.Ref) (fields.Path, any) {
 	case ref.Is(snag.Deployment):
 		return fields.Spec.Child("paused"), true
 	case ref.Is(snag.StatefulSet, snag.DaemonSet):
-		return fields.Spec.Child("updateStrategy", "type"), "OnDelete"
+		return workload.UpdateStrategy.Child("type"), workload.OnDelete
 	default:
 		return nil, nil
 	}
 }
 
-// CanHold reports whether the upgrade can be made to lift a hold.
-func CanHold(p *diagnose.Pass, c *rehearsal.Change) bool {
-	lifts := c.ServerSide || c.Replace || CanRebase(p)
-	return lifts && !ignoresHold(p, c)
-}
-
 // ignoresHold reports whether the deployer is told to leave the field of a hold as it finds it.
 func ignoresHold(p *diagnose.Pass, c *rehearsal.Change) bool {
-	path, still := holdOf(c.Ref)
-	if p.Deployer.Tracker == nil || path == nil {
+	if p.Deployer.Tracker == nil {
 		return false
 	}
+	path, still := holdOf(c.Ref)
 	held := c.Target.DeepCopy()
 	path.Set(held, still)
 	return p.Deployer.Tracker.Ignores(held, path)
@@ -53,13 +48,13 @@ func Hold(p *diagnose.Pass, c *rehearsal.Change, v Variant) Variant {
 			"holding them still takes %s, which the upgrade is told to ignore.", path)
 		return v
 	}
-	if !CanHold(p, c) {
+	if upgradeLifts := c.ServerSide || c.Replace || CanRebase(p); !upgradeLifts {
 		v.Risk = "Its pods restart now, with the code that they already run: " +
 			"holding them still would take an edit of the release record."
 		return v
 	}
 	v.Risk = fmt.Sprintf("It rolls nothing out (%s: %v) until the upgrade lifts that hold.", path, still)
-	rolling := fields.Spec.Child("updateStrategy", "rollingUpdate")
+	rolling := workload.UpdateStrategy.Child("rollingUpdate")
 	if managers := owners.Strangers(c.Live, p.Deployer.Manager).Holding(rolling).Managers(); len(managers) > 0 {
 		v.Risk += fmt.Sprintf(" What %s set in %s goes with the hold, and the upgrade rolls by the chart's.",
 			snag.List(managers), rolling)

@@ -8,9 +8,9 @@ import (
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// Reshape has the deployer take an object to have been deployed in the shape that a repair gives it. So the upgrade
-// starts from that shape, and a rollback keeps it. It returns the live object that is left to write: a deployer without
-// records keeps its baseline there.
+// Reshape makes the deployer believe that it has deployed an object in the shape that a repair gives it. So the
+// upgrade starts from that shape, and a rollback keeps it. It returns the live object that the repair must write, since
+// a deployer without records keeps its baseline there.
 func Reshape(made *snag.Repair, p *diagnose.Pass, live fields.Object, edit func(doc fields.Object)) fields.Object {
 	ref := snag.RefOf(live)
 	if tracker := p.Deployer.Tracker; tracker != nil {
@@ -38,8 +38,8 @@ func Restate(made *snag.Repair, p *diagnose.Pass, ref snag.Ref, edit func(doc fi
 	}
 }
 
-// StateWayBack says so if the deployer will not be able to take a recreate back by itself. Where it will, the planner
-// names the revision.
+// StateWayBack adds a risk if the deployer will not be able to take a recreate back by itself. Where it will, the
+// planner names the revision to go back to.
 func StateWayBack(made *snag.Repair, p *diagnose.Pass) {
 	var risk string
 	switch {

@@ -1,7 +1,9 @@
 package remedy
 
 import (
+	"context"
 	"fmt"
+	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -31,7 +33,7 @@ func Succession(p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Object
 	made.Risks = []string{"The name " + old.Name + " stops resolving now."}
 	successor := successorOf(made, p, c, predecessor)
 	Restate(made, p, old, func(fields.Object) fields.Object { return nil })
-	made.Steps = []snag.Step{{Op: snag.OpDelete, Object: old, Before: predecessor}, Create(p, c.ServerSide, successor)}
+	made.Steps = []snag.Step{snag.Delete(old, predecessor), Create(p, c.ServerSide, successor)}
 	return made
 }
 
@@ -64,9 +66,9 @@ func Inheritance(p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Objec
 	if takesIP {
 		// An IP is freed only by a delete.
 		made.Risks = append(made.Risks, fmt.Sprintf("%s gets a new cluster IP, and is absent for a moment.", old))
-		made.Steps = []snag.Step{{Op: snag.OpDelete, Object: old, Before: predecessor}}
+		made.Steps = []snag.Step{snag.Delete(old, predecessor)}
 		if c.Live != nil {
-			made.Steps = append(made.Steps, snag.Step{Op: snag.OpDelete, Object: c.Ref, Before: c.Live})
+			made.Steps = append(made.Steps, snag.Delete(c.Ref, c.Live))
 		}
 		made.Steps = append(made.Steps, Create(p, c.ServerSide, successor))
 		made.Steps = append(made.Steps, snag.Restore(release.After, false)...)
@@ -77,13 +79,15 @@ func Inheritance(p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Objec
 	// It is created first, so that it has endpoints by the time that the port leads to it.
 	internal := successor.DeepCopy()
 	MakeInternal(internal)
-	expose := snag.Step{Op: snag.OpApply, Object: c.Ref, Before: internal, After: successor, Manager: p.Deployer.Manager}
+	expose := snag.Step{
+		Op: snag.OpApply, Object: c.Ref, Before: internal, After: successor, Manager: p.Deployer.Manager,
+	}
 	made.Steps = []snag.Step{Create(p, c.ServerSide, internal), release, expose}
 	return made
 }
 
-// successorOf returns the new Service as it is until the upgrade. It leads where its predecessor does, if the upgrade
-// can be made to change that.
+// successorOf returns the new Service as it is until the upgrade. It leads to its predecessor's pods, provided that
+// the upgrade can be made to put the chart's selector in their place.
 func successorOf(made *snag.Repair, p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Object) fields.Object {
 	charted := Ahead(c.Target)
 	successor := charted
@@ -139,4 +143,22 @@ func dropIPs(service fields.Object) {
 func losesMore(predecessor, successor fields.Object) bool {
 	taken := len(rehearsal.SharedAddresses(predecessor, successor))
 	return serviceType.Text(predecessor) == "LoadBalancer" || len(servicePorts.Items(predecessor)) > taken
+}
+
+// Predecessors returns the Services that are to go, and whose addresses a new one may therefore take.
+func Predecessors(ctx context.Context, p *diagnose.Pass) ([]fields.Object, error) {
+	going, err := Unwanted(ctx, p)
+	going = slices.Clone(going) // other checks share that slice
+	for _, prune := range p.Result.Prunes {
+		if !prune.Kept {
+			going = append(going, prune.Live)
+		}
+	}
+	return slices.DeleteFunc(going, func(live fields.Object) bool { return !snag.RefOf(live).Is(snag.Service) }), err
+}
+
+// AsksForAnotherIP reports whether the chart names a cluster IP that the live Service, if there is one, does not have.
+func AsksForAnotherIP(c *rehearsal.Change) bool {
+	ip := clusterIP.Text(c.Target)
+	return ip != "" && ip != "None" && !clusterIP.Same(c.Target, c.Live)
 }

@@ -39,7 +39,8 @@ func (v Variant) Edited(edit func(live fields.Object)) Variant {
 
 // First rehearses the variants in turn, and returns the first whose outcome passes the test, or nil.
 func First(
-	ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, variants []Variant, test func(trial *rehearsal.Change) bool,
+	ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, variants []Variant,
+	test func(trial *rehearsal.Change) bool,
 ) (*Variant, error) {
 	for _, variant := range variants {
 		steady, err := Steady(p, c, variant.Live)
@@ -57,10 +58,11 @@ func First(
 			return &variant, nil
 		}
 	}
-	return nil, nil //nolint:nilnil // none works
+	return nil, nil
 }
 
-// Steady reports whether an edited live object takes nothing from the chart that would differ in the real upgrade.
+// Steady reports whether an edited live object is free of values from the chart that the real upgrade would render
+// otherwise, because they are random or depend on the exact Helm.
 func Steady(p *diagnose.Pass, c *rehearsal.Change, edited fields.Object) (bool, error) {
 	written := fields.Unmet(edited, c.Live)
 	if len(written) == 0 {

@@ -85,7 +85,7 @@ func (d differ) compare(ctx context.Context, c *rehearsal.Change) (*object, erro
 	_, repaired := d.World.Planned(c.Ref.Key())
 	action := actionOf(c, repaired)
 	if action == "" {
-		return nil, nil //nolint:nilnil // there is nothing to show
+		return nil, nil // there is nothing to show
 	}
 	live := cmp.Or(c.Live, c.Displaced)
 	stored := live
@@ -120,7 +120,7 @@ func (d differ) compare(ctx context.Context, c *rehearsal.Change) (*object, erro
 	s.volatile = outlineOf(shape(first)).differing(outlineOf(shape(cmp.Or(second, first))))
 	changed.differences = d.differences(s)
 	if action == snag.ActionRepair && len(changed.differences) == 0 {
-		return nil, nil //nolint:nilnil // the repair is bookkeeping
+		return nil, nil // the repair is bookkeeping
 	}
 	return changed, nil
 }
@@ -158,7 +158,7 @@ func restartOf(c *rehearsal.Change, s sides) snag.PodFate {
 	if !c.Ref.Is(snag.Deployment, snag.StatefulSet, snag.DaemonSet) || c.ReplicasAfter() == 0 {
 		return ""
 	}
-	if workload.Replicas.Has(c.Live) && workload.Replicas.Int(c.Live) == 0 {
+	if workload.ScaledToZero(c.Live) {
 		return "" // it has no pods yet
 	}
 	inTemplate := func(path string) bool { return strings.HasPrefix(path, workload.PodTemplate.String()+".") }

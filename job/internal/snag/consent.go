@@ -22,7 +22,7 @@ var Grants = []Grant{Recreate, Takeover, CRDs, DataLoss, Restart}
 
 const allGrants = "all"
 
-// inAll reports whether "all" includes the grant. Those who said it before there were restarts did not mean those.
+// inAll reports whether "all" includes the grant. A restart interrupts service, so it must be asked for by name.
 func (g Grant) inAll() bool { return g != Restart }
 
 // For gives the value of --allow that grants this for one object.
@@ -31,48 +31,6 @@ func (g Grant) For(ref Ref) string {
 		return string(g) + "=" + ref.Name
 	}
 	return string(g) + "=" + ref.String()
-}
-
-// scoped is one item of --allow or --skip: a word, for every object or for one.
-type scoped struct {
-	word, kind, name string
-	// release, as NAMESPACE/NAME, is the only one that the item is for.
-	release string
-}
-
-func (s scoped) names(ref Ref) bool {
-	return s.name != "" && s.name == ref.Name && strings.EqualFold(s.kind, ref.Kind)
-}
-
-func (s scoped) covers(word string, ref Ref) bool {
-	return s.word == word && (s.name == "" || s.names(ref))
-}
-
-// parseScoped reads items such as "recreate" and "recreate=StatefulSet/db", alone or joined by commas.
-func parseScoped(flag string, items, words []string) ([]scoped, error) {
-	var list []scoped
-	for item := range strings.SplitSeq(strings.Join(items, ","), ",") {
-		if item = strings.TrimSpace(item); item == "" {
-			continue
-		}
-		word, object, hasObject := strings.Cut(item, "=")
-		entry := scoped{word: strings.ToLower(strings.TrimSpace(word))}
-		if !slices.Contains(words, entry.word) {
-			return nil, Invalidf("%s %q: expected one of %s", flag, item, strings.Join(words, ", "))
-		}
-		if hasObject {
-			kind, name, hasKind := strings.Cut(strings.TrimSpace(object), "/")
-			if !hasKind && entry.word == string(CRDs) {
-				kind, name = CRD.Kind, kind
-			}
-			if kind == "" || name == "" || strings.Contains(name, "/") {
-				return nil, Invalidf("%s %q: name one object as %s=Kind/name", flag, item, entry.word)
-			}
-			entry.kind, entry.name = kind, name
-		}
-		list = append(list, entry)
-	}
-	return list, nil
 }
 
 // Consent is what --allow grants.
@@ -108,35 +66,26 @@ func ParseConsent(items []string) (Consent, error) {
 
 // Allows reports whether the grant covers the object.
 func (c Consent) Allows(grant Grant, ref Ref) bool {
-	return c.grants(func(s scoped) bool {
-		return s.covers(string(grant), ref) || grant.inAll() && s.covers(allGrants, ref)
-	})
+	return c.grants(grant, func(item scoped) bool { return item.covers(ref) })
 }
 
 // Names reports whether the grant was given for this very object, as the riskiest repairs require.
 func (c Consent) Names(grant Grant, ref Ref) bool {
-	return c.grants(func(s scoped) bool {
-		includes := s.word == string(grant) || s.word == allGrants && grant.inAll()
-		return includes && s.names(ref)
+	return c.grants(grant, func(item scoped) bool { return item.names(ref) })
+}
+
+// grants reports whether an item that passes the test gives the grant to the release in hand.
+func (c Consent) grants(grant Grant, test func(scoped) bool) bool {
+	return slices.ContainsFunc(c.granted, func(item scoped) bool {
+		gives := item.word == string(grant) || item.word == allGrants && grant.inAll()
+		forRelease := item.release == "" || slices.Contains(c.releases, item.release)
+		return gives && forRelease && test(item)
 	})
 }
 
-// Skips are the findings that --skip leaves alone.
-type Skips struct {
-	skipped []scoped
-}
-
-// ParseSkips reads the values of --skip, which must name known codes.
-func ParseSkips(items []string, known []Code) (Skips, error) {
-	words := make([]string, len(known))
-	for i, code := range known {
-		words[i] = string(code)
-	}
-	skipped, err := parseScoped("--skip", items, words)
-	return Skips{skipped}, err
-}
-
-// Covers reports whether the finding is to be left alone.
-func (s Skips) Covers(code Code, ref Ref) bool {
-	return slices.ContainsFunc(s.skipped, func(item scoped) bool { return item.covers(string(code), ref) })
+// For returns the consent as it stands for a release. Where its records and its objects lie in different namespaces,
+// either names it.
+func (c Consent) For(release Release) Consent {
+	c.releases = []string{release.StorageNamespace + "/" + release.Name, release.Namespace + "/" + release.Name}
+	return c
 }

@@ -11,9 +11,6 @@ const (
 	ArgoCD Deployer = "argocd"
 )
 
-// Deployers lists them all.
-var Deployers = []Deployer{Helm3, Helm4, Flux, ArgoCD}
-
 // FieldManager is the name under which the deployer writes.
 func (d Deployer) FieldManager() string {
 	switch d {

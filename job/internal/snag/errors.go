@@ -36,6 +36,9 @@ type PermissionError struct {
 	Rules []Rule
 }
 
+// Lacks returns the error for one missing rule.
+func Lacks(rule Rule) error { return &PermissionError{Rules: []Rule{rule}} }
+
 func (e *PermissionError) Error() string {
 	text := "missing permissions:"
 	for i, rule := range e.Rules {

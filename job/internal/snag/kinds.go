@@ -38,6 +38,15 @@ var (
 // HoldsData reports whether deleting the object can destroy data. unsnag never deletes these, whatever the flags say.
 func (r Ref) HoldsData() bool { return r.Is(Claim, Volume, Namespace, CRD) }
 
+// IsBinding reports whether the object is a RoleBinding or a ClusterRoleBinding.
+func (r Ref) IsBinding() bool { return r.Is(RoleBinding, ClusterRoleBinding) }
+
+// All returns the reference to all objects of a kind in a namespace, in version v1. Without a namespace, it stands for
+// those of the whole cluster.
+func All(kind schema.GroupKind, namespace string) Ref {
+	return Key{GroupKind: kind, Namespace: namespace}.V1()
+}
+
 // NamespaceRef returns the reference to a Namespace.
 func NamespaceRef(name string) Ref { return Ref{APIVersion: "v1", Kind: Namespace.Kind, Name: name} }
 

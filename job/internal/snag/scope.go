@@ -7,6 +7,47 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
+// scoped is one item of --allow or --skip: a word, for every object or for one.
+type scoped struct {
+	word, kind, name string
+	// release, as NAMESPACE/NAME, is the only one that the item is for.
+	release string
+}
+
+func (s scoped) names(ref Ref) bool {
+	return s.name != "" && s.name == ref.Name && strings.EqualFold(s.kind, ref.Kind)
+}
+
+// covers reports whether the item is for every object, or for this one.
+func (s scoped) covers(ref Ref) bool { return s.name == "" || s.names(ref) }
+
+// parseScoped reads items such as "recreate" and "recreate=StatefulSet/db", alone or joined by commas.
+func parseScoped(flag string, items, words []string) ([]scoped, error) {
+	var list []scoped
+	for item := range strings.SplitSeq(strings.Join(items, ","), ",") {
+		if item = strings.TrimSpace(item); item == "" {
+			continue
+		}
+		word, object, hasObject := strings.Cut(item, "=")
+		entry := scoped{word: strings.ToLower(strings.TrimSpace(word))}
+		if !slices.Contains(words, entry.word) {
+			return nil, Invalidf("%s %q: expected one of %s", flag, item, strings.Join(words, ", "))
+		}
+		if hasObject {
+			kind, name, hasKind := strings.Cut(strings.TrimSpace(object), "/")
+			if !hasKind && entry.word == string(CRDs) {
+				kind, name = CRD.Kind, kind
+			}
+			if kind == "" || name == "" || strings.Contains(name, "/") {
+				return nil, Invalidf("%s %q: name one object as %s=Kind/name", flag, item, entry.word)
+			}
+			entry.kind, entry.name = kind, name
+		}
+		list = append(list, entry)
+	}
+	return list, nil
+}
+
 // cutRelease splits an item of --allow into NAMESPACE/RELEASE, if it starts with that and a colon, and the rest.
 func cutRelease(item string) (release, grant string, err error) {
 	// An object's name may hold a colon too.
@@ -22,18 +63,4 @@ func cutRelease(item string) (release, grant string, err error) {
 			"such as shop/web:recreate", item)
 	}
 	return release, grant, nil
-}
-
-// For returns the consent as it stands for a release. Where its records and its objects lie in different namespaces,
-// either names it.
-func (c Consent) For(release Release) Consent {
-	c.releases = []string{release.StorageNamespace + "/" + release.Name, release.Namespace + "/" + release.Name}
-	return c
-}
-
-// grants reports whether the test holds for an item that is for every release, or for this one.
-func (c Consent) grants(test func(scoped) bool) bool {
-	return slices.ContainsFunc(c.granted, func(item scoped) bool {
-		return (item.release == "" || slices.Contains(c.releases, item.release)) && test(item)
-	})
 }

@@ -18,7 +18,7 @@ const (
 	OpRewrite    Op = "rewrite"     // store the object again as it is, which moves it to its storage version
 	OpDelete     Op = "delete"      // delete Before and wait until it is gone
 	OpAwaitOwner Op = "await-owner" // wait until every object of a kind that matches Selector has a controller
-	OpRelabel    Op = "relabel"     // change the labels of the Owner's dependents of a kind, whichever there are by then
+	OpRelabel    Op = "relabel"     // relabel the Owner's dependents of a kind, whichever there are by then
 	OpRevise     Op = "revise"      // mark the pods of one revision of the workload Before as being of another
 	OpEvict      Op = "evict"       // evict the Owner's pod Before; with After, wait until its successor is ready
 )
@@ -88,6 +88,11 @@ func Patch(obj *unstructured.Unstructured, edit func(after *unstructured.Unstruc
 	after := obj.DeepCopy()
 	edit(after)
 	return Step{Op: OpPatch, Object: RefOf(obj), Before: obj, After: after}
+}
+
+// Delete returns the step that deletes an object, which must still be as it was read.
+func Delete(ref Ref, live *unstructured.Unstructured) Step {
+	return Step{Op: OpDelete, Object: ref, Before: live}
 }
 
 // CreatingManager is the field manager of an object between the two steps of Restore.

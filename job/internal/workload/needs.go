@@ -116,7 +116,7 @@ func (n *needs) addPod(obj fields.Object, pod fields.Path) {
 			n.addSource(snag.ConfigMap, source, fields.At("configMap"))
 		}
 	}
-	for _, container := range slices.Concat(pod.Child("initContainers").Items(obj), pod.Child("containers").Items(obj)) {
+	for _, container := range ContainerItems(obj) {
 		for _, variable := range fields.At("env").Items(container) {
 			n.addSource(snag.Secret, variable, fields.At("valueFrom", "secretKeyRef"))
 			n.addSource(snag.ConfigMap, variable, fields.At("valueFrom", "configMapKeyRef"))

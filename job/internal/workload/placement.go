@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -28,20 +29,13 @@ var operators = map[string]selection.Operator{
 // PlacementOf returns the placement of a pod, or of a workload's pods.
 func PlacementOf(obj fields.Object) Placement {
 	pod := PodSpec(snag.RefOf(obj))
-	plain := pod.Child("nodeSelector")
-	terms := pod.Child("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
-	placement := Placement{Fields: slices.DeleteFunc([]fields.Path{plain, terms}, func(path fields.Path) bool { return !path.Has(obj) })}
+	plain, affinity := pod.Child("nodeSelector"), pod.Child("affinity", "nodeAffinity")
+	terms := affinity.Child("requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+	isSet := func(path fields.Path) bool { return path.Has(obj) }
+	placement := Placement{Fields: pick.Where([]fields.Path{plain, terms}, isSet)}
 	common := labels.SelectorFromSet(plain.Strings(obj))
 	for _, term := range terms.Items(obj) {
-		choice := common
-		for _, wanted := range fields.At("matchExpressions").Items(term) {
-			operator := operators[fields.At("operator").Text(wanted)]
-			requirement, err := labels.NewRequirement(fields.At("key").Text(wanted), operator, fields.At("values").Texts(wanted))
-			if err == nil {
-				choice = choice.Add(*requirement)
-			}
-		}
-		placement.choices = append(placement.choices, choice)
+		placement.choices = append(placement.choices, narrowedBy(term, common))
 	}
 	if placement.choices == nil {
 		placement.choices = []labels.Selector{common}
@@ -49,16 +43,25 @@ func PlacementOf(obj fields.Object) Placement {
 	return placement
 }
 
-// Allows reports whether a node has the labels.
-func (p Placement) Allows(node fields.Object) bool {
-	return slices.ContainsFunc(p.choices, func(choice labels.Selector) bool { return choice.Matches(labels.Set(node.GetLabels())) })
+// narrowedBy adds the expressions of a term to a selector. It passes over those that the server would refuse.
+func narrowedBy(term fields.Object, selector labels.Selector) labels.Selector {
+	for _, wanted := range fields.At("matchExpressions").Items(term) {
+		key, operator := fields.At("key").Text(wanted), operators[fields.At("operator").Text(wanted)]
+		if requirement, err := labels.NewRequirement(key, operator, fields.At("values").Texts(wanted)); err == nil {
+			selector = selector.Add(*requirement)
+		}
+	}
+	return selector
 }
 
+// Allows reports whether a node has the labels.
+func (p Placement) Allows(node fields.Object) bool { return p.matches(node.GetLabels()) }
+
 // Anywhere reports whether any node will do that runs Linux, which nearly every cluster has and many charts ask for.
-func (p Placement) Anywhere() bool {
-	return slices.ContainsFunc(p.choices, func(choice labels.Selector) bool {
-		return choice.Matches(labels.Set{"kubernetes.io/os": "linux"})
-	})
+func (p Placement) Anywhere() bool { return p.matches(labels.Set{"kubernetes.io/os": "linux"}) }
+
+func (p Placement) matches(node labels.Set) bool {
+	return slices.ContainsFunc(p.choices, func(choice labels.Selector) bool { return choice.Matches(node) })
 }
 
 // Same reports whether two placements ask for the same.
@@ -66,9 +69,5 @@ func (p Placement) Same(other Placement) bool { return reflect.DeepEqual(p.choic
 
 // String gives the selectors as kubectl takes them.
 func (p Placement) String() string {
-	texts := make([]string, len(p.choices))
-	for at, choice := range p.choices {
-		texts[at] = choice.String()
-	}
-	return strings.Join(texts, ", or ")
+	return strings.Join(pick.Map(p.choices, labels.Selector.String), ", or ")
 }

@@ -78,14 +78,6 @@ func Accounts(binding fields.Object) (accounts []snag.Ref) {
 	return accounts
 }
 
-// Ready reports whether a pod takes requests.
-func Ready(pod fields.Object) bool {
-	isReady := func(condition fields.Object) bool {
-		return fields.At("type").Text(condition) == "Ready" && fields.At("status").Text(condition) == "True"
-	}
-	return pod.GetDeletionTimestamp() == nil && slices.ContainsFunc(fields.At("status", "conditions").Items(pod), isReady)
-}
-
 // SamplePod returns a pod as a workload's controller would create it.
 func SamplePod(obj fields.Object) fields.Object {
 	ref := snag.RefOf(obj)
@@ -115,7 +107,7 @@ func controllersLabels(workload snag.Ref, pod string) labels.Set {
 	const hash = "00000000" // hardly any real one is shorter
 	switch {
 	case workload.Is(snag.Deployment):
-		return labels.Set{"pod-template-hash": hash}
+		return labels.Set{TemplateHashLabel: hash}
 	case workload.Is(snag.DaemonSet):
 		return labels.Set{RevisionLabel: hash}
 	case workload.Is(snag.StatefulSet):

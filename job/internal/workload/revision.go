@@ -14,6 +14,12 @@ import (
 // RevisionLabel tells the controller of a StatefulSet or DaemonSet from which template a pod was made.
 const RevisionLabel = "controller-revision-hash"
 
+// TemplateHashLabel does the same for a Deployment, and tells its ReplicaSets apart.
+const TemplateHashLabel = "pod-template-hash"
+
+// OnDelete is the update strategy under which a StatefulSet or DaemonSet rolls nothing out by itself.
+const OnDelete = "OnDelete"
+
 // The fields of a workload that have to do with its rollout.
 var (
 	PodTemplate    = fields.Spec.Child("template")

@@ -8,8 +8,8 @@ import (
 	"github.com/unsnag/unsnag/job/internal/fields"
 )
 
-// Stall says what, by its own status, keeps a pod from running, as what follows its name in a sentence. It returns ""
-// if nothing does. The text quotes the cluster: mask it.
+// Stall says what keeps a pod from running, going by its status, or returns "". The text follows the pod's name in a
+// sentence. It quotes the cluster, so the caller must mask it.
 func Stall(pod fields.Object) string {
 	waiting := fields.At("state", "waiting")
 	for _, container := range containerStatuses(pod) {
@@ -21,10 +21,8 @@ func Stall(pod fields.Object) string {
 			return strings.TrimSuffix("is in "+reason+": "+waiting.Child("message").Text(container), ": ")
 		}
 	}
-	for _, condition := range fields.At("status", "conditions").Items(pod) {
-		if fields.At("type").Text(condition) == "PodScheduled" && fields.At("status").Text(condition) == "False" {
-			return strings.TrimSuffix("cannot be scheduled: "+fields.At("message").Text(condition), ": ")
-		}
+	if refusal := condition(pod, "PodScheduled", "False"); refusal != nil {
+		return strings.TrimSuffix("cannot be scheduled: "+fields.At("message").Text(refusal), ": ")
 	}
 	return ""
 }

@@ -2,6 +2,7 @@
 package workload
 
 import (
+	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -51,33 +52,19 @@ func SelectorAt(obj fields.Object, at fields.Path) labels.Selector {
 	return selector
 }
 
-// Running reports whether the object is a Job or Pod that has not finished.
-func Running(obj fields.Object) bool {
-	switch ref := snag.RefOf(obj); {
-	case ref.Is(snag.Pod):
-		phase := fields.At("status", "phase").Text(obj)
-		return phase != "Succeeded" && phase != "Failed"
-	case ref.Is(snag.Job):
-		return !slices.ContainsFunc(fields.At("status", "conditions").Items(obj), endsJob)
-	default:
-		return false
-	}
+// ScaledToZero reports whether a workload asks for no pods. One that gives no count gets the default.
+func ScaledToZero(workload fields.Object) bool {
+	return Replicas.Has(workload) && Replicas.Int(workload) == 0
 }
 
-func endsJob(condition fields.Object) bool {
-	kind := fields.At("type").Text(condition)
-	return (kind == "Complete" || kind == "Failed") && fields.At("status").Text(condition) == "True"
-}
-
-// Finished reports whether the object is a Job or Pod that will start nothing more.
-func Finished(obj fields.Object) bool {
-	return obj != nil && snag.RefOf(obj).Is(snag.Job, snag.Pod) && !Running(obj)
+// UpdatedByHand reports whether a StatefulSet or DaemonSet replaces a pod only once somebody has deleted it.
+func UpdatedByHand(workload fields.Object) bool {
+	return UpdateStrategy.Child("type").Text(workload) == OnDelete
 }
 
 // KeepsOldPods reports whether a change of the workload's template leaves some of its pods as they are.
 func KeepsOldPods(workload fields.Object) bool {
-	byHand := UpdateStrategy.Child("type").Text(workload) == "OnDelete"
-	return byHand || Partition.Int(workload) > 0 || fields.Spec.Child("paused").True(workload)
+	return UpdatedByHand(workload) || Partition.Int(workload) > 0 || fields.Spec.Child("paused").True(workload)
 }
 
 // Containers returns the paths of a workload's containers, init containers first.
@@ -85,3 +72,12 @@ func Containers(workload fields.Object) []fields.Path {
 	pod := PodSpec(snag.RefOf(workload))
 	return slices.Concat(pod.Child("initContainers").Units(workload), pod.Child("containers").Units(workload))
 }
+
+// ContainerItems returns those containers themselves.
+func ContainerItems(workload fields.Object) []fields.Object {
+	pod := PodSpec(snag.RefOf(workload))
+	return slices.Concat(pod.Child("initContainers").Items(workload), pod.Child("containers").Items(workload))
+}
+
+// Protocol returns that of a port of a container or a Service.
+func Protocol(port fields.Object) string { return cmp.Or(fields.At("protocol").Text(port), "TCP") }

@@ -56,8 +56,8 @@ func takenAddress(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) er
 
 // holderOfIP returns the Service that has the cluster IP which the chart asks for, and goes on having it, or nil.
 func holderOfIP(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) (fields.Object, error) {
-	if ip := clusterIP.Text(c.Target); ip == "" || ip == "None" || clusterIP.Same(c.Target, c.Live) {
-		return nil, nil //nolint:nilnil // it asks for no new IP
+	if !remedy.AsksForAnotherIP(c) {
+		return nil, nil
 	}
 	predecessors, err := remedy.Predecessors(ctx, p)
 	if err != nil {
@@ -68,11 +68,9 @@ func holderOfIP(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) (fie
 	if world.Unseen(err) {
 		services, err = p.World.Browse(ctx, c.Resource.Ref(c.Ref.Namespace, ""), cluster.Query{}, question)
 	}
+	going := snag.KeysOf(predecessors)
 	return pick.First(services, func(service fields.Object) bool {
-		if !clusterIP.Same(c.Target, service) {
-			return false
-		}
-		return !snag.KeysOf(predecessors)[snag.RefOf(service).Key()]
+		return clusterIP.Same(c.Target, service) && !going[snag.RefOf(service).Key()]
 	}), err
 }
 

@@ -27,7 +27,7 @@ var (
 func handOver(p *diagnose.Pass, heir *rehearsal.Change, relief rehearsal.Relief) (*snag.Repair, error) {
 	holder := relief.By.Change
 	if heir.Hook != nil || heir.Ref.GVK() != holder.Ref.GVK() || heir.Ref.Namespace != holder.Ref.Namespace {
-		return nil, nil //nolint:nilnil // one cannot stand in for the other
+		return nil, nil // one cannot stand in for the other
 	}
 	if heir.Live == nil {
 		// An object whose name is random in each rendering would never be Helm's.
@@ -43,11 +43,11 @@ func handOver(p *diagnose.Pass, heir *rehearsal.Change, relief rehearsal.Relief)
 	switch {
 	case heir.Ref.Is(snag.Service):
 		if !moveNodePorts(made, p, heir, relief) {
-			return nil, nil //nolint:nilnil // one of the two would lose a port
+			return nil, nil // one of the two would lose a port
 		}
 	case heir.Live == nil && holder.Deletes:
 		made.Summary = "delete " + holder.Ref.String() + " and create this one in its place"
-		made.Steps = []snag.Step{{Op: snag.OpDelete, Object: holder.Ref, Before: holder.Live}}
+		made.Steps = []snag.Step{snag.Delete(holder.Ref, holder.Live)}
 		addSuccessor(made, p, heir, holder.Live)
 		if !heir.Ref.Is(snag.Ingress) {
 			made.Risks = append(made.Risks,
@@ -56,10 +56,10 @@ func handOver(p *diagnose.Pass, heir *rehearsal.Change, relief rehearsal.Relief)
 		}
 	case heir.Ref.Is(snag.Ingress):
 		if !moveRoutes(made, p, heir, holder) {
-			return nil, nil //nolint:nilnil // they share no route
+			return nil, nil // they share no route
 		}
 	default:
-		return nil, nil //nolint:nilnil // nothing is known of how to split such an object
+		return nil, nil // nothing is known of how to split such an object
 	}
 	return made, nil
 }
@@ -73,7 +73,7 @@ func makeRoom(p *diagnose.Pass, heir *rehearsal.Write, dropped fields.Object) (*
 	})
 	isNew := heir.Live == nil && heir.Stage == rehearsal.Objects
 	if !isNew || inUse || !old.Is(snag.Service, snag.Ingress, snag.ConfigMap) {
-		return nil, nil //nolint:nilnil // there is none
+		return nil, nil
 	}
 	if volatile, err := p.Rehearser.Volatile(heir.Change); err != nil || slices.ContainsFunc(volatile, isRoot) {
 		return nil, err
@@ -81,12 +81,12 @@ func makeRoom(p *diagnose.Pass, heir *rehearsal.Write, dropped fields.Object) (*
 	if old.Is(snag.Service) {
 		// One that takes less than its successor may not free what is short.
 		if guards.Shrinks(heir.Resource, heir.Target, dropped) {
-			return nil, nil //nolint:nilnil // there is none
+			return nil, nil
 		}
 		return remedy.Succession(p, heir.Change, dropped), nil
 	}
 	made := snag.RepairBy("delete "+old.String()+" and create this one in its place",
-		snag.Step{Op: snag.OpDelete, Object: old, Before: dropped})
+		snag.Delete(old, dropped))
 	if old.Is(snag.Ingress) {
 		addSuccessor(made, p, heir.Change, dropped)
 	} else {

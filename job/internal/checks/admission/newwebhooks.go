@@ -134,7 +134,7 @@ func reportMeetings(ctx context.Context, p *diagnose.Pass, meetings []meeting) e
 // failure returns the finding for a meeting that cannot go well, or nil.
 func (m meeting) failure(ctx context.Context, p *diagnose.Pass) (*diagnose.Finding, error) {
 	if !stopsHelm(p, m.webhook, m.guarded) {
-		return nil, nil //nolint:nilnil // there is none
+		return nil, nil
 	}
 	finding := &diagnose.Finding{
 		Code: codeWebhookNotReady, Object: m.configuration.Ref,
@@ -172,7 +172,7 @@ func serviceOf(
 	ctx context.Context, p *diagnose.Pass, webhook *guards.Webhook, guarded *rehearsal.Write,
 ) (fields.Object, error) {
 	if webhook.Service().Name == "" {
-		return nil, nil //nolint:nilnil // it has a URL
+		return nil, nil // it has a URL
 	}
 	return p.Rehearser.Before(p.Result, guarded).Object(ctx, webhook.Service().V1(), serverQuestion)
 }
@@ -205,7 +205,7 @@ func whyNoServer(
 	case service == nil:
 		return ref.String() + " does not exist", nil
 	}
-	all := snag.Key{GroupKind: snag.Pod, Namespace: ref.Namespace}.V1()
+	all := snag.All(snag.Pod, ref.Namespace)
 	pods, err := p.World.Browse(ctx, all, cluster.Query{Labels: selected.String()}, serverQuestion)
 	takesAny := len(pods) > 0 && fields.Spec.Child("publishNotReadyAddresses").True(service)
 	if err != nil || takesAny || slices.ContainsFunc(pods, workload.Ready) {

@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/diagnose"
@@ -11,6 +10,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/remedy"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
 // The fields of a Service, and of one of its ports.
@@ -97,6 +97,5 @@ func samePort(service, port fields.Object) fields.Object {
 }
 
 func isSamePort(a, b fields.Object) bool {
-	protocol := func(port fields.Object) string { return cmp.Or(fields.At("protocol").Text(port), "TCP") }
-	return fields.At("port").Same(a, b) && protocol(a) == protocol(b)
+	return fields.At("port").Same(a, b) && workload.Protocol(a) == workload.Protocol(b)
 }

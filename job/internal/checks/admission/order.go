@@ -99,7 +99,7 @@ func reorder(p *diagnose.Pass, write *rehearsal.Write, relief rehearsal.Relief) 
 	case write.Refusal.From(cluster.ResourceQuota) && relief.By.Stage == rehearsal.Pruning:
 		return makeRoom(p, write, relief.By.Live)
 	}
-	return nil, nil //nolint:nilnil // the refusal is reported as it is
+	return nil, nil // the refusal is reported as it is
 }
 
 func reportLate(p *diagnose.Pass, write *rehearsal.Write, relief rehearsal.Relief, made *snag.Repair) {
@@ -129,7 +129,7 @@ func ease(p *diagnose.Pass, refused *rehearsal.Write, relief rehearsal.Relief) *
 		return moveDefault(p, refused.Change, guard)
 	case relief.To == nil && guards.Configures(guard.Ref):
 		made.Summary = "delete " + guard.Ref.String() + " first"
-		made.Steps = []snag.Step{{Op: snag.OpDelete, Object: guard.Ref, Before: guard.Live}}
+		made.Steps = []snag.Step{snag.Delete(guard.Ref, guard.Live)}
 	case relief.To == nil:
 		return nil
 	default:

@@ -124,7 +124,7 @@ func entriesOfRepairs(ctx context.Context, p *diagnose.Pass) (map[string][]entry
 const quotaQuestion = "whether a quota admits all new objects together"
 
 func sumInNamespace(ctx context.Context, p *diagnose.Pass, namespace string, entries []entry) error {
-	all := snag.Key{GroupKind: snag.ResourceQuota, Namespace: namespace}.V1()
+	all := snag.All(snag.ResourceQuota, namespace)
 	quotas, err := p.World.Browse(ctx, all, cluster.Query{}, quotaQuestion)
 	if err != nil {
 		return err

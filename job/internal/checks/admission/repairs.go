@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -32,32 +31,27 @@ var codeRepairRefused = &snag.Explanation{
 		"the chart so that it needs no repair.",
 }
 
-// attempt is a planned step, with what the server says to it.
+// attempt is a planned step, with the summary of its repair.
 type attempt struct {
 	snag.Step
 
 	summary string
-	refusal *cluster.Refusal
 }
 
 func refusedRepairs(ctx context.Context, p *diagnose.Pass) error {
 	attempts := askable(p.Repairs())
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(cluster.Parallel)
-	for _, tried := range attempts {
-		group.Go(func() (err error) {
-			tried.refusal, err = p.Rehearser.Admits(groupCtx, tried.Step)
-			return err
-		})
+	ask := func(ctx context.Context, tried attempt) (*cluster.Refusal, error) {
+		return p.Rehearser.Admits(ctx, tried.Step)
 	}
-	if err := group.Wait(); err != nil {
+	refusals, err := pick.MapParallel(ctx, cluster.Parallel, attempts, ask)
+	if err != nil {
 		return err
 	}
-	for _, tried := range attempts {
-		if tried.refusal == nil || p.Withheld(tried.Object.Key()) {
+	for at, tried := range attempts {
+		if refusals[at] == nil || p.Withheld(tried.Object.Key()) {
 			continue
 		}
-		verdict := redact.Refusal(tried.refusal.Message, tried.Before, tried.After)
+		verdict := redact.Refusal(refusals[at].Message, tried.Before, tried.After)
 		reason := fmt.Sprintf("The server refuses to %s %s: %s", tried.Op, tried.Object, verdict)
 		if p.Veto(tried.Object, reason) {
 			continue // the plan is made again, and may do without
@@ -71,9 +65,10 @@ func refusedRepairs(ctx context.Context, p *diagnose.Pass) error {
 	return nil
 }
 
-// askable returns the steps that the server can judge as things stand. It cannot one that builds on an earlier step.
-func askable(repairs []*snag.Repair) []*attempt {
-	var attempts []*attempt
+// askable returns the steps that the server can judge as things stand. That leaves out those which build on an
+// earlier step.
+func askable(repairs []*snag.Repair) []attempt {
+	var attempts []attempt
 	written := map[snag.Key]bool{}
 	for _, made := range repairs {
 		var sampled []string
@@ -92,7 +87,7 @@ func askable(repairs []*snag.Repair) []*attempt {
 			}
 			stillStored := step.Before != nil && step.Before.GetUID() != ""
 			if !written[step.Object.Key()] || stillStored {
-				attempts = append(attempts, &attempt{Step: step, summary: made.Summary})
+				attempts = append(attempts, attempt{Step: step, summary: made.Summary})
 			}
 			written[step.Object.Key()] = true
 		}

@@ -2,7 +2,6 @@ package hooks
 
 import (
 	"context"
-	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/deployer"
@@ -54,7 +53,8 @@ func leftover(ctx context.Context, p *diagnose.Pass, hook *rehearsal.Change) err
 	runs := hook.Ref.Is(snag.Job, snag.Pod)
 	if !p.Deployer.RunsHelmHooks() {
 		// The hook is applied over its predecessor, which does harm only if that is refused or has failed.
-		if !runs || !hook.Refusal.For(cluster.Invalid) && !hasFailed(hook.Live) {
+		inTheWay := hook.Refusal.For(cluster.Invalid) || workload.Failed(hook.Live)
+		if !runs || !inTheWay {
 			return nil
 		}
 		finding.HelmError = ""
@@ -97,13 +97,4 @@ func isOwn(p *diagnose.Pass, hook *rehearsal.Change) bool {
 		isHook = tracker.Handling(hook.Live, deployer.Handling{}).Hook != nil
 	}
 	return isHook && (!instance.Has(hook.Live) || instance.Same(hook.Live, hook.Target))
-}
-
-// hasFailed reports whether a Job or Pod has ended in failure.
-func hasFailed(live fields.Object) bool {
-	isFailure := func(condition fields.Object) bool {
-		return fields.At("type").Text(condition) == "Failed" && fields.At("status").Text(condition) == "True"
-	}
-	conditions := fields.At("status", "conditions").Items(live)
-	return fields.At("status", "phase").Text(live) == "Failed" || slices.ContainsFunc(conditions, isFailure)
 }

@@ -49,7 +49,7 @@ func inUse(ctx context.Context, p *diagnose.Pass, hook *rehearsal.Change) error 
 	var harm string
 	needed, depends := []snag.Ref{hook.Ref}, hasToken
 	switch {
-	case hook.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding):
+	case hook.Ref.IsBinding():
 		harm, needed = lostRights, workload.Accounts(hook.Live)
 	case hook.Ref.Is(snag.Role, snag.ClusterRole):
 		harm, needed = lostRights, holdersOf(p, hook.Ref)
@@ -82,7 +82,7 @@ func inUse(ctx context.Context, p *diagnose.Pass, hook *rehearsal.Change) error 
 // holdersOf returns the accounts that the chart's ordinary bindings give a role. A hook's has a finding of its own.
 func holdersOf(p *diagnose.Pass, role snag.Ref) (accounts []snag.Ref) {
 	for _, c := range p.Result.Changes {
-		isLiveBinding := c.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) && c.Live != nil
+		isLiveBinding := c.Ref.IsBinding() && c.Live != nil
 		if isLiveBinding && rehearsal.RoleOf(c.Live) == role.Key() {
 			accounts = append(accounts, workload.Accounts(c.Live)...)
 		}
@@ -130,8 +130,7 @@ func runningUsers(
 	pods, err := p.World.Browse(ctx, cluster.Pods.Ref(needed.Namespace, ""), query, question)
 	var users []snag.Ref
 	for _, pod := range pods {
-		stays := workload.Running(pod) && pod.GetDeletionTimestamp() == nil
-		if !stays || !workload.Refers(pod, needed) || !depends(pod) {
+		if !workload.Active(pod) || !workload.Refers(pod, needed) || !depends(pod) {
 			continue
 		}
 		user := snag.RefOf(pod)

@@ -88,7 +88,7 @@ func growTemplate(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, te
 		case err != nil:
 			return err
 		case objection.For(cluster.Forbidden):
-			return &snag.PermissionError{Rules: []snag.Rule{objection.Rule}}
+			return snag.Lacks(objection.Rule)
 		case objection != nil:
 			return obstacleError(fmt.Sprintf("%s of storage class %q cannot be expanded (%s).",
 				step.Object, workload.StorageClass.Text(claim), objection.Message))

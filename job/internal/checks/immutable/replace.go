@@ -19,7 +19,7 @@ import (
 func replaceObject(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, changed []fields.Path) (*snag.Repair, error) {
 	made := snag.RepairBy("delete it and create it again")
 	switch {
-	case c.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding):
+	case c.Ref.IsBinding():
 		if err := prepareBinding(ctx, p, c, made); err != nil {
 			return nil, err
 		}
@@ -126,8 +126,8 @@ func firstValid(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, vari
 			return variant, err
 		}
 	}
-	plain := &rehearsal.Change{Ref: c.Ref, Target: c.Target, Live: c.Live} // the error is unsnag's, not Helm's
-	return remedy.Variant{}, obstacleError("No replacement is valid, so nothing is deleted: " + plain.HelmError(objection))
+	obstacle := "No replacement is valid, so nothing is deleted: " + remedy.OwnError(c, objection)
+	return remedy.Variant{}, obstacleError(obstacle)
 }
 
 func finalizerRisks(live fields.Object) []string {

@@ -35,7 +35,7 @@ var codeServiceRenamed = &snag.Explanation{
 }
 
 func renamedService(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
-	if !c.Ref.Is(snag.Service) || c.Live != nil && !asksForAnotherIP(c) {
+	if !c.Ref.Is(snag.Service) || c.Live != nil && !remedy.AsksForAnotherIP(c) {
 		return nil
 	}
 	predecessors, err := remedy.Predecessors(ctx, p)
@@ -52,12 +52,6 @@ func renamedService(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) 
 		}
 	}
 	return nil
-}
-
-// asksForAnotherIP reports whether the chart names a cluster IP that the live Service does not have.
-func asksForAnotherIP(c *rehearsal.Change) bool {
-	ip := clusterIP.Text(c.Target)
-	return ip != "" && ip != "None" && !clusterIP.Same(c.Target, c.Live)
 }
 
 func succeed(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Object, shared []fields.Path) error {

@@ -75,10 +75,8 @@ func erasedByForce(_ context.Context, p *diagnose.Pass, o outcome) error {
 	if !o.Replace || o.Live == nil || o.Ref.Is(snag.Secret, snag.ConfigMap) {
 		return nil
 	}
-	// Kubernetes' own controllers put their marks back at once.
 	operators := func(paths ...fields.Path) []string {
-		controllers := owners.Controllers(o.Live, p.Deployer.Manager, fields.Wholes(paths)...)
-		return pick.Where(controllers, func(manager string) bool { return manager != "kube-controller-manager" })
+		return owners.BesidesKubernetes(owners.Controllers(o.Live, p.Deployer.Manager, fields.Wholes(paths)...))
 	}
 	lost := slices.Clone(o.lost)
 	if len(o.After.GetFinalizers()) < len(o.Live.GetFinalizers()) {

@@ -100,7 +100,7 @@ func reportLeftover(p *diagnose.Pass, live fields.Object, newest pastDocument) {
 			newest.revision.Revision),
 	}
 	if remedy.SafeToPrune(p, live) && remedy.CanRebase(p) {
-		finding.Repair = remedy.Rebase("add it to the baseline, so that the upgrade deletes it", ref, newest.doc)
+		finding.Repair = remedy.Prune(ref, newest.doc)
 	} else {
 		finding.Remedy = "Delete it yourself if nothing needs it."
 	}

@@ -61,9 +61,9 @@ func removal(p *diagnose.Pass, live fields.Object) *snag.Repair {
 		return nil
 	case remedy.CanRebase(p) && !p.Result.Install:
 		doc := fields.OwnersOf(live).Where(record.ByHelm).Extract(live)
-		return remedy.Rebase("add it to the baseline, so that the upgrade deletes it", ref, doc)
+		return remedy.Prune(ref, doc)
 	default:
-		made := snag.RepairBy("delete it", snag.Step{Op: snag.OpDelete, Object: ref, Before: live})
+		made := snag.RepairBy("delete it", snag.Delete(ref, live))
 		made.Risks = []string{"It goes now, before the upgrade."}
 		return made
 	}

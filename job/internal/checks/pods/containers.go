@@ -1,7 +1,6 @@
 package pods
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -14,10 +13,6 @@ var runningReplicas = fields.At("status", "replicas")
 
 func podSpec(obj fields.Object) fields.Path { return workload.PodSpec(snag.RefOf(obj)) }
 
-func containers(obj fields.Object) []fields.Object {
-	return slices.Concat(podSpec(obj).Child("initContainers").Items(obj), podSpec(obj).Child("containers").Items(obj))
-}
-
 // lasting returns the containers that run side by side for as long as the pod does.
 func lasting(obj fields.Object) []fields.Object {
 	sidecars := pick.Where(podSpec(obj).Child("initContainers").Items(obj), func(container fields.Object) bool {
@@ -29,15 +24,13 @@ func lasting(obj fields.Object) []fields.Object {
 // portName is what a Service finds a container's port by.
 type portName struct{ name, protocol string }
 
-func protocolOf(port fields.Object) string { return cmp.Or(fields.At("protocol").Text(port), "TCP") }
-
 // namedPorts returns the number of each port that a Service can name.
 func namedPorts(obj fields.Object) map[portName]int64 {
 	numbers := map[portName]int64{}
 	for _, container := range lasting(obj) {
 		for _, port := range fields.At("ports").Items(container) {
 			if name := fields.At("name").Text(port); name != "" {
-				numbers[portName{name, protocolOf(port)}] = fields.At("containerPort").Int(port)
+				numbers[portName{name, workload.Protocol(port)}] = fields.At("containerPort").Int(port)
 			}
 		}
 	}
@@ -56,7 +49,7 @@ func declaresPort(obj fields.Object, number int64) bool {
 // A claim stays, since the scheduler waits for it all the same.
 func withoutIdleVolumes(obj fields.Object) fields.Object {
 	mounted := map[string]bool{}
-	for _, container := range containers(obj) {
+	for _, container := range workload.ContainerItems(obj) {
 		for _, mount := range fields.At("volumeMounts").Items(container) {
 			mounted[fields.At("name").Text(mount)] = true
 		}

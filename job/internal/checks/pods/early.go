@@ -107,7 +107,7 @@ func lateSupply(ctx context.Context, p *diagnose.Pass, lacked lack) (*diagnose.F
 	hook := p.Result.Hook(key)
 	switch {
 	case supply != nil && mayBeWrittenByHook(p, lacked):
-		return nil, nil //nolint:nilnil // MissingReferences tells of it
+		return nil, nil // MissingReferences tells of it
 	case supply != nil && supply.Hook != nil:
 		finding.Object = user.Ref
 		finding.Message = fmt.Sprintf("It needs %s, which is a hook that runs only after it.", lacked)
@@ -131,7 +131,7 @@ func lateSupply(ctx context.Context, p *diagnose.Pass, lacked lack) (*diagnose.F
 			lacked.Object, user.Weight())
 		return finding, nil
 	default:
-		return nil, nil //nolint:nilnil // the chart does not have it
+		return nil, nil // the chart does not have it
 	}
 }
 
@@ -231,10 +231,9 @@ func offer(
 	case objection == nil, objection.Missing == snag.Namespace && getsNamespace:
 		finding.Repair = made
 	case objection.For(cluster.Forbidden):
-		return &snag.PermissionError{Rules: []snag.Rule{objection.Rule}}
+		return snag.Lacks(objection.Rule)
 	default:
-		plain := &rehearsal.Change{Ref: c.Ref, Target: c.Target, Live: c.Live} // the error is unsnag's, not Helm's
-		finding.Message += " It cannot be written ahead: " + plain.HelmError(objection)
+		finding.Message += " It cannot be written ahead: " + remedy.OwnError(c, objection)
 		finding.Remedy = "Make it a hook of a lower weight."
 	}
 	return err
@@ -253,7 +252,7 @@ func grantsFor(p *diagnose.Pass, account snag.Ref) (steps []snag.Step) {
 		}
 	}
 	for _, c := range p.Result.Changes {
-		isNewBinding := c.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) && c.Live == nil
+		isNewBinding := c.Ref.IsBinding() && c.Live == nil
 		if isNewBinding && slices.Contains(workload.Accounts(c.Target), account) {
 			add(p.Result.Change(rehearsal.RoleOf(c.Target)))
 			add(c)

@@ -119,7 +119,7 @@ func lostEndpoints(ctx context.Context, p *diagnose.Pass) error {
 
 // judgeOthers looks at the Services that the chart does not have.
 func (b backends) judgeOthers(ctx context.Context, p *diagnose.Pass, namespace string) error {
-	all := snag.Key{GroupKind: snag.Service, Namespace: namespace}.V1()
+	all := snag.All(snag.Service, namespace)
 	services, err := p.World.Browse(ctx, all, cluster.Query{}, endpointsQuestion)
 	for _, service := range services {
 		// An owner looks after its Service, or takes it along.
@@ -180,8 +180,7 @@ func (b backends) judge(ctx context.Context, p *diagnose.Pass, service, next fie
 // serving returns the workloads that will have pods. One that the Service leads to now is scaled to zero on purpose.
 func (b backends) serving(service fields.Object) []fields.Object {
 	return pick.Where(b.after, func(after fields.Object) bool {
-		idle := workload.Replicas.Has(after) && workload.Replicas.Int(after) == 0
-		return !idle || rehearsal.Selects(service, sameIn(b.before, after))
+		return !workload.ScaledToZero(after) || rehearsal.Selects(service, sameIn(b.before, after))
 	})
 }
 
@@ -241,10 +240,8 @@ func (b backends) outliving(pods []fields.Object) []fields.Object {
 func podsOf(ctx context.Context, p *diagnose.Pass, service fields.Object) ([]fields.Object, error) {
 	query := cluster.Query{Labels: labels.Set(serviceSelector.Strings(service)).String()}
 	pods, err := p.World.Browse(ctx, cluster.Pods.Ref(service.GetNamespace(), ""), query, endpointsQuestion)
-	return pick.Where(pods, stays), err
+	return pick.Where(pods, workload.Active), err
 }
-
-func stays(pod fields.Object) bool { return workload.Running(pod) && pod.GetDeletionTimestamp() == nil }
 
 // sameIn returns another state of an object, or nil.
 func sameIn(objects []fields.Object, obj fields.Object) fields.Object {

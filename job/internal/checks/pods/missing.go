@@ -103,7 +103,7 @@ func consequence(lacked lack) string {
 // isToldOf reports whether a workload has a setting such as --tls-secret=NAME, by which controllers learn what to make.
 func isToldOf(obj fields.Object, ref snag.Ref) bool {
 	setting := regexp.MustCompile(`(?i:` + ref.Kind + `)[\w-]*[= ]` + regexp.QuoteMeta(ref.Name) + `( |$)`)
-	return slices.ContainsFunc(containers(obj), func(container fields.Object) bool {
+	return slices.ContainsFunc(workload.ContainerItems(obj), func(container fields.Object) bool {
 		words := slices.Concat(fields.At("command").Texts(container), fields.At("args").Texts(container))
 		for _, variable := range fields.At("env").Items(container) {
 			words = append(words, fields.At("name").Text(variable)+"="+fields.At("value").Text(variable))

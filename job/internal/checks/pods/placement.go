@@ -139,11 +139,8 @@ func mayHaveNode(ctx context.Context, p *diagnose.Pass, live fields.Object) (boo
 	if world.Unseen(err) {
 		return fields.At("status", "readyReplicas").Int(live) > 0, nil
 	}
-	turnedDown := func(condition fields.Object) bool {
-		return fields.At("type").Text(condition) == "PodScheduled" && fields.At("status").Text(condition) == "False"
-	}
 	return slices.ContainsFunc(pods, func(pod fields.Object) bool {
-		return stays(pod) && !slices.ContainsFunc(fields.At("status", "conditions").Items(pod), turnedDown)
+		return workload.Active(pod) && !workload.Unschedulable(pod)
 	}), err
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
 // servicePort is a port of a Service, and where in a pod it leads: to a name, or else to a number.
@@ -24,7 +25,7 @@ func portsOf(service fields.Object) []servicePort {
 		number, target := fields.At("port").Int(port), fields.At("targetPort")
 		ports = append(ports, servicePort{
 			number:       number,
-			target:       portName{target.Text(port), protocolOf(port)},
+			target:       portName{target.Text(port), workload.Protocol(port)},
 			targetNumber: cmp.Or(target.Int(port), number),
 		})
 	}

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/unsnag/unsnag/job/internal/checks/admission"
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
@@ -49,16 +47,11 @@ func refusedPods(ctx context.Context, p *diagnose.Pass) error {
 		sound := write.Refusal == nil && !p.Withheld(write.Ref.Key())
 		return sound && !write.Ref.Is(snag.Pod) && startsPods(write)
 	})
-	pods := make([]*rehearsal.Change, len(writes))
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(cluster.Parallel)
-	for at, write := range writes {
-		group.Go(func() (err error) {
-			pods[at], err = p.Rehearser.TryPod(groupCtx, p.Result, write)
-			return err
-		})
+	try := func(ctx context.Context, write *rehearsal.Write) (*rehearsal.Change, error) {
+		return p.Rehearser.TryPod(ctx, p.Result, write)
 	}
-	if err := group.Wait(); err != nil {
+	pods, err := pick.MapParallel(ctx, cluster.Parallel, writes, try)
+	if err != nil {
 		return err
 	}
 	for at, write := range writes {

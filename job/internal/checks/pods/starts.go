@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -55,7 +53,7 @@ func renewsPods(write *rehearsal.Write) bool {
 		return true
 	case write.Ref.Is(snag.Pod):
 		return false
-	case workload.Replicas.Has(write.Live) && workload.Replicas.Int(write.Live) == 0:
+	case workload.ScaledToZero(write.Live):
 		return true
 	}
 	template := workload.Template(write.Ref)
@@ -88,17 +86,8 @@ func (l lack) String() string {
 // lacks resolves the references of every pod that the operation starts. Of the others, it looks only at what the
 // operation writes.
 var lacks = diagnose.Shared(func(ctx context.Context, p *diagnose.Pass) ([]lack, error) {
-	writes := workloads(p)
-	found := make([][]lack, len(writes))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(cluster.Parallel)
-	for at, write := range writes {
-		group.Go(func() (err error) {
-			found[at], err = lacksOf(ctx, p, write)
-			return err
-		})
-	}
-	err := group.Wait()
+	resolve := func(ctx context.Context, write *rehearsal.Write) ([]lack, error) { return lacksOf(ctx, p, write) }
+	found, err := pick.MapParallel(ctx, cluster.Parallel, workloads(p), resolve)
 	return slices.Concat(found...), err
 })
 

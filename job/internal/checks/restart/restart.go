@@ -80,7 +80,7 @@ func objectionToEvicting(ctx context.Context, p *diagnose.Pass, set snag.Ref, po
 	case refusal == nil:
 		return "", err
 	case refusal.For(cluster.Forbidden):
-		return "", &snag.PermissionError{Rules: []snag.Rule{cluster.Evictions(snag.RefOf(pod))}}
+		return "", snag.Lacks(cluster.Evictions(snag.RefOf(pod)))
 	case refusal.For(cluster.Budget):
 		return "A disruption budget does not let Pod/" + pod.GetName() + " be evicted. Loosen it for this upgrade.", nil
 	case refusal.For(cluster.Denied, cluster.WebhookDown):

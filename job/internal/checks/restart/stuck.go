@@ -57,9 +57,8 @@ func isUpdated(set, pod fields.Object) bool {
 
 // waitsInOrder reports whether the controller, after the upgrade, replaces pods by itself and only while all are ready.
 func waitsInOrder(c *rehearsal.Change) bool {
-	parallel := func(set fields.Object) bool { return fields.Spec.Child("podManagementPolicy").Text(set) == "Parallel" }
-	byHand := workload.UpdateStrategy.Child("type").Text(c.Target) == "OnDelete"
-	return !parallel(c.Target) && !byHand && c.ReplicasAfter() > 0
+	parallel := fields.Spec.Child("podManagementPolicy").Text(c.Target) == "Parallel"
+	return !parallel && !workload.UpdatedByHand(c.Target) && c.ReplicasAfter() > 0
 }
 
 func stuck(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {

@@ -117,7 +117,7 @@ func findFormer(ctx context.Context, p *diagnose.Pass, lead lead) (*formerReleas
 			}
 		}
 	}
-	return nil, nil //nolint:nilnil // there is none
+	return nil, nil
 }
 
 // isRestoredCopy reports whether the records were copied to their namespace along with the objects. They then name

@@ -7,8 +7,8 @@ import (
 	"github.com/unsnag/unsnag/job/internal/deployer"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/owners"
 	"github.com/unsnag/unsnag/job/internal/pick"
-	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -41,9 +41,8 @@ func lostStorage(ctx context.Context, p *diagnose.Pass) error {
 	if len(p.History.Records) > 0 {
 		return nil
 	}
-	// An object that is kept, or that unsnag put there, also outlives a release that was properly uninstalled.
 	evidence := pick.Where(p.Result.Changes, func(c *rehearsal.Change) bool {
-		return record.DeployedFor(c.Live, p.Release) && !record.Kept(c.Live) && !record.Origin.Has(c.Live)
+		return owners.ShowsRunning(c.Live, p.Release)
 	})
 	if len(evidence) == 0 {
 		return nil

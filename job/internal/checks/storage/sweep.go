@@ -6,12 +6,12 @@ import (
 	"errors"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/remedy"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -27,16 +27,11 @@ func sweep(ctx context.Context, p *diagnose.Pass, hints []fields.Object) (docs [
 	if err != nil {
 		return nil, "", err
 	}
-	lives := make([][]fields.Object, len(queries))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(cluster.Parallel)
-	for at, query := range queries {
-		group.Go(func() (err error) {
-			lives[at], err = sweepKind(ctx, p, query)
-			return err
-		})
+	list := func(ctx context.Context, query cluster.Query) ([]fields.Object, error) {
+		return sweepKind(ctx, p, query)
 	}
-	if err := group.Wait(); err != nil {
+	lives, err := pick.MapParallel(ctx, cluster.Parallel, queries, list)
+	if err != nil {
 		return nil, "", err
 	}
 

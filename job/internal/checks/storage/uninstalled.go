@@ -109,10 +109,10 @@ func missedByUninstall(ctx context.Context, p *diagnose.Pass, doc fields.Object)
 	case reason != "":
 		finding.Remedy = "unsnag leaves it, since " + reason + ". Delete it yourself if nothing needs it."
 	case !p.Result.Install && remedy.CanRebase(p):
-		finding.Repair = remedy.Rebase("add it to the baseline, so that the upgrade deletes it", ref, doc)
+		finding.Repair = remedy.Prune(ref, doc)
 	default:
 		// A baseline would make an upgrade of the install.
-		remove := snag.Step{Op: snag.OpDelete, Object: ref, Before: live}
+		remove := snag.Delete(ref, live)
 		finding.Repair = snag.RepairBy("delete it, as the uninstall was meant to", remove)
 		finding.Repair.Risks = []string{"It goes before Helm runs, with all that it owns."}
 	}

@@ -145,7 +145,7 @@ func controllerOf(p *diagnose.Pass, going []*rehearsal.Prune, kind cluster.Resou
 // writersOf returns the accounts to which the release gives the right to change a kind.
 func writersOf(p *diagnose.Pass, kind cluster.Resource) (accounts []snag.Ref) {
 	for _, binding := range p.Result.Prunes {
-		if !binding.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) {
+		if !binding.Ref.IsBinding() {
 			continue
 		}
 		bound := rehearsal.RoleOf(binding.Live)

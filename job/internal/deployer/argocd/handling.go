@@ -68,9 +68,9 @@ func (s *Sync) recreation(target fields.Object, handling deployer.Handling) depl
 		return deployer.EachTime
 	case s.forces(target) && !handling.ServerSide:
 		return deployer.IfInvalid
-	case isBinding(ref) && (handling.ServerSide || handling.Replace):
+	case ref.IsBinding() && (handling.ServerSide || handling.Replace):
 		return deployer.PerhapsForNewRole
-	case isBinding(ref):
+	case ref.IsBinding():
 		return deployer.ForNewRole // by `kubectl auth reconcile`
 	default:
 		return deployer.NotAtAll

@@ -20,7 +20,7 @@ var jobAccount = fields.Spec.Child("template", "spec", "serviceAccountName")
 
 // findOwnJob looks for the Job in which the running sync has started unsnag.
 func (s *Sync) findOwnJob(ctx context.Context, view *world.World) error {
-	all := snag.Key{GroupKind: snag.Job, Namespace: s.namespace}.V1()
+	all := snag.All(snag.Job, s.namespace)
 	query := cluster.Query{Labels: nameLabel.Last() + "=" + ownChart}
 	jobs, err := view.Browse(ctx, all, query, "how the sync has started unsnag")
 	if err != nil && !world.Unseen(err) {

@@ -11,9 +11,7 @@ import (
 // Argo CD runs `kubectl auth reconcile` on each role and binding before it writes it. From 3.3 it does so only before
 // a client-side apply.
 
-func isBinding(ref snag.Ref) bool { return ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) }
-
-func isRBAC(ref snag.Ref) bool { return isBinding(ref) || ref.Is(snag.Role, snag.ClusterRole) }
+func isRBAC(ref snag.Ref) bool { return ref.IsBinding() || ref.Is(snag.Role, snag.ClusterRole) }
 
 // createdTwice warns of the roles and bindings that Argo CD reconciles into being, and then fails to create.
 func createdTwice(_ context.Context, p *diagnose.Pass) error {

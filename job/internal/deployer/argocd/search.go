@@ -81,7 +81,7 @@ func watchedLists(view *world.World, namespaces []string) []snag.Ref {
 	var lists []snag.Ref
 	for at, namespace := range namespaces {
 		for _, kind := range watchedKinds {
-			all := snag.Key{GroupKind: kind, Namespace: namespace}.V1()
+			all := snag.All(kind, namespace)
 			if at == 0 || !all.Is(snag.Namespace, snag.CRD, snag.Volume) {
 				lists = append(lists, all)
 			}

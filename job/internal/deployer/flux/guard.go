@@ -168,13 +168,13 @@ func (g *Guard) Raise(ctx context.Context, writer *repair.Writer, staleAfter tim
 func (g *Guard) Lower(ctx context.Context, writer *repair.Writer, wrote bool) (*snag.Finding, error) {
 	raised := g.raised
 	if raised == nil {
-		return nil, nil //nolint:nilnil // there is nothing to lift
+		return nil, nil // there is nothing to lift
 	}
 	g.raised, g.attempts = nil, 0
 	ctx, cancel := repair.Afterwards(ctx)
 	defer cancel()
 	if writer.Superseded(ctx) {
-		return nil, nil //nolint:nilnil // the run that has the Lease now has taken the suspension over
+		return nil, nil // the run that has the Lease now has taken the suspension over
 	}
 	written, err := g.edit(ctx, writer, func(h *HelmRelease) (cluster.Request, bool) {
 		token := ""
