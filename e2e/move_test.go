@@ -1,10 +1,12 @@
 package e2e_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/unsnag/unsnag/e2e/internal/fault"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
+	"github.com/unsnag/unsnag/e2e/internal/tools"
 )
 
 // stageMove stages a release whose records lie in another namespace, and returns the view from there.
@@ -55,10 +57,13 @@ func TestObjectsAreTakenOverWithoutTheirRecords(t *testing.T) {
 
 func TestTakingOwnershipOnlyWarnsOfRecordsElsewhere(t *testing.T) {
 	t.Parallel()
-	s := scene.Single(t)
-	if !s.HelmVersion.AtLeast("3.17") {
-		t.Skip("this Helm has no --take-ownership")
+	withoutTheFlag := func(helm tools.Helm) bool { return !helm.AtLeast("3.17") }
+	for _, helm := range slices.DeleteFunc(tools.Helms(), withoutTheFlag) {
+		t.Run(helm.Deployer(), func(t *testing.T) {
+			t.Parallel()
+			s := scene.New(t, scene.Shared(t), helm)
+			stageMove(s, "moved-release-leaves-an-object")
+			s.Fix("--take-ownership").Exits(0).WritesNothing().Finds("records-elsewhere", scene.Warning)
+		})
 	}
-	stageMove(s, "moved-release-leaves-an-object")
-	s.Fix("--take-ownership").Exits(0).WritesNothing().Finds("records-elsewhere", scene.Warning)
 }
