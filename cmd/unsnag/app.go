@@ -91,9 +91,9 @@ func (a *app) rootCommand() *cobra.Command {
 	return root
 }
 
-// start sets up logging and masking, and returns the context to run a job in.
+// start returns the context to run a job in.
 func (a *app) start(command *cobra.Command, s *settings) context.Context {
-	ctx := a.use(command.Context(), s)
+	ctx := a.setUp(command.Context(), s)
 	warnOfUnknownVariables(a.log, command.Root())
 	return ctx
 }
@@ -111,11 +111,12 @@ func (a *app) startAnyway(args []string) {
 	flags.StringVar(&s.config.Cluster.Token, "kube-token", "", "")
 	// Errors are ignored: each is either the one being reported, or one that the user meets after mending that.
 	_ = flags.Parse(args)
-	_ = applyVariables(flags, true)
-	a.use(context.Background(), s)
+	_ = applyVariables(flags)
+	a.setUp(context.Background(), s)
 }
 
-func (a *app) use(ctx context.Context, s *settings) context.Context {
+// setUp starts the log and the masking that the settings ask for, and returns a context with both.
+func (a *app) setUp(ctx context.Context, s *settings) context.Context {
 	a.settings, a.masker = s, job.NewMasker(s.config)
 	ctx = a.masker.WithContext(a.newLogger().WithContext(ctx))
 	a.log = zerolog.Ctx(ctx)

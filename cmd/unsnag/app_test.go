@@ -112,7 +112,7 @@ func TestLibrariesLogAsJSONWithoutValues(t *testing.T) {
 	var stderr strings.Builder
 	a, s := &app{streams: streams{err: &stderr}}, newSettings()
 	s.debug, s.config.Chart.Password = true, "hunter2"
-	a.use(t.Context(), s)
+	a.setUp(t.Context(), s)
 	log.Print("warning: cannot overwrite table with non table for db (map[password:value-1])")
 	slog.Warn("from slog", "kind", "Secret", "patch", "value-2")
 	klog.Warning("from klog")

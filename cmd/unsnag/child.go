@@ -55,7 +55,7 @@ func (h *helmLine) execute(interrupted, held context.Context, std streams) error
 		}
 	}()
 	if err := command.Wait(); err != nil {
-		return helmError{error: err, code: exitCodeOf(command.ProcessState)}
+		return helmError{error: err, code: shellExitCode(command.ProcessState)}
 	}
 	return nil
 }
@@ -69,8 +69,8 @@ type helmError struct {
 
 func (e helmError) ExitCode() int { return e.code }
 
-// exitCodeOf gives the code as a shell would. It is for a command that failed, so it is never 0.
-func exitCodeOf(state *os.ProcessState) int {
+// shellExitCode gives the code as a shell would. It is for a command that failed, so it is never 0.
+func shellExitCode(state *os.ProcessState) int {
 	if state == nil {
 		return 1
 	}

@@ -21,7 +21,7 @@ func (a *app) explainCommand() *cobra.Command {
   unsnag explain "another operation (install/upgrade/rollback) is in progress"`,
 		ValidArgsFunction: completeCodes,
 		RunE: func(command *cobra.Command, args []string) error {
-			a.use(command.Context(), s)
+			a.setUp(command.Context(), s)
 			manual := job.Explanations()
 			if len(args) == 0 && format == job.FormatText {
 				return job.WriteExplanationIndex(a.out, manual, a.style(a.out))

@@ -87,7 +87,7 @@ func (s *settings) resolve(flags *pflag.FlagSet, args []string, targets ...*stri
 		return err
 	}
 	s.config.Driver = strings.ToLower(strings.TrimSpace(os.Getenv("HELM_DRIVER")))
-	if err := applyVariables(flags, true); err != nil {
+	if err := applyVariables(flags); err != nil {
 		return err
 	}
 	return s.validate()

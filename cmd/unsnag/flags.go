@@ -117,7 +117,8 @@ func alias(flags *pflag.FlagSet, name, second string) {
 func (s *settings) validate() error {
 	c := s.config
 	for name, negative := range map[string]bool{
-		"stale-after": c.StaleAfter < 0, "max-wait": c.MaxWait < 0, "deadline": c.Deadline < 0, "timeout": c.Helm.Timeout < 0,
+		"stale-after": c.StaleAfter < 0, "max-wait": c.MaxWait < 0,
+		"deadline": c.Deadline < 0, "timeout": c.Helm.Timeout < 0,
 	} {
 		if negative {
 			return fmt.Errorf("--%s cannot be negative", name)

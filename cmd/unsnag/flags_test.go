@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"github.com/spf13/pflag"
 
 	"github.com/unsnag/unsnag/job"
 )
@@ -125,4 +126,26 @@ func TestWithPostRenderer(t *testing.T) {
 	if got != "upgrade --force --post-renderer=new --post-renderer-args=c -- web chart" {
 		t.Errorf("got %s", got)
 	}
+}
+
+// A flag that the command line takes for an operation must reach its rehearsal, and one that it refuses must not.
+func TestOperationsKeepTheFlagsThatTheyAccept(t *testing.T) {
+	samples := map[string]string{"word": "true", "bool": "true", "int": "7", "duration": "7s", "stringToString": "a=b"}
+	flagsOf := func(s *settings) *pflag.FlagSet { return merged(s.valueFlags(), s.upgradeFlags()) }
+	flagsOf(newSettings()).VisitAll(func(flag *pflag.Flag) {
+		s := newSettings()
+		flags, untouched := flagsOf(s), newSettings().config.Helm
+		if err := flags.Set(flag.Name, samples[flag.Value.Type()]); err != nil {
+			t.Fatalf("--%s: %v", flag.Name, err)
+		}
+		if reflect.DeepEqual(s.config.Helm, untouched) {
+			return // it sets something else, such as the values
+		}
+		for _, operation := range []job.Operation{job.Rollback, job.Uninstall} {
+			kept := !reflect.DeepEqual(s.config.Helm.For(operation), untouched.For(operation))
+			if accepted := refuseForeignFlags(operation, []string{flag.Name}) == nil; accepted != kept {
+				t.Errorf("%s --%s: accepted is %t, and kept is %t", operation, flag.Name, accepted, kept)
+			}
+		}
+	})
 }

@@ -23,7 +23,8 @@ func (a *app) attachPostRender(ctx context.Context, helm *helmLine, config *job.
 	if err != nil {
 		return err
 	}
-	attached := job.PostRenderOptions{Name: self, Args: append([]string{"post-render"}, clusterArguments(helm.flags)...)}
+	attached := job.PostRenderOptions{Name: self, Args: []string{"post-render"}}
+	attached.Args = append(attached.Args, clusterArguments(helm.flags)...)
 	if token := config.Cluster.Token; token != "" {
 		// The environment keeps it out of the process list.
 		if err := os.Setenv("HELM_KUBETOKEN", token); err != nil {
@@ -41,9 +42,7 @@ func (a *app) attachPostRender(ctx context.Context, helm *helmLine, config *job.
 			}
 		}
 		attached.Args = append(attached.Args, "--chain="+users.Name)
-		for _, argument := range users.Args {
-			attached.Args = append(attached.Args, "--chain-args="+argument)
-		}
+		attached.Args = append(attached.Args, repeatFlag("chain-args", users.Args)...)
 	}
 	if byPlugin {
 		if attached.Name, err = a.installTemporaryPlugin(self); err != nil {
@@ -67,33 +66,33 @@ func clusterArguments(given *pflag.FlagSet) []string {
 		if list, ok := flag.Value.(pflag.SliceValue); ok {
 			values = list.GetSlice()
 		}
-		for _, value := range values {
-			arguments = append(arguments, "--"+name+"="+value)
-		}
+		arguments = append(arguments, repeatFlag(name, values)...)
 	}
 	return arguments
 }
 
 // withPostRenderer replaces the post-renderer in Helm's arguments.
 func withPostRenderer(args []string, renderer job.PostRenderOptions) []string {
-	end := slices.Index(args, "--")
-	if end < 0 {
-		end = len(args)
-	}
+	before, rest := cutAtDash(args)
 	var kept []string
-	for i := 0; i < end; i++ {
-		name, _, hasValue := strings.Cut(args[i], "=")
+	for i := 0; i < len(before); i++ {
+		name, _, hasValue := strings.Cut(before[i], "=")
 		if name != "--post-renderer" && name != "--post-renderer-args" {
-			kept = append(kept, args[i])
+			kept = append(kept, before[i])
 		} else if !hasValue {
-			i++
+			i++ // the value is the next argument
 		}
 	}
 	kept = append(kept, "--post-renderer="+renderer.Name)
-	for _, argument := range renderer.Args {
-		kept = append(kept, "--post-renderer-args="+argument)
+	return slices.Concat(kept, repeatFlag("post-renderer-args", renderer.Args), rest)
+}
+
+// repeatFlag returns the flag once for each value.
+func repeatFlag(name string, values []string) (args []string) {
+	for _, value := range values {
+		args = append(args, "--"+name+"="+value)
 	}
-	return append(kept, args[end:]...)
+	return args
 }
 
 const (

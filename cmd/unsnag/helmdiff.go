@@ -28,8 +28,8 @@ func (d *helmDiff) flags() *pflag.FlagSet {
 	flags.BoolVar(&d.noColor, "no-color", false, "")
 	flags.BoolP("suppress-secrets", "q", false, "")
 	for _, name := range []string{
-		"allow-unreleased", "show-secrets", "show-secrets-decoded", "include-tests", "include-crds", "strip-trailing-cr",
-		"three-way-merge", "normalize-manifests", "debug",
+		"allow-unreleased", "show-secrets", "show-secrets-decoded", "include-tests", "include-crds",
+		"strip-trailing-cr", "three-way-merge", "normalize-manifests", "debug",
 	} {
 		flags.Bool(name, false, "")
 	}

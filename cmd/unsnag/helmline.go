@@ -16,7 +16,7 @@ import (
 type helmLine struct {
 	program string
 	args    []string
-	// words are the places in args of what is no flag: the subcommand, and its arguments.
+	// words are the positions in args of the subcommand and its arguments, as opposed to the flags.
 	words    []int
 	releases []string
 	// flags are those that bear on the rehearsal, or are ignored.
@@ -35,7 +35,7 @@ var operations = map[string]job.Operation{
 var errNoHelmCommand = errors.New("expected a command after --: helm upgrade RELEASE CHART, " +
 	"helm install RELEASE CHART, helm rollback RELEASE [REVISION] or helm uninstall RELEASE..., with its flags")
 
-// outputFlags are Helm's flags that unsnag has too, and that are here Helm's alone.
+// outputFlags have the same names in Helm and in unsnag. On Helm's command line they are meant for Helm alone.
 func outputFlags() *pflag.FlagSet {
 	flags := group("")
 	flags.StringP("output", "o", "table", "")
@@ -89,14 +89,15 @@ func parseHelmLine(s *settings, line []string) (*helmLine, error) {
 	}
 	var err error
 	if helm.words, err = parseWords(all, helm.args); err != nil {
-		return nil, fmt.Errorf("in Helm's command line: %s; unsnag's own flags go before --", describeFlagError(all, err))
+		problem := describeFlagError(all, err)
+		return nil, fmt.Errorf("in Helm's command line: %s; unsnag's own flags go before --", problem)
 	}
 	if err := helm.takeWords(&s.config, naming); err != nil {
 		return nil, err
 	}
 	helm.printsData = all.Lookup("output").Value.String() != "table"
 	foreign := refuseForeignFlags(s.config.Operation, typedFlags(all))
-	return helm, errors.Join(foreign, applyVariables(helm.flags, false), s.validate())
+	return helm, errors.Join(foreign, applyHelmVariables(helm.flags), s.validate())
 }
 
 func (s *settings) addInstallFlags(flags *pflag.FlagSet, naming *action.Install) {
@@ -121,7 +122,7 @@ func (h *helmLine) takeWords(config *job.Config, naming *action.Install) (err er
 		h.releases = words[1:]
 	case config.Operation == job.Install && len(words) <= 3:
 		return h.nameInstall(config, naming, words[1:])
-	case config.Operation == job.Rollback && len(words) == 2:
+	case config.Operation == job.Rollback && len(words) == 2: // to the previous revision
 	case config.Operation == job.Rollback && len(words) == 3:
 		config.Revision, err = parseRevision(words[2])
 	case words[0] == "upgrade" && len(words) == 3:
@@ -139,18 +140,23 @@ func (h *helmLine) nameInstall(config *job.Config, naming *action.Install, words
 	}
 	h.releases = []string{config.Release}
 	if len(words) == 1 {
-		h.args = withFlags(h.args, "--generate-name=false", "--name-template="+config.Release)
+		h.args = appendFlags(h.args, "--generate-name=false", "--name-template="+config.Release)
 	}
 	return nil
 }
 
-// withFlags adds flags after all others.
-func withFlags(args []string, flags ...string) []string {
-	end := slices.Index(args, "--")
-	if end < 0 {
-		end = len(args)
+// cutAtDash splits Helm's arguments before the "--" after which there are no flags.
+func cutAtDash(args []string) (before, rest []string) {
+	if end := slices.Index(args, "--"); end >= 0 {
+		return args[:end], args[end:]
 	}
-	return slices.Concat(args[:end], flags, args[end:])
+	return args, nil
+}
+
+// appendFlags adds flags after all others, so that they win.
+func appendFlags(args []string, flags ...string) []string {
+	before, rest := cutAtDash(args)
+	return slices.Concat(before, flags, rest)
 }
 
 // argumentsFor returns Helm's arguments for one release, with the revision that a rollback was rehearsed for.

@@ -45,30 +45,32 @@ func (a *app) newLogger() *zerolog.Logger {
 func (a *app) console() io.Writer {
 	pretty := zerolog.ConsoleWriter{
 		Out: a.err, NoColor: !a.style(a.err).Color, TimeFormat: time.TimeOnly,
-		FormatPrepare: func(event map[string]any) error {
-			for key, value := range event {
-				if text, ok := value.(string); ok {
-					event[key] = job.Printable(strings.Join(strings.Fields(text), " "))
-				}
-			}
-			if cause, ok := event["error"]; ok && event["event"] == "outcome" {
-				event["message"] = fmt.Sprint(event["message"], ": ", cause)
-				for _, key := range []string{"error", "counts", "requests", "seconds", "outcome"} {
-					delete(event, key)
-				}
-			}
-			return nil
-		},
-		FieldsExclude: []string{"run", "event"},
+		FormatPrepare: asOneLine, FieldsExclude: []string{"run", "event"},
 	}
 	return writerFunc(func(event []byte) error {
-		repeated := bytes.Contains(event, []byte(`"event":"finding"`)) || bytes.Contains(event, []byte(`"event":"outcome"`))
-		if repeated && a.reportSharesScreen() {
+		is := func(kind string) bool { return bytes.Contains(event, []byte(`"event":"`+kind+`"`)) }
+		if (is("finding") || is("outcome")) && a.reportSharesScreen() {
 			return nil
 		}
 		_, err := pretty.Write(event)
 		return err
 	})
+}
+
+// asOneLine makes an event fit for a terminal. Of a run that has failed it keeps only the cause.
+func asOneLine(event map[string]any) error {
+	for key, value := range event {
+		if text, ok := value.(string); ok {
+			event[key] = job.Printable(strings.Join(strings.Fields(text), " "))
+		}
+	}
+	if cause, ok := event["error"]; ok && event["event"] == "outcome" {
+		event["message"] = fmt.Sprint(event["message"], ": ", cause)
+		for _, key := range []string{"error", "counts", "requests", "seconds", "outcome"} {
+			delete(event, key)
+		}
+	}
+	return nil
 }
 
 // reportSharesScreen reports whether a text report and the log both go to a terminal. A program that takes unsnag for

@@ -125,6 +125,8 @@ func refuseForeignFlags(operation job.Operation, typed []string) error {
 	return nil
 }
 
+// sharedWithUpgrade names the flags of an upgrade that the other operations have too. job.HelmFlags.For keeps their
+// values, and a test holds the two together.
 var sharedWithUpgrade = map[job.Operation][]string{
 	job.Rollback: {
 		"dry-run", "no-hooks", "timeout", "force", "force-replace", "force-conflicts", "server-side", "history-max",

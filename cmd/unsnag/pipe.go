@@ -36,6 +36,7 @@ func (a *app) maskedPipe(out io.Writer) (pipe *os.File, drain func(), err error)
 		for err == nil {
 			err = pass()
 		}
+		// drain has cut the read short, and the pipe may still hold what the program wrote last.
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			_ = reader.SetReadDeadline(time.Now().Add(lastWords))
 			_ = pass()

@@ -18,8 +18,9 @@ const (
 	longestTrail = 20
 )
 
-// findHelm returns the real Helm for a call: the one in HELM_BIN, else the first on PATH. That is neither this
-// program, nor one that has handed this very call back to it, as a script named helm may. If one has, calledBack is set.
+// findHelm returns the real Helm for a call: the one in HELM_BIN, else the first on PATH. It passes over this program.
+// It also passes over one that has handed this very call back to unsnag, as a script named helm may, and then sets
+// calledBack.
 func findHelm(call []string) (program string, calledBack bool, err error) {
 	trail := os.Getenv(trailVariable)
 	if strings.Count(trail, "\n") >= longestTrail {

@@ -42,7 +42,8 @@ func (a *app) scanCommand() *cobra.Command {
 				return err
 			}
 			if options.Shard < 0 || options.Shard >= options.Shards {
-				return fmt.Errorf("--shard %d with --shards %d: the shard counts from 0 and must be less than the shards",
+				return fmt.Errorf("--shard %d with --shards %d: "+
+					"the shard counts from 0 and must be less than the shards",
 					options.Shard, options.Shards)
 			}
 			options.Releases = args

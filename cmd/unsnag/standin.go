@@ -59,7 +59,8 @@ func (a *app) translate(args []string) ([]string, error) {
 	if isOperation && !calledBack {
 		return slices.Concat([]string{"run", "--", helm}, args), nil
 	}
-	return nil, &os.PathError{Op: "exec", Path: helm, Err: syscall.Exec(helm, append([]string{helm}, args...), os.Environ())}
+	err = syscall.Exec(helm, append([]string{helm}, args...), os.Environ()) // it returns only if it fails
+	return nil, &os.PathError{Op: "exec", Path: helm, Err: err}
 }
 
 // classify tells the commands that unsnag has a part in. A request for help is none of them.

@@ -68,17 +68,21 @@ func namesWithVariables(flags *pflag.FlagSet) []string {
 	return names
 }
 
-// applyVariables sets each flag that the command line left alone from the environment. If own is true, the flag's
-// UNSNAG_* variable comes first. Helm's variable is the fallback.
-func applyVariables(flags *pflag.FlagSet, own bool) error {
-	names := namesWithVariables(flags)
-	values := map[string]string{}
-	if own {
-		var err error
-		if values, err = readVariables(names); err != nil {
-			return err
-		}
+// applyVariables sets each flag that the command line left alone from its UNSNAG_* variable, or else from Helm's.
+func applyVariables(flags *pflag.FlagSet) error {
+	values, err := readVariables(namesWithVariables(flags))
+	if err != nil {
+		return err
 	}
+	return setUntyped(flags, values)
+}
+
+// applyHelmVariables is applyVariables for Helm's own command line. It reads only the variables that Helm will.
+func applyHelmVariables(flags *pflag.FlagSet) error { return setUntyped(flags, nil) }
+
+// setUntyped gives each flag that the command line left alone its value, or else that of Helm's variable.
+func setUntyped(flags *pflag.FlagSet, values map[string]string) error {
+	// A flag that was typed under one of its names counts as typed under both.
 	flags.VisitAll(func(flag *pflag.Flag) {
 		for _, first := range flag.Annotations[annotationAliasOf] {
 			flag.Changed = flag.Changed || flags.Changed(first)
@@ -86,36 +90,43 @@ func applyVariables(flags *pflag.FlagSet, own bool) error {
 		}
 	})
 	var problems []error
-	for _, name := range names {
+	for _, name := range namesWithVariables(flags) {
 		flag := flags.Lookup(name)
 		if flag.Changed {
 			continue
 		}
-		if value, ok := values[name]; ok {
-			flag.Changed = true
-			if err := setFromVariable(flag, value, separators[flag.Value.Type()]); err != nil {
-				problems = append(problems, fmt.Errorf("%s: %w", variableName(name), err))
-			}
+		value, given := values[name]
+		if !given {
+			setFromHelmVariable(flag)
 			continue
 		}
-		for _, variable := range flag.Annotations[annotationHelmVariable] {
-			separator := ""
-			if variable == "HELM_KUBEASGROUPS" {
-				separator = ","
-			}
-			if setFromVariable(flag, os.Getenv(variable), separator) != nil {
-				_ = flag.Value.Set(flag.DefValue) // as in Helm, a malformed value means the default
-			}
+		flag.Changed = true
+		if err := setFromVariable(flag, value, separators[flag.Value.Type()]); err != nil {
+			problems = append(problems, fmt.Errorf("%s: %w", variableName(name), err))
 		}
 	}
 	return errors.Join(problems...)
 }
 
+func setFromHelmVariable(flag *pflag.Flag) {
+	for _, variable := range flag.Annotations[annotationHelmVariable] {
+		separator := ""
+		if variable == "HELM_KUBEASGROUPS" { // the only list among them
+			separator = ","
+		}
+		if setFromVariable(flag, os.Getenv(variable), separator) != nil {
+			_ = flag.Value.Set(flag.DefValue) // as in Helm, a malformed value means the default
+		}
+	}
+}
+
 // separators split a variable into a repeated flag. A --set has commas of its own.
 var separators = map[string]string{"stringSlice": ",\n", "stringToString": ",\n", "stringArray": "\n"}
 
+// forms say what is expected of a variable, for the types whose own errors quote the parser.
 var forms = map[string]string{
-	"bool": "true or false", "int": "a whole number", "float32": "a number", "duration": "a duration such as 90s or 15m",
+	"bool": "true or false", "int": "a whole number", "float32": "a number",
+	"duration": "a duration such as 90s or 15m",
 }
 
 func setFromVariable(flag *pflag.Flag, value, separators string) error {
@@ -163,6 +174,7 @@ func warnOfUnknownVariables(log *zerolog.Logger, root *cobra.Command) {
 	}
 }
 
+// nearest returns the known word that takes the fewest edits to reach, and their number.
 func nearest(word string, known []string) (match string, distance int) {
 	for i, candidate := range known {
 		if d := levenshtein.ComputeDistance(word, candidate); i == 0 || d < distance {
