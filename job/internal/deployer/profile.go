@@ -48,6 +48,9 @@ type Render struct {
 	PostRenderStrategy string
 }
 
+// PostRendersByPlugin reports whether --post-renderer names a plugin, and not an executable.
+func (r Render) PostRendersByPlugin() bool { return r.CommandLine >= 4 }
+
 // ServerSide says when a deployer uses server-side apply.
 type ServerSide int
 
@@ -86,6 +89,8 @@ type Records struct {
 	// EditRisk is what an edit of a record costs. If it is set, a record is edited only when the upgrade could not
 	// start otherwise.
 	EditRisk string
+	// StaleRisk is set for a deployer that keeps none. It says why records that Helm has left are a danger.
+	StaleRisk string
 }
 
 // Hooks says how hooks are run.
@@ -154,6 +159,16 @@ func (p Profile) KeepsRecords() bool { return p.Records.Kept }
 
 // EditableRecords reports whether its records may be edited for any repair.
 func (p Profile) EditableRecords() bool { return p.Records.Kept && p.Records.EditRisk == "" }
+
+// InstallsOverHistory reports whether an upgrade takes an uninstalled release for one to install. Only the command of
+// an old Helm is known not to.
+func (p Profile) InstallsOverHistory() bool {
+	if !p.Render.ByCommand || p.Render.Helm == nil {
+		return true
+	}
+	helm, err := p.Render.Helm()
+	return err != nil || !helm.Before("3.14.4")
+}
 
 // RunsHelmHooks reports whether hooks behave as in Helm.
 func (p Profile) RunsHelmHooks() bool { return p.Hooks == ByHelm }

@@ -53,7 +53,8 @@ func assignedFields(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) 
 			return err
 		}
 		if variant != nil {
-			finding.Message = "The chart stops setting " + snag.Names(blanked) + ", so Helm would blank what the server assigned."
+			finding.Message = "The chart stops setting " + snag.Names(blanked) +
+				", so Helm would blank what the server assigned."
 			finding.Repair = variant.Repair(p, c, "have Helm leave the assigned value alone")
 			p.Report(finding)
 			return nil
@@ -76,17 +77,18 @@ func assignedFields(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) 
 	return nil
 }
 
+// postRenderAdvice completes a sentence that ends in "or".
 func postRenderAdvice(p *diagnose.Pass) string {
 	namespace := " --post-renderer-args --namespace=" + p.Release.Namespace
-	if p.Deployer.Tracker != nil {
+	switch {
+	case !p.Deployer.KeepsRecords(): // it runs no command of Helm's that could take a post-renderer
 		return "put the live value in the chart."
-	}
-	if p.Operation == snag.RollingBack {
+	case p.Operation == snag.RollingBack:
 		return "upgrade to that revision's chart with `unsnag run`, since a rollback takes no post-renderer."
-	}
-	if p.Deployer.Render.SDK == 3 {
+	case p.Deployer.Render.PostRendersByPlugin():
+		return "run Helm through `unsnag run`, or install the plugin for `unsnag post-render` " +
+			"and give both unsnag and Helm: --post-renderer unsnag-post-render" + namespace
+	default:
 		return "give both unsnag and Helm: --post-renderer unsnag --post-renderer-args post-render" + namespace
 	}
-	return "run Helm through `unsnag run`, or install the plugin for `unsnag post-render` " +
-		"and give both unsnag and Helm: --post-renderer unsnag-post-render" + namespace
 }

@@ -48,8 +48,8 @@ func historyOrder(ctx context.Context, p *diagnose.Pass) (err error) {
 	}
 	finding := diagnose.Finding{
 		Code: codeHistoryOrder,
-		Message: fmt.Sprintf("Helm looks at revision %d (%s) to choose between install and upgrade, but the newest is %d (%s).",
-			byName.Revision, byName.Status(), last.Revision, last.Status()),
+		Message: fmt.Sprintf("Helm looks at revision %d (%s) to choose between install and upgrade, "+
+			"but the newest is %d (%s).", byName.Revision, byName.Status(), last.Revision, last.Status()),
 	}
 	if !misled {
 		finding.Message = "The release is uninstalled, and this Helm does not install over a history that was kept."
@@ -71,13 +71,7 @@ func historyOrder(ctx context.Context, p *diagnose.Pass) (err error) {
 	return nil
 }
 
-// installsOverHistory reports whether `helm upgrade --install` takes an uninstalled release for one to install, as any
-// recent Helm does. A scan has no Helm to ask.
+// installsOverHistory takes a scan, which has no chart and no Helm to ask, for a recent Helm.
 func installsOverHistory(p *diagnose.Pass) bool {
-	render := p.Deployer.Render
-	if !render.ByCommand || render.Helm == nil || p.Incoming == nil {
-		return true
-	}
-	helm, err := render.Helm()
-	return err != nil || !helm.Before("3.14.4")
+	return p.Incoming == nil || p.Deployer.InstallsOverHistory()
 }

@@ -40,22 +40,22 @@ func otherStorage(ctx context.Context, p *diagnose.Pass) error {
 	consequence := "Helm will not read them. Is HELM_DRIVER set as the deployer has it?"
 	if !p.Deployer.KeepsRecords() {
 		stores = append(stores, p.Store)
-		consequence = "They are stale: Argo CD ignores them, " +
-			"and `helm uninstall` or `helm rollback` would act on its live objects."
+		consequence = p.Deployer.Records.StaleRisk
 	}
 	for _, store := range stores {
 		items, err := recordsIn(ctx, p, store)
 		if err != nil {
 			return err
 		}
-		warnOfRecords(p, items,
-			fmt.Sprintf("The release has Helm records in %d %s objects. %s", len(items), store.Resource.Kind, consequence))
+		where := fmt.Sprintf("The release has Helm records in %d %s objects.", len(items), store.Resource.Kind)
+		warnOfRecords(p, items, where+" "+consequence)
 	}
 	if len(p.History.Records) > 0 {
 		return nil
 	}
 	namespaces := []string{p.Release.Namespace}
-	if p.Deployer.KeepsRecords() { // to any other, Tiller's own namespace is not worth a right on every run
+	// A deployer without records gets here on every run, and Tiller's own namespace is not worth a right for that.
+	if p.Deployer.KeepsRecords() {
 		namespaces = append(namespaces, "kube-system")
 	}
 	for _, namespace := range slices.Compact(namespaces) {

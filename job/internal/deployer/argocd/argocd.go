@@ -61,6 +61,7 @@ func (s *Sync) Profile() deployer.Profile {
 			ServerSide: deployer.OnRequest, ForcesConflicts: true, ThreeWay: true, FoldsCopies: true,
 			CreatesNamespace: s.options.has(createNamespace),
 		},
+		Records: deployer.Records{StaleRisk: staleRecords},
 		Hooks:   deployer.EachSync,
 		CRDs:    deployer.AsObjects,
 		Prune:   deployer.Prune{Orphans: s.options.has(pruneOrphans), Caveat: pruneCaveat},

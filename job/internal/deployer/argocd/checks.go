@@ -83,8 +83,9 @@ func (s *Sync) otherMethod(_ context.Context, p *diagnose.Pass) error {
 	}
 	p.Report(diagnose.Finding{
 		Code: codeSettings, Optional: !repairsWorkload,
-		Message: "Argo CD last applied " + snag.Names(differing) + " " + last + ", and unsnag is told that it applies " +
-			given + ". A repair for the wrong method can leave a workload paused.",
+		Message: "Argo CD last applied " + snag.Names(differing) + " " + last +
+			", and unsnag is told that it applies " + given +
+			". A repair for the wrong method can leave a workload paused.",
 		Remedy: "Use --application, or set --server-side as the Application has it. " +
 			"If the method changes with this sync, add --skip sync-settings.",
 	})
@@ -98,7 +99,7 @@ func appliedOtherwise(c *rehearsal.Change) bool {
 		return false
 	}
 	own := fields.OwnersOf(c.Live).Where(func(owner fields.Owner) bool { return owner.Manager == manager })
-	applied := own.Where(func(owner fields.Owner) bool { return owner.Applies(manager) })
+	applied := own.Where(isOwnApply)
 	if c.ServerSide {
 		return len(applied) == 0 && len(own.Holding(lastApplied)) > 0
 	}

@@ -120,8 +120,8 @@ func (s *Sync) claimsThatFollow(ctx context.Context, view *world.World, set fiel
 	var refs []snag.Ref
 	for _, claim := range claims {
 		madeForSet := slices.ContainsFunc(workload.ClaimTemplates.Items(set), func(template fields.Object) bool {
-			ordinal, found := strings.CutPrefix(claim.GetName(), template.GetName()+"-"+set.GetName()+"-")
-			return found && strings.Trim(ordinal, "0123456789") == ""
+			ordinal, made := workload.Ordinal(claim.GetName(), template, set)
+			return made && ordinal >= 0
 		})
 		if madeForSet && len(claim.GetOwnerReferences()) == 0 {
 			refs = append(refs, snag.ClaimRef(claim.GetNamespace(), claim.GetName()))

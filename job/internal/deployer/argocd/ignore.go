@@ -1,6 +1,7 @@
 package argocd
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -36,12 +37,10 @@ type ignoreRule struct {
 func (r ignoreRule) covers(ref snag.Ref) bool {
 	group, _ := path.Match(r.Group, ref.GVK().Group) // a broken pattern matches nothing
 	kind, _ := path.Match(r.Kind, ref.Kind)
-	named := r.Name == "" || r.Name == ref.Name
-	placed := r.Namespace == "" || r.Namespace == ref.Namespace
 	if !group || !kind {
 		return false
 	}
-	return named && placed
+	return cmp.Or(r.Name, ref.Name) == ref.Name && cmp.Or(r.Namespace, ref.Namespace) == ref.Namespace
 }
 
 func (r ignoreRule) validate() error {

@@ -81,6 +81,9 @@ func instanceLabelOf(live fields.Object, app string) fields.Path {
 	return nil
 }
 
+// isOwnApply reports whether an entry of the managed fields is that of Argo CD's server-side apply.
+func isOwnApply(owner fields.Owner) bool { return owner.Applies(manager) }
+
 func writtenByArgo(live fields.Object) bool {
 	return slices.Contains(fields.OwnersOf(live).Managers(), manager)
 }
@@ -103,7 +106,7 @@ func appOf(obj fields.Object) string {
 func (*Sync) Baseline(target, live fields.Object, serverSide bool) fields.Object {
 	var base fields.Object
 	if serverSide {
-		applied := fields.OwnersOf(live).Where(func(owner fields.Owner) bool { return owner.Applies(manager) })
+		applied := fields.OwnersOf(live).Where(isOwnApply)
 		base = fields.WithoutClaimDefaults(applied.Extract(live))
 	} else {
 		var err error

@@ -47,8 +47,7 @@ func (s *Sync) FollowOwnJob(ctx context.Context, view *world.World, flags *rehea
 	if err := s.findOwnJob(ctx, view); err != nil || !s.showsMethod() {
 		return err
 	}
-	applies := func(owner fields.Owner) bool { return owner.Applies(manager) }
-	isServerSide := slices.ContainsFunc(fields.OwnersOf(s.ownJob), applies)
+	isServerSide := slices.ContainsFunc(fields.OwnersOf(s.ownJob), isOwnApply)
 	replaces := !isServerSide && !lastApplied.Has(s.ownJob)
 	if replaces {
 		s.options = append(s.options, replace)
@@ -71,7 +70,8 @@ func (s *Sync) hasOwnAccount() bool {
 	return s.ownJob != nil && jobAccount.Text(s.ownJob) == s.ownJob.GetName()
 }
 
-// earlierHooks warns of the hooks that a block comes too late for. It leaves out those that only supply something.
+// earlierHooks warns of the hooks that run before unsnag's or beside it, so that a block cannot stop them. It leaves
+// out those that only supply something, such as an account or a Secret.
 func (s *Sync) earlierHooks(_ context.Context, p *diagnose.Pass) error {
 	if s.ownJob == nil {
 		return nil

@@ -83,6 +83,7 @@ func (r *Reader) Read(ctx context.Context, view *world.World) (upgrade rehearsal
 	return upgrade, sync, err
 }
 
+// pinned reads the Application, and gives a running sync some time to store its revisions.
 func (r *Reader) pinned(ctx context.Context) (*application, error) {
 	for deadline := time.Now().Add(pinPatience); ; {
 		app, err := r.fetch(ctx)
@@ -166,7 +167,8 @@ func (r *Reader) contradicting(app *application, sync *Sync) (flags []string) {
 	if r.Flags.NoHooks {
 		flags = append(flags, "--no-hooks")
 	}
-	if r.Flags.SkipCRDs && !slices.ContainsFunc(app.sources(), func(from appSource) bool { return from.Helm.SkipCRDs }) {
+	skipsCRDs := func(from appSource) bool { return from.Helm.SkipCRDs }
+	if r.Flags.SkipCRDs && !slices.ContainsFunc(app.sources(), skipsCRDs) {
 		flags = append(flags, "--skip-crds")
 	}
 	return flags

@@ -45,28 +45,13 @@ func newServer(ctx context.Context, options Options) (*server, error) {
 	if err != nil || address.Scheme != "https" || address.Host == "" {
 		return nil, snag.Invalidf("--argocd-server: expected an https URL, since the token is sent there")
 	}
-	token := options.Token
-	if options.TokenFile != "" {
-		content, err := os.ReadFile(options.TokenFile)
-		if err != nil {
-			return nil, snag.Invalidf("--argocd-token-file: %w", err)
-		}
-		token = string(content)
+	token, err := options.readToken(ctx)
+	if err != nil {
+		return nil, err
 	}
-	token = strings.TrimSpace(token)
-	redact.From(ctx).LearnCredentials(token)
-	if len(strings.Fields(token)) != 1 {
-		return nil, snag.Invalidf("the token for --argocd-server is empty, or has a space or line break in it")
-	}
-	trust := &tls.Config{}
-	if options.CAFile != "" {
-		bundle, err := os.ReadFile(options.CAFile)
-		if err != nil {
-			return nil, snag.Invalidf("--argocd-ca-file: %w", err)
-		}
-		if trust.RootCAs = x509.NewCertPool(); !trust.RootCAs.AppendCertsFromPEM(bundle) {
-			return nil, snag.Invalidf("--argocd-ca-file: %s holds no PEM certificate", options.CAFile)
-		}
+	trust, err := options.readTrust()
+	if err != nil {
+		return nil, err
 	}
 	return &server{address: address, token: token, client: &http.Client{
 		Timeout:   renderTimeout,
@@ -74,6 +59,39 @@ func newServer(ctx context.Context, options Options) (*server, error) {
 		// A redirect leads to a login page, or takes the token elsewhere.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
+}
+
+// readToken also has the token masked from here on.
+func (o Options) readToken(ctx context.Context) (string, error) {
+	token := o.Token
+	if o.TokenFile != "" {
+		content, err := os.ReadFile(o.TokenFile)
+		if err != nil {
+			return "", snag.Invalidf("--argocd-token-file: %w", err)
+		}
+		token = string(content)
+	}
+	token = strings.TrimSpace(token)
+	redact.From(ctx).LearnCredentials(token)
+	if len(strings.Fields(token)) != 1 {
+		return "", snag.Invalidf("the token for --argocd-server is empty, or has a space or line break in it")
+	}
+	return token, nil
+}
+
+func (o Options) readTrust() (*tls.Config, error) {
+	if o.CAFile == "" {
+		return &tls.Config{}, nil
+	}
+	bundle, err := os.ReadFile(o.CAFile)
+	if err != nil {
+		return nil, snag.Invalidf("--argocd-ca-file: %w", err)
+	}
+	authorities := x509.NewCertPool()
+	if !authorities.AppendCertsFromPEM(bundle) {
+		return nil, snag.Invalidf("--argocd-ca-file: %s holds no PEM certificate", o.CAFile)
+	}
+	return &tls.Config{RootCAs: authorities}, nil
 }
 
 // statusError is an answer other than 200.
@@ -94,7 +112,8 @@ func (e *statusError) Error() string {
 	}
 }
 
-func mayPass(err error) bool {
+// isTransient reports whether another attempt may succeed.
+func isTransient(err error) bool {
 	if status, answered := errors.AsType[*statusError](err); answered {
 		return status.code == http.StatusTooManyRequests || status.code >= http.StatusBadGateway
 	}
@@ -105,7 +124,7 @@ func mayPass(err error) bool {
 func (s *server) get(ctx context.Context, query url.Values, path ...string) (body []byte, err error) {
 	address := s.address.JoinPath("api/v1/applications").JoinPath(path...)
 	address.RawQuery = query.Encode()
-	err = retry.OnError(serverBackoff, mayPass, func() (err error) {
+	err = retry.OnError(serverBackoff, isTransient, func() (err error) {
 		body, err = s.getOnce(ctx, address)
 		return err
 	})

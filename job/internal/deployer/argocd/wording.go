@@ -5,6 +5,9 @@ import "strings"
 const pruneCaveat = "Self-heal, selective syncs and rollbacks skip hooks, so only that annotation, " +
 	"on the live object, protects it for certain."
 
+const staleRecords = "They are stale: Argo CD ignores them, " +
+	"and `helm uninstall` or `helm rollback` would act on its live objects."
+
 // wording turns the checks' sentences on Helm into those on a sync. At one place in a text, the first pair wins.
 var wording = strings.NewReplacer(
 	// These are about Helm itself.

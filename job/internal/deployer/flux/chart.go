@@ -131,14 +131,20 @@ func (r *Reader) origin(ctx context.Context, h *HelmRelease) (origin, error) {
 		if template.Spec.Verify != nil {
 			spec.Verify = &sourcev1.HelmChartVerification{}
 		}
-		return r.helmChart(ctx, helmCharts.Ref(template.GetNamespace(h.Ref.Namespace), h.wanted.GetHelmChartName()), spec)
+		ref := helmCharts.Ref(template.GetNamespace(h.Ref.Namespace), h.wanted.GetHelmChartName())
+		return r.helmChart(ctx, ref, spec)
 	}
+	return r.originOfChartRef(ctx, h)
+}
+
+func (r *Reader) originOfChartRef(ctx context.Context, h *HelmRelease) (origin, error) {
 	named := h.wanted.Spec.ChartRef
 	namespace := cmp.Or(named.Namespace, h.Ref.Namespace)
 	resources := []cluster.Resource{helmCharts, ociRepositories, externalArtifacts}
 	at := slices.IndexFunc(resources, func(resource cluster.Resource) bool { return resource.Kind == named.Kind })
 	if at < 0 {
-		return origin{}, snag.Invalidf("%s: spec.chartRef is of the kind %q, which unsnag does not know", h.Ref, named.Kind)
+		return origin{}, snag.Invalidf("%s: spec.chartRef is of the kind %q, which unsnag does not know",
+			h.Ref, named.Kind)
 	}
 	ref := resources[at].Ref(namespace, named.Name)
 	obj, err := r.coming(ctx, resources[at], namespace, named.Name)
@@ -157,8 +163,9 @@ func (r *Reader) origin(ctx context.Context, h *HelmRelease) (origin, error) {
 	default:
 		var external sourcev1.ExternalArtifact
 		err := decode(obj, &external)
-		artifact := external.Status.Artifact
-		return origin{ref: ref, artifact: artifact, revisionDigest: digestIn(artifact), obstacle: "it has no repository"}, err
+		from := origin{ref: ref, artifact: external.Status.Artifact, obstacle: "it has no repository"}
+		from.revisionDigest = digestIn(from.artifact)
+		return from, err
 	}
 }
 

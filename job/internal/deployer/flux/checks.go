@@ -94,7 +94,8 @@ func (g *Guard) unknownFields(_ context.Context, p *diagnose.Pass) error {
 		p.Report(diagnose.Finding{
 			Code: codeSpec, Object: g.release.Ref,
 			Message: "unsnag does not know " + snag.List(unknown) + ", and so cannot tell what Flux will do.",
-			Remedy:  "Correct the spelling, use a newer unsnag, or add --skip flux-spec if that has no bearing on the upgrade.",
+			Remedy: "Correct the spelling, use a newer unsnag, " +
+				"or add --skip flux-spec if that has no bearing on the upgrade.",
 		})
 	}
 	return nil
@@ -111,8 +112,9 @@ func (g *Guard) reusedName(_ context.Context, p *diagnose.Pass) error {
 	if p.History.Last() != nil || leftByReinstall {
 		p.Report(diagnose.Finding{
 			Code: codeSpec, Object: h.Ref, HelmError: "cannot reuse a name that is still in use",
-			Message: "Flux will install, and the records of the uninstalled release " + p.Release.Name + " are in the way.",
-			Remedy:  "Set spec.install.replace to true.",
+			Message: "Flux will install, and the records of the uninstalled release " + p.Release.Name +
+				" are in the way.",
+			Remedy: "Set spec.install.replace to true.",
 		})
 	}
 	return nil
@@ -126,7 +128,7 @@ func (g *Guard) driftUndoes(_ context.Context, p *diagnose.Pass) error {
 	sealed := fields.At("immutable")
 	for _, c := range p.Result.Changes {
 		planned, touched := p.World.Planned(c.Ref.Key())
-		if !touched || c.Base == nil || ExemptFromDrift(c.Base) {
+		if !touched || c.Base == nil || exemptFromDrift(c.Base) {
 			continue
 		}
 		unsealed := sealed.True(c.Base) && !sealed.Has(planned)

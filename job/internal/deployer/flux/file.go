@@ -27,7 +27,8 @@ func readFile(path, namespace string) (file, snag.Ref, error) {
 	for at, doc := range docs {
 		if doc.Err != nil {
 			// The parser's error may quote a secret.
-			return nil, snag.Ref{}, snag.Invalidf("--helmrelease-file: document %d is no Kubernetes object in YAML", at+1)
+			return nil, snag.Ref{}, snag.Invalidf("--helmrelease-file: "+
+				"document %d is no Kubernetes object in YAML", at+1)
 		}
 	}
 	objects, releases := file{}, []snag.Ref{}
@@ -35,12 +36,15 @@ func readFile(path, namespace string) (file, snag.Ref, error) {
 		obj.SetNamespace(cmp.Or(obj.GetNamespace(), namespace))
 		ref := snag.RefOf(obj)
 		if fields.At("sops").Has(obj) {
-			return nil, ref, snag.Invalidf("--helmrelease-file: %s is encrypted with SOPS, which unsnag does not decrypt", ref)
+			return nil, ref, snag.Invalidf("--helmrelease-file: "+
+				"%s is encrypted with SOPS, which unsnag does not decrypt", ref)
 		}
+		// The server would do the same to a Secret.
 		for key, text := range fields.At("stringData").Strings(obj) {
 			fields.At("data", key).Set(obj, base64.StdEncoding.EncodeToString([]byte(text)))
 		}
-		if objects[ref.Key()] = obj; ref.Is(HelmReleases.GroupKind()) {
+		objects[ref.Key()] = obj
+		if ref.Is(HelmReleases.GroupKind()) {
 			releases = append(releases, ref)
 		}
 	}

@@ -124,6 +124,15 @@ func (r *Reader) live(ctx context.Context, resource cluster.Resource, namespace,
 	return r.Own.Get(ctx, resource, namespace, name)
 }
 
+// decodeLive reads an object into one of Flux's types, which stays empty if there is none.
+func (r *Reader) decodeLive(ctx context.Context, resource cluster.Resource, ref snag.Ref, typed any) error {
+	obj, err := r.live(ctx, resource, ref.Namespace, ref.Name)
+	if err != nil {
+		return err
+	}
+	return decode(obj, typed)
+}
+
 // coming reads an object as it will be once the file has been applied.
 func (r *Reader) coming(ctx context.Context, resource cluster.Resource, namespace, name string) (fields.Object, error) {
 	if obj := r.file[resource.Ref(namespace, name).Key()]; obj != nil {

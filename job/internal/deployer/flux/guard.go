@@ -72,7 +72,7 @@ func (g *Guard) retry(_ context.Context, p *diagnose.Pass) error {
 	h := g.release
 	needed := len(p.Planned) > 0 || h.SuspendedByUs()
 	switch {
-	case g.standing():
+	case g.standing(): // Lower reports it
 	case needed && h.MayAct():
 		message, summary := h.whySuspend()
 		p.Report(diagnose.Finding{Code: codeRetry, Object: h.Ref, Message: message, Repair: snag.RepairBy(summary)})
@@ -190,8 +190,10 @@ func (g *Guard) Lower(ctx context.Context, writer *repair.Writer, wrote bool) (*
 	if written {
 		zerolog.Ctx(ctx).Info().Stringer("object", g.reader.Ref).Msg("resumed")
 	}
-	if !written || !wrote && !g.inherited {
-		raised = nil
+	// A suspension under which nothing was repaired, by this run or an earlier one, is not worth a finding.
+	repaired := wrote || g.inherited
+	if !written || !repaired {
+		return nil, nil
 	}
 	return raised, nil
 }

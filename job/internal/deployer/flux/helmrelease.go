@@ -202,8 +202,8 @@ func (h *HelmRelease) CorrectsDrift() bool {
 	return h.condition(fluxmeta.ReadyCondition).Status == metav1.ConditionTrue
 }
 
-// ExemptFromDrift reports whether an object's own marks keep drift correction away from it.
-func ExemptFromDrift(obj fields.Object) bool {
+// exemptFromDrift reports whether an object's own marks keep drift correction away from it.
+func exemptFromDrift(obj fields.Object) bool {
 	key, off := helmv2.DriftDetectionMetadataKey, helmv2.DriftDetectionDisabledValue
 	return obj.GetLabels()[key] == off || obj.GetAnnotations()[key] == off
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -36,9 +37,7 @@ func (r *Reader) loggedIn(
 			err = decode(obj, &secret)
 		}
 		lacked = append(lacked, err)
-		for key, value := range secret.Data {
-			data[key] = value
-		}
+		maps.Copy(data, secret.Data)
 	}
 	provider := spec.Child("provider").Text(repository)
 	byProvider := provider != "" && provider != "generic"

@@ -70,7 +70,8 @@ func uninstall(ctx context.Context, p *diagnose.Pass, docs []fields.Object) erro
 		if err == nil && live != nil {
 			err = p.Remove(ctx, diagnose.Removal{
 				Live: live, By: "Flux's uninstall",
-				Remedy: "Keep the old names, or first deploy the object with the annotation helm.sh/resource-policy=keep.",
+				Remedy: "Keep the old names, " +
+					"or first deploy the object with the annotation helm.sh/resource-policy=keep.",
 			})
 		}
 		if err != nil {

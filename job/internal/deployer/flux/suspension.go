@@ -50,7 +50,9 @@ func (h *HelmRelease) Suspension() cluster.Request {
 func (h *HelmRelease) Resumption(token string) cluster.Request {
 	var annotations map[string]string
 	if token != "" {
-		annotations = map[string]string{fluxmeta.ReconcileRequestAnnotation: token, helmv2.ResetRequestAnnotation: token}
+		annotations = map[string]string{
+			fluxmeta.ReconcileRequestAnnotation: token, helmv2.ResetRequestAnnotation: token,
+		}
 	}
 	return h.patch(map[string]any{"suspend": nil}, annotations)
 }

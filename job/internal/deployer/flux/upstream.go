@@ -20,14 +20,11 @@ const unverified = "it is to be verified by its signature, which only source-con
 func (r *Reader) helmChart(ctx context.Context, ref snag.Ref, wanted sourcev1.HelmChartSpec) (origin, error) {
 	from := origin{ref: ref}
 	var live sourcev1.HelmChart
-	obj, err := r.live(ctx, helmCharts, ref.Namespace, ref.Name)
-	if err == nil {
-		err = decode(obj, &live)
-	}
-	if err != nil {
+	if err := r.decodeLive(ctx, helmCharts, ref, &live); err != nil {
 		return from, err
 	}
-	if sameChart(live.Spec, wanted) && current(live.Generation, live.Status.ObservedGeneration, live.Status.Conditions) {
+	same := sameChart(live.Spec, wanted)
+	if same && current(live.Generation, live.Status.ObservedGeneration, live.Status.Conditions) {
 		from.artifact = live.Status.Artifact
 	}
 	switch {
@@ -57,7 +54,8 @@ func (r *Reader) fromHelmRepository(ctx context.Context, from origin, wanted sou
 		return nil, err
 	}
 	if obj == nil {
-		return nil, fmt.Errorf("there is no HelmRepository %s in namespace %s", wanted.SourceRef.Name, from.ref.Namespace)
+		return nil, fmt.Errorf("there is no HelmRepository %s in namespace %s",
+			wanted.SourceRef.Name, from.ref.Namespace)
 	}
 	var repository sourcev1.HelmRepository
 	if err := decode(obj, &repository); err != nil {
@@ -93,13 +91,10 @@ func (r *Reader) ociRepository(ctx context.Context, obj fields.Object) (origin, 
 	if err := decode(obj, &wanted); err != nil {
 		return from, err
 	}
+	// The object in hand is the live one, unless it comes from the file.
 	if live = wanted; r.file[from.ref.Key()] != nil {
 		live = sourcev1.OCIRepository{}
-		stored, err := r.live(ctx, ociRepositories, from.ref.Namespace, from.ref.Name)
-		if err == nil {
-			err = decode(stored, &live)
-		}
-		if err != nil {
+		if err := r.decodeLive(ctx, ociRepositories, from.ref, &live); err != nil {
 			return from, err
 		}
 	}
@@ -111,13 +106,15 @@ func (r *Reader) ociRepository(ctx context.Context, obj fields.Object) (origin, 
 		from.obstacle = unverified
 		return from, nil
 	}
-	pick := cmp.Or(wanted.Spec.Reference, &sourcev1.OCIRepositoryRef{})
+	reference := cmp.Or(wanted.Spec.Reference, &sourcev1.OCIRepositoryRef{})
 	from.upstream = func(ctx context.Context) (*chart, error) {
-		fetched, options := &chart{digest: cmp.Or(from.revisionDigest, pick.Digest)}, r.access
+		fetched, options := &chart{digest: cmp.Or(from.revisionDigest, reference.Digest)}, r.access
 		options.Ref, options.PlainHTTP = wanted.Spec.URL, wanted.Spec.Insecure
 		return fetched, r.loggedIn(ctx, obj, options, func(options source.ChartOptions) (err error) {
 			if fetched.digest == "" {
-				tag := source.Tag{Name: cmp.Or(pick.Tag, "latest"), Range: pick.SemVer, Filter: pick.SemverFilter}
+				tag := source.Tag{
+					Name: cmp.Or(reference.Tag, "latest"), Range: reference.SemVer, Filter: reference.SemverFilter,
+				}
 				if fetched.digest, err = source.ResolveTag(ctx, options, tag); err != nil {
 					return err
 				}

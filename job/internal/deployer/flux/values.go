@@ -19,7 +19,8 @@ import (
 func (r *Reader) values(ctx context.Context, h *HelmRelease) (map[string]any, error) {
 	inline, references := h.wanted.GetValues(), h.wanted.Spec.ValuesFrom
 	getter := valuesClient{reader: r}
-	values, err := chartutil.ChartValuesFromReferences(ctx, logr.Discard(), getter, h.Ref.Namespace, inline, references...)
+	values, err := chartutil.ChartValuesFromReferences(
+		ctx, logr.Discard(), getter, h.Ref.Namespace, inline, references...)
 	if reference, named := errors.AsType[*chartutil.ErrValuesReference](err); named {
 		reference.Err = nil // a parser's error quotes the values
 		return nil, snag.Invalidf("%s: %w", h.Ref, reference)

@@ -3,6 +3,7 @@ package helm
 
 import (
 	"github.com/unsnag/unsnag/job/internal/deployer"
+	"github.com/unsnag/unsnag/job/internal/dialect"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -25,24 +26,38 @@ func V4(find Finder) deployer.Profile {
 		Manager: snag.Helm4.FieldManager(),
 		Render:  deployer.Render{SDK: 4, CommandLine: 4, ByCommand: true},
 		Apply: deployer.Apply{
-			ServerSide: deployer.ByDefault, Validates: true, RejectsMixedFlags: true, TakesUnlisted: find.since("4.2.0"),
+			ServerSide: deployer.ByDefault, Validates: true, RejectsMixedFlags: true,
+			TakesUnlisted: find.since("4.2.0"),
 		},
 		Records: deployer.Records{Kept: true},
-		Prune:   deployer.Prune{OnVersionChange: find.deletesOnVersionChange, SparesUnowned: find.since("4.3.0")},
+		Prune: deployer.Prune{
+			OnVersionChange: find.before(matchesByGroupAndKind), SparesUnowned: find.since("4.3.0"),
+		},
 	}
 }
 
 // matchesByGroupAndKind is the first Helm 4 that does not take two API versions of an object for two objects.
 const matchesByGroupAndKind = "4.1.1"
 
-func (find Finder) deletesOnVersionChange() deployer.Answer {
-	found, err := find.Of(snag.Helm4)()
-	switch {
-	case err != nil:
-		return deployer.Unknown
-	case found.Before(matchesByGroupAndKind):
-		return deployer.Yes
-	default:
-		return deployer.No
+// since asks whether the Helm 4 at hand is of that version or a later one.
+func (find Finder) since(version string) deployer.Question {
+	return find.ask(func(found dialect.Helm) bool { return !found.Before(version) })
+}
+
+// before asks whether it is of an earlier one.
+func (find Finder) before(version string) deployer.Question {
+	return find.ask(func(found dialect.Helm) bool { return found.Before(version) })
+}
+
+func (find Finder) ask(test func(dialect.Helm) bool) deployer.Question {
+	return func() deployer.Answer {
+		switch found, err := find.Of(snag.Helm4)(); {
+		case err != nil:
+			return deployer.Unknown
+		case test(found):
+			return deployer.Yes
+		default:
+			return deployer.No
+		}
 	}
 }

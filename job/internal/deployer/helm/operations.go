@@ -69,18 +69,3 @@ var (
 		"the upgrade", "the uninstall", "The upgrade", "The uninstall", "this upgrade", "this uninstall",
 	)
 )
-
-// since returns whether the Helm 4 at hand is of that version or a later one.
-func (find Finder) since(version string) deployer.Question {
-	return func() deployer.Answer {
-		found, err := find.Of(snag.Helm4)()
-		switch {
-		case err != nil:
-			return deployer.Unknown
-		case found.Before(version):
-			return deployer.No
-		default:
-			return deployer.Yes
-		}
-	}
-}
