@@ -1,5 +1,7 @@
 package dialect
 
+import "slices"
+
 // Copy returns values that may be changed, as merging and templates do.
 func Copy(values Table) Table {
 	copied := make(Table, len(values))
@@ -36,10 +38,5 @@ func HasNull(values Table) bool {
 
 // HasBlanks reports whether the defaults of the chart or of a subchart hold a null.
 func (c Chart) HasBlanks() bool {
-	for _, sub := range c.Subcharts {
-		if sub.HasBlanks() {
-			return true
-		}
-	}
-	return HasNull(c.Defaults)
+	return HasNull(c.Defaults) || slices.ContainsFunc(c.Subcharts, Chart.HasBlanks)
 }

@@ -11,10 +11,10 @@ import (
 	"github.com/unsnag/unsnag/job/internal/fields"
 )
 
-// EnforcedLevel and EnforcedVersion are the labels of a Namespace by which Pod Security refuses pods.
+// The labels of a Namespace by which Pod Security refuses pods.
 var (
-	EnforcedLevel   = fields.Labels.Child(api.EnforceLevelLabel)
-	EnforcedVersion = fields.Labels.Child(api.EnforceVersionLabel)
+	enforcedLevel   = fields.Labels.Child(api.EnforceLevelLabel)
+	enforcedVersion = fields.Labels.Child(api.EnforceVersionLabel)
 )
 
 var standards = sync.OnceValue(func() policy.Evaluator {
@@ -24,7 +24,7 @@ var standards = sync.OnceValue(func() policy.Evaluator {
 
 // SameStandard reports whether two states of a Namespace enforce the same.
 func SameStandard(a, b fields.Object) bool {
-	return EnforcedLevel.Same(a, b) && EnforcedVersion.Same(a, b)
+	return enforcedLevel.Same(a, b) && enforcedVersion.Same(a, b)
 }
 
 // Insecure returns what the Pod Security standard of a namespace has against a Pod, or nil. It knows of neither the

@@ -89,10 +89,13 @@ func Shrinks(kind cluster.Resource, service, next fields.Object) bool {
 
 func count(kind cluster.Resource, obj fields.Object, name string) int64 {
 	isService := kind.GroupKind() == snag.Service
+	// A kind of the core group is also counted under its plural alone.
+	countName := strings.TrimSuffix("count/"+kind.Plural+"."+kind.Group, ".")
+	countsKind := name == countName || kind.Group == "" && name == kind.Plural
 	switch {
 	case name == "pods" && workload.Finished(obj):
 		return 0
-	case name == strings.TrimSuffix("count/"+kind.Plural+"."+kind.Group, "."), name == kind.Plural && kind.Group == "":
+	case countsKind:
 		return 1
 	case name == "services.loadbalancers" && isService && fields.Spec.Child("type").Text(obj) == "LoadBalancer":
 		return 1

@@ -1,7 +1,6 @@
 package guards
 
 import (
-	"bytes"
 	"crypto/x509"
 	"encoding/pem"
 	"reflect"
@@ -97,19 +96,18 @@ func MutatesOtherwise(configuration, next fields.Object, request Request) bool {
 // Distrusts reports whether the webhook has none of the CAs left that it had. A renewed CA keeps its key.
 func (w *Webhook) Distrusts(before *Webhook) bool {
 	had, has := keysIn(before.ClientConfig.CABundle), keysIn(w.ClientConfig.CABundle)
-	kept := func(key []byte) bool {
-		return slices.ContainsFunc(has, func(other []byte) bool { return bytes.Equal(key, other) })
-	}
+	kept := func(key string) bool { return slices.Contains(has, key) }
 	return len(had) > 0 && !slices.ContainsFunc(had, kept)
 }
 
 // HasCA reports whether the webhook's bundle holds a certificate, and so is no placeholder.
 func (w *Webhook) HasCA() bool { return len(keysIn(w.ClientConfig.CABundle)) > 0 }
 
-func keysIn(bundle []byte) (keys [][]byte) {
+// keysIn returns the public keys of the certificates in a bundle.
+func keysIn(bundle []byte) (keys []string) {
 	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
 		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
-			keys = append(keys, certificate.RawSubjectPublicKeyInfo)
+			keys = append(keys, string(certificate.RawSubjectPublicKeyInfo))
 		}
 	}
 	return keys

@@ -9,8 +9,8 @@ import (
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// bridgeFor returns the label that stands in for another while that changes. Since each has its own, a Service selects
-// just the same pods over the bridge.
+// bridgeFor returns the label that stands in for another while that changes. Each key and value has a bridge of its
+// own, so a Service selects the same pods by the bridge as by the label.
 func bridgeFor(key, value string) (string, string) {
 	return fmt.Sprintf("unsnag/bridge-%.4x", sha256.Sum256([]byte(key+"="+value))), "true"
 }

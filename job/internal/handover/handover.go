@@ -3,10 +3,12 @@
 package handover
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -27,22 +29,23 @@ func Groups(ctx context.Context, p *diagnose.Pass, workloads []*Workload) ([]*Gr
 	}
 	moves, err := movesFor(ctx, p, workloads)
 	for _, m := range moves {
-		concerned := func(g *Group) bool {
-			return slices.ContainsFunc(g.Workloads, func(w *Workload) bool { return slices.Contains(m.workloads, w) })
-		}
-		joined := groups[slices.IndexFunc(groups, concerned)]
-		groups = slices.DeleteFunc(groups, func(g *Group) bool { return g != joined && concerned(g) && joined.absorb(g) })
-		joined.absorb(&Group{Obstacle: m.obstacle, moves: []*move{m}})
+		groups = join(groups, m)
 	}
 	return groups, err
 }
 
-func (g *Group) absorb(other *Group) bool {
-	g.Workloads, g.moves = append(g.Workloads, other.Workloads...), append(g.moves, other.moves...)
-	if other.Obstacle != "" {
-		g.Obstacle = other.Obstacle
+// join makes one group of all those with a workload whose pods the Service selects, in the place of the first.
+func join(groups []*Group, m *move) []*Group {
+	concerned := pick.Where(groups, func(g *Group) bool {
+		return slices.ContainsFunc(g.Workloads, func(w *Workload) bool { return slices.Contains(m.workloads, w) })
+	})
+	first, others := concerned[0], concerned[1:]
+	for _, other := range others {
+		first.Workloads, first.moves = append(first.Workloads, other.Workloads...), append(first.moves, other.moves...)
+		first.Obstacle = cmp.Or(other.Obstacle, first.Obstacle)
 	}
-	return true
+	first.moves, first.Obstacle = append(first.moves, m), cmp.Or(m.obstacle, first.Obstacle)
+	return pick.Without(groups, func(g *Group) bool { return slices.Contains(others, g) })
 }
 
 // AddTo adds the handover to a repair. Undo makes the same steps backwards, which leaves no gap either.
@@ -74,6 +77,7 @@ func (g *Group) AddTo(ctx context.Context, p *diagnose.Pass, made *snag.Repair) 
 		w.reshapeRecorded(p, made)
 		made.Risks = append(made.Risks, w.gapsInUpgrade(p)...)
 	}
-	made.Steps = slices.Concat(made.Steps, remove, letGo, widen, bridge, ontoBridge, relabel, takeOver, onward, unbridge)
+	made.Steps = slices.Concat(made.Steps,
+		remove, letGo, widen, bridge, ontoBridge, relabel, takeOver, onward, unbridge)
 	return nil
 }

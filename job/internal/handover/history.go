@@ -11,8 +11,8 @@ import (
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// reshapeRecorded has the way back select the pods in their new shape. It goes by the recorded documents, since the live
-// objects need not be like them: an upgrade that failed on the workload has already changed its Service.
+// reshapeRecorded edits the recorded Services and policies, so that after a rollback they select the pods in their new
+// shape. It does not go by the live ones: an upgrade that failed on the workload has already changed its Service.
 func (w *Workload) reshapeRecorded(p *diagnose.Pass, made *snag.Repair) {
 	var refs []snag.Ref
 	for _, c := range p.Result.Changes {
@@ -47,7 +47,8 @@ func (w *Workload) reshapeService(p *diagnose.Pass, ref snag.Ref, doc fields.Obj
 	lost, _ := w.Shape.difference(recorded)
 	outdated := len(lost) > 0 || selectedIn(recorded, old, charted) == nil
 	c := p.Result.Change(ref.Key())
-	isMoved := c != nil && selector.Same(c.Live, c.Target) && len(selectedIn(selector.Strings(c.Target), old, charted)) > 0
+	isAsCharted := c != nil && selector.Same(c.Live, c.Target)
+	isMoved := isAsCharted && len(selectedIn(selector.Strings(c.Target), old, charted)) > 0
 	switch {
 	case outdated && isMoved:
 		selector.Copy(c.Target, doc)

@@ -65,7 +65,8 @@ func namespacesOf(workloads []*Workload) (namespaces []string) {
 
 // liveOfKind returns all of a kind in a namespace or, where the job may not list them, those of the chart.
 func liveOfKind(ctx context.Context, p *diagnose.Pass, kind snag.Ref) ([]fields.Object, error) {
-	items, err := p.World.Browse(ctx, kind, cluster.Query{}, "what else selects the pods of a workload that is recreated")
+	const question = "what else selects the pods of a workload that is recreated"
+	items, err := p.World.Browse(ctx, kind, cluster.Query{}, question)
 	if !world.Unseen(err) {
 		return items, err
 	}

@@ -116,8 +116,9 @@ func (w *Workload) awaitOwner(kind schema.GroupKind, owner, selecting fields.Obj
 	}
 }
 
-// create returns the steps that create the replacement. To a StatefulSet or DaemonSet other labels are another
-// revision, so it rolls nothing out until its up-to-date pods have been marked as being of that.
+// create returns the steps that create the replacement. A StatefulSet or DaemonSet takes a template with other labels
+// for a new revision, and would restart its pods. So it is created with OnDelete, its up-to-date pods are marked as
+// being of the new revision, and only then does it get its own strategy.
 func (w *Workload) create() []snag.Step {
 	steps := snag.Restore(w.Replacement, true)
 	revision := workload.NewestRevision(w.Live, w.revisions)

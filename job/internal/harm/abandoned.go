@@ -43,7 +43,7 @@ func (f *future) abandonedClaims(ctx context.Context) error {
 		}
 	}
 	// What a Job mounts is no state of its own.
-	moves = pick.Where(moves, func(m move) bool { return !m.ref.Is(snag.Job, snag.CronJob) })
+	moves = pick.Without(moves, func(m move) bool { return m.ref.Is(snag.Job, snag.CronJob) })
 	for _, m := range moves {
 		for _, name := range workload.AllStorage(m.before) {
 			if usedAfter[m.claim(name)] || workload.MakesClaim(m.after, name) {
@@ -102,7 +102,8 @@ func (f *future) failedAttempts(ctx context.Context) (map[snag.Key]time.Time, er
 
 func (f *future) abandon(ctx context.Context, m move, claim snag.Ref, moves []move) error {
 	live, err := f.now(ctx, claim, claimsQuestion)
-	// Under a new name or namespace a StatefulSet makes new claims, so the two documents show what is at stake.
+	// Under a new name or namespace a StatefulSet makes new claims. So its old and new documents show the loss even if
+	// the job may not read the claim.
 	leavesIt := m.after == nil && workload.MakesClaim(m.before, claim.Name)
 	evident := world.Unseen(err) && leavesIt && hasHeirLike(m, moves)
 	if !evident && !workload.Bound(live) {
@@ -165,7 +166,8 @@ func (f *future) fateOf(ctx context.Context, m move, moves []move) (string, erro
 func (f *future) startsAnew(ctx context.Context, heir move, name string, moves []move) (string, error) {
 	claim := heir.claim(name)
 	usedBefore := slices.ContainsFunc(moves, func(m move) bool {
-		return !m.isNewcomer() && m.ref.Namespace == claim.Namespace && slices.Contains(workload.AllStorage(m.before), name)
+		mounted := m.ref.Namespace == claim.Namespace && slices.Contains(workload.AllStorage(m.before), name)
+		return mounted && !m.isNewcomer()
 	})
 	if usedBefore {
 		return "", nil

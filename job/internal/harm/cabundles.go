@@ -20,8 +20,9 @@ func (f *future) blankedCAs(context.Context) error {
 			if injected && blanked && path[:len(path)-1].Has(w.Outcome()) {
 				f.lose(loss{
 					object: w.Ref, field: path, warning: codeOverwritten,
-					message: fmt.Sprintf("The upgrade blanks %s, which was injected. Calls fail until it is injected again.", path),
-					remedy:  "Leave caBundle out of the chart.",
+					message: fmt.Sprintf("The upgrade blanks %s, which was injected. "+
+						"Calls fail until it is injected again.", path),
+					remedy: "Leave caBundle out of the chart.",
 				})
 			}
 		}

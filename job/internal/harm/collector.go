@@ -51,7 +51,7 @@ func (f *future) kindsAtRisk() []snag.Ref {
 		scope := deleted.ref.Namespace
 		inScope := []snag.Ref{snag.ClaimRef(scope, "")}
 		if scope == "" {
-			inScope = append(inScope, snag.Ref{APIVersion: "v1", Kind: snag.Volume.Kind}, snag.NamespaceRef(""), snag.CRDRef(""))
+			inScope = append(inScope, snag.All(snag.Volume, ""), snag.NamespaceRef(""), snag.CRDRef(""))
 		}
 		// Only operators make objects with such finalizers.
 		if !fields.BuiltIn(deleted.ref.GVK()) {
@@ -88,7 +88,8 @@ func (f *future) collect(ctx context.Context, item fields.Object) error {
 	return nil
 }
 
-// dataBehind is dataIn for an object of which its owners already show that it is at stake.
+// dataBehind is dataIn for an object that is known to go with its owners. So one that the job may not read counts as
+// holding data.
 func (f *future) dataBehind(ctx context.Context, ref snag.Ref) (string, error) {
 	live, err := f.now(ctx, ref, ownersQuestion)
 	if world.Unseen(err) {
@@ -166,7 +167,7 @@ func (f *future) accountOf(obj fields.Object) *deletion {
 // dependentsOf returns the objects of a kind that go with a deletion. Below a built-in kind, only its own dependents
 // are looked for, which spares reading the owners of all others.
 func (f *future) dependentsOf(ctx context.Context, deleted *deletion, kind schema.GroupKind) ([]snag.Ref, error) {
-	all := snag.Ref{APIVersion: "v1", Kind: kind.Kind, Namespace: cmp.Or(deleted.ref.Namespace, f.Release.Namespace)}
+	all := snag.All(kind, cmp.Or(deleted.ref.Namespace, f.Release.Namespace))
 	items, err := f.World.Browse(ctx, all, cluster.Query{MetadataOnly: true}, ownersQuestion)
 	if err != nil && !world.Unseen(err) {
 		return nil, err

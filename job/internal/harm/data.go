@@ -57,7 +57,8 @@ func (f *future) instancesOf(ctx context.Context, crd fields.Object) (string, er
 	version := cluster.StorageVersion(crd)
 	stored := slices.IndexFunc(served, func(kind cluster.Resource) bool { return kind.Version == version })
 	kind := served[max(stored, 0)].Ref("", "")
-	instances, err := f.World.Browse(ctx, kind, cluster.Query{MetadataOnly: true}, "whether a CRD that goes has resources")
+	const question = "whether a CRD that goes has resources"
+	instances, err := f.World.Browse(ctx, kind, cluster.Query{MetadataOnly: true}, question)
 	switch {
 	case world.Unseen(err):
 		return "its resources, which this job may not count", nil
@@ -140,8 +141,8 @@ func (f *future) loseClaims(ctx context.Context, names []string, lost loss) erro
 	return nil
 }
 
-// mayHoldData is for a claim of which the objects in hand already show that it is at stake. So one that the job may
-// not read counts as bound.
+// mayHoldData reports whether a claim is bound. The caller knows that it is at stake, so one that the job may not read
+// counts as bound.
 func (f *future) mayHoldData(ctx context.Context, claim snag.Ref) (bool, error) {
 	live, err := f.now(ctx, claim, claimsQuestion)
 	if world.Unseen(err) {

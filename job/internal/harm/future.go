@@ -14,6 +14,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
 // future is what an operation would do to the cluster as it is now, and what that loses.
@@ -60,18 +61,23 @@ type write struct {
 	now fields.Object
 }
 
+// keepsData reports whether the write changes a live workload that mounts a claim.
+func (w write) keepsData() bool { return w.Hook == nil && len(workload.Storage(w.now)) > 0 }
+
 // Outcome returns the object as the operation leaves it. Unlike the chart's, a predicted one has what others wrote.
 func (w write) Outcome() fields.Object { return cmp.Or(w.After, w.Target) }
 
+// lose notes a loss, unless an earlier rule has. One that a person has to confirm first is only a warning.
 func (f *future) lose(lost loss) {
-	if !slices.ContainsFunc(f.losses, lost.sameAs) {
-		lost.cause = cmp.Or(lost.cause, lost.object)
-		if prune := f.Result.Prune(lost.cause.Key()); prune != nil && prune.AsksFirst && lost.warning == nil {
-			lost.warning, lost.keep, lost.remedy = CodeDataLoss, nil, ""
-			lost.message += " It first waits for a person to confirm that."
-		}
-		f.losses = append(f.losses, lost)
+	if slices.ContainsFunc(f.losses, lost.sameAs) {
+		return
 	}
+	lost.cause = cmp.Or(lost.cause, lost.object)
+	if prune := f.Result.Prune(lost.cause.Key()); prune != nil && prune.AsksFirst && lost.warning == nil {
+		lost.warning, lost.keep, lost.remedy = CodeDataLoss, nil, ""
+		lost.message += " It first waits for a person to confirm that."
+	}
+	f.losses = append(f.losses, lost)
 }
 
 func (f *future) assess(ctx context.Context) error {
@@ -107,7 +113,9 @@ func (f *future) writeOf(key snag.Key) *write {
 	return nil
 }
 
-func newFuture(ctx context.Context, p *diagnose.Pass, result *rehearsal.Result, deletions []*deletion) (*future, error) {
+func newFuture(
+	ctx context.Context, p *diagnose.Pass, result *rehearsal.Result, deletions []*deletion,
+) (*future, error) {
 	f := &future{Pass: p, deletions: deletions, byUID: map[types.UID]*deletion{}, remaining: map[string][]user{}}
 	for _, deleted := range deletions {
 		if uid := deleted.live.GetUID(); uid != "" && f.byUID[uid] == nil && !deleted.orphans {

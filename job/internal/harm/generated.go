@@ -43,7 +43,7 @@ func (f *future) howToPin(holder snag.Ref) string {
 
 // generatedInContainers finds a credential that the chart generates straight into an environment or a command line.
 func (f *future) generatedInContainers(ctx context.Context, w write) error {
-	if w.now == nil || w.Hook != nil || len(workload.Storage(w.now)) == 0 {
+	if !w.keepsData() {
 		return nil
 	}
 	for _, path := range f.changedCredentials(w) {
@@ -110,7 +110,8 @@ func (f *future) dataAtStake(ctx context.Context, users []user) (string, error) 
 				return "", err
 			}
 			if holds {
-				return fmt.Sprintf("%s uses it, and the data in its claim %s may depend on the old value.", u, name), nil
+				const stake = "%s uses it, and the data in its claim %s may depend on the old value."
+				return fmt.Sprintf(stake, u, name), nil
 			}
 		}
 	}

@@ -99,10 +99,11 @@ func lossesOf(ctx context.Context, p *diagnose.Pass) ([]loss, error) {
 	return planned.losses, err
 }
 
-// vetoRepairs has the plan made again without the tidying that causes a loss. It reports whether there was any.
+// vetoRepairs has the plan made again without the optional repairs that cause a loss. It reports whether there were
+// any.
 func vetoRepairs(p *diagnose.Pass, losses []loss) (vetoed bool) {
 	for _, lost := range losses {
-		// A repair hands such an object to the deployer only with consent to its loss.
+		// A repair lets the deployer delete what holds data only if the user has consented to that loss.
 		consented := lost.cause.HoldsData() && lost.keep == nil
 		if lost.byRepair && !consented && p.Veto(lost.cause, lost.describe()) {
 			vetoed = true
@@ -127,8 +128,7 @@ func keepObjects(p *diagnose.Pass, losses []loss) bool {
 			continue
 		}
 		made := remedy.Keep(p, lost.keep.Live)
-		made.Protects = true
-		made.Risks = []string{staysForEver}
+		made.Protects, made.Risks = true, []string{staysForEver}
 		message := lost.message
 		if lost.object != lost.keep.Ref {
 			message = lost.describe()
@@ -144,7 +144,8 @@ func warnOfSpared(p *diagnose.Pass) {
 		if veto.Silent {
 			p.Report(diagnose.Finding{
 				Code: codeStillNeeded, Object: veto.Object, Optional: true,
-				Message: "It stays out of the rebuilt baseline, so that the upgrade takes nothing from it. " + veto.Reason,
+				Message: "It stays out of the rebuilt baseline, so that the upgrade takes nothing from it. " +
+					veto.Reason,
 			})
 		}
 	}

@@ -25,7 +25,7 @@ type source struct {
 // chart generates a new one.
 func (f *future) movedCredentials(ctx context.Context) error {
 	for _, w := range f.writes {
-		if w.now == nil || w.Hook != nil || len(workload.Storage(w.now)) == 0 {
+		if !w.keepsData() {
 			continue
 		}
 		if err := f.movedFor(ctx, w); err != nil && !world.Unseen(err) {
@@ -61,7 +61,8 @@ func (f *future) movedFor(ctx context.Context, w write) error {
 			path := fields.At("data", old.key)
 			lost := loss{
 				object: old.secret, field: path, remedy: f.howToPin(old.secret),
-				message: fmt.Sprintf("In the place of %s, the chart generates the key %s of %s afresh.", path, next.key, next.secret),
+				message: fmt.Sprintf("In the place of %s, the chart generates the key %s of %s afresh.",
+					path, next.key, next.secret),
 			}
 			err = f.loseValue(ctx, lost, []user{{obj: w.Outcome()}})
 		}

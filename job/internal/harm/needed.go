@@ -39,6 +39,9 @@ func (f *future) stillNeeded(ctx context.Context) error {
 }
 
 func (f *future) neededNamespace(deleted *deletion) {
+	if f.Operation == snag.Uninstalling {
+		return // the release is meant to go
+	}
 	var inside []snag.Ref
 	for _, w := range f.writes {
 		if w.Ref.Namespace == deleted.ref.Name {
@@ -46,9 +49,6 @@ func (f *future) neededNamespace(deleted *deletion) {
 		}
 	}
 	holds := "the chart's " + snag.Names(inside)
-	if f.Operation == snag.Uninstalling {
-		return // the release is meant to go
-	}
 	if deleted.ref.Name == f.Release.StorageNamespace {
 		holds = "the release itself"
 	} else if len(inside) == 0 {

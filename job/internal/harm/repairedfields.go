@@ -92,7 +92,8 @@ func (f *future) blankedFields(w, alone write) error {
 		if !slices.ContainsFunc(docs, func(doc fields.Object) bool { return path.Same(doc, w.now) }) {
 			f.lose(loss{
 				object: w.Ref, field: path, byRepair: true, remedy: "Leave the field out of the chart.",
-				message: fmt.Sprintf("Something has filled in %s, and the repair would bring the placeholder back.", path),
+				message: fmt.Sprintf("Something has filled in %s, "+
+					"and the repair would bring the placeholder back.", path),
 			})
 		}
 	}

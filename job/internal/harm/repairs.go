@@ -36,17 +36,20 @@ func (f *future) assessRepairs(ctx context.Context, alone *future) error {
 	return nil
 }
 
-// lostInstall returns what the chart renders on install, if the repairs make an upgrade of one and the chart can tell.
+// lostInstall returns what the chart renders on install, if the repairs turn an install into an upgrade and the
+// templates can tell the two apart. Otherwise the result is empty.
 func (f *future) lostInstall(ctx context.Context) (*rehearsal.Result, error) {
+	// A release whose records are all damaged was installed long ago.
+	allDamaged := len(f.Found.Records) > 0 && f.Found.Last() == nil
+	becomesUpgrade := !f.Result.Install && !allDamaged && f.Found.Installs()
 	switch {
-	case f.Result.Install || len(f.Found.Records) > 0 && f.Found.Last() == nil:
-	case !f.Found.Installs() || !f.Result.AsksOperation:
+	case !becomesUpgrade || !f.Result.AsksOperation:
+		return &rehearsal.Result{}, nil
 	case f.First.Install:
 		return f.First, nil
 	default:
 		return f.Rehearser.RenderInstall(ctx)
 	}
-	return &rehearsal.Result{}, nil
 }
 
 // addedPrune finds an object that only a repair hands to the deployer for pruning, and that must not be.
@@ -102,9 +105,10 @@ func (f *future) installOnly(installed *rehearsal.Result) {
 		if what := f.missedOf(c, installed); c.Live == nil && what != "" {
 			f.lose(loss{
 				object: c.Ref, byRepair: true,
-				message: fmt.Sprintf("The chart renders %s only on install (%s), and after the repairs Helm would upgrade instead.",
-					what, c.Source),
-				remedy: "Clear the other findings by hand and run `helm install`, or leave out --atomic for this install.",
+				message: fmt.Sprintf("The chart renders %s only on install (%s), "+
+					"and after the repairs Helm would upgrade instead.", what, c.Source),
+				remedy: "Clear the other findings by hand and run `helm install`, " +
+					"or leave out --atomic for this install.",
 			})
 		}
 	}

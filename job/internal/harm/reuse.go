@@ -63,7 +63,8 @@ func (f *future) reusesValues(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	elsewhere, err := f.Store.OtherDriver().History(ctx)
-	if err = f.World.Optional(err, "whether the release's values are stored under the other driver"); world.Unseen(err) {
+	err = f.World.Optional(err, "whether the release's values are stored under the other driver")
+	if world.Unseen(err) {
 		return false, nil
 	}
 	return err == nil && elsewhere.Baseline() != nil && elsewhere.Baseline().Payload.HasValues(), err

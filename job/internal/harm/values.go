@@ -10,7 +10,6 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/owners"
-	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/workload"
@@ -112,19 +111,21 @@ func (f *future) judgeEntry(ctx context.Context, e entry) error {
 		return err // the chart changes its own value
 	}
 	previous, wasSet := dataOf(e.Base)[e.key]
+	isAdopted := f.Deployer.KeepsRecords() && e.Base == nil && !record.Annotated(e.now, f.Release)
 	switch {
 	case placeholder.MatchString(e.value):
 		f.blankedEntry(e)
 	case isSecret && wasSet && previous == e.value:
 		message := fmt.Sprintf("%s was changed in the cluster, and the upgrade puts the chart's value back.", e.path)
 		return f.loseEntry(ctx, e, message, "If the live value is the right one, give it to the chart.")
-	case isSecret && f.Deployer.KeepsRecords() && e.Base == nil && !record.Annotated(e.now, f.Release):
+	case isSecret && isAdopted:
 		return f.adoptedEntry(ctx, e)
 	}
 	return nil
 }
 
-// adoptedEntry is for a value of a Secret that the release takes over. Consent to that is none to a loss of data.
+// adoptedEntry is for a value of a Secret that the release takes over. Consent to the takeover does not cover a loss
+// of data.
 func (f *future) adoptedEntry(ctx context.Context, e entry) error {
 	users, err := f.readersOf(ctx, e)
 	if err != nil {
@@ -176,8 +177,9 @@ func (f *future) earlierDocuments(ref snag.Ref) ([]fields.Object, error) {
 func (f *future) blankedEntry(e entry) {
 	lost := loss{
 		object: e.Ref, field: e.path,
-		message: fmt.Sprintf("Something has filled in %s, and the upgrade would put the chart's placeholder back.", e.path),
-		remedy:  "Leave the key out of the chart, or have the chart read it with lookup.",
+		message: fmt.Sprintf("Something has filled in %s, "+
+			"and the upgrade would put the chart's placeholder back.", e.path),
+		remedy: "Leave the key out of the chart, or have the chart read it with lookup.",
 	}
 	if f.reissuable(e.key, e.old) {
 		lost.warning = codeOverwritten
@@ -188,18 +190,20 @@ func (f *future) blankedEntry(e entry) {
 // erasedEntry notes a key of a Secret that somebody else wrote and that the deployer removes.
 func (f *future) erasedEntry(e entry) {
 	first := f.First.Change(e.Ref.Key())
-	// On adoption, the ownership check asks for consent to this.
-	if !e.Ref.Is(snag.Secret) || first == nil || first.Base == nil || f.reissuable(e.key, e.old) {
+	if first == nil || first.Base == nil {
+		return // it is being adopted, and the ownership check asks for consent to this
+	}
+	if !e.Ref.Is(snag.Secret) || f.reissuable(e.key, e.old) {
 		return
 	}
-	// Kubernetes fills a token's Secret in again.
-	strangers := owners.Strangers(e.now, f.Deployer.Manager).Holding(e.path).Managers()
-	writers := pick.Where(strangers, func(manager string) bool { return manager != "kube-controller-manager" })
+	writers := owners.BesidesKubernetes(owners.Strangers(e.now, f.Deployer.Manager).Holding(e.path).Managers())
 	if _, charted := dataOf(first.Base)[e.key]; !charted && len(writers) > 0 {
 		f.lose(loss{
 			object: e.Ref, field: e.path,
-			message: fmt.Sprintf("The upgrade erases %s, which %s wrote and the chart never had.", e.path, snag.List(writers)),
-			remedy:  "Keep a key in the chart's data block and leave out --force, or move that key to a Secret of its own.",
+			message: fmt.Sprintf("The upgrade erases %s, which %s wrote and the chart never had.",
+				e.path, snag.List(writers)),
+			remedy: "Keep a key in the chart's data block and leave out --force, " +
+				"or move that key to a Secret of its own.",
 		})
 	}
 }

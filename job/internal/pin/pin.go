@@ -11,13 +11,14 @@ import (
 	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
+	"github.com/unsnag/unsnag/job/internal/workload"
 	"github.com/unsnag/unsnag/job/internal/world"
 )
 
 var (
 	spec = fields.At("spec")
 	// templateName is how Helm 4 tells a post-renderer where a document came from.
-	templateName = fields.At("metadata", "annotations", "postrenderer.helm.sh/postrender-filename")
+	templateName = fields.Annotations.Child("postrenderer.helm.sh/postrender-filename")
 )
 
 // jobLabels are those that the server adds to a Job's pod template.
@@ -40,15 +41,14 @@ func Assigned(target, live fields.Object) []fields.Path {
 		// A Job whose template changes is made anew, and a new one must not bring a selector.
 		paths = []fields.Path{spec.Child("selector")}
 		for _, label := range jobLabels {
-			paths = append(paths, spec.Child("template", "metadata", "labels", label))
+			paths = append(paths, workload.PodLabels.Child(label))
 		}
 	}
 	return slices.DeleteFunc(paths, func(path fields.Path) bool { return !path.Has(live) || chartSets(target, path) })
 }
 
 func changesTemplate(target, live fields.Object) bool {
-	inTemplate := func(path fields.Path) bool { return path.Under("spec", "template") }
-	return slices.ContainsFunc(fields.Unmet(target, live), inTemplate)
+	return slices.ContainsFunc(fields.Unmet(target, live), workload.InTemplate)
 }
 
 // chartSets reports whether the chart has chosen a value for the field. A zero value leaves the field open, except
@@ -118,6 +118,7 @@ func Manifest(ctx context.Context, view *world.World, text, namespace string) (s
 	})
 }
 
+// edit returns the object pinned, or nil if it repeats one that has been seen.
 func edit(
 	ctx context.Context, view *world.World, obj fields.Object, namespace string, seen map[snag.Key]fields.Object,
 ) (fields.Object, error) {
@@ -129,7 +130,7 @@ func edit(
 	templateName.Remove(placed)
 	ref := snag.RefOf(placed)
 	if earlier := seen[ref.Key()]; earlier != nil && len(fields.Differing(earlier, placed)) == 0 {
-		return nil, nil // nil drops the copy
+		return nil, nil
 	}
 	seen[ref.Key()] = placed
 	if !ref.Is(snag.Service, snag.Claim, snag.Volume, snag.Job) {

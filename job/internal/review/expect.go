@@ -97,7 +97,8 @@ func (r *Reviewed) Bookkeeping(repair *snag.Repair) bool {
 
 var unshownActions = map[snag.Action]string{
 	snag.ActionCreate: "is created", snag.ActionChange: "changes", snag.ActionRepair: "changes",
-	snag.ActionReplace: "is deleted and created again", snag.ActionDelete: "is deleted", snag.ActionHook: "runs as a hook",
+	snag.ActionReplace: "is deleted and created again", snag.ActionDelete: "is deleted",
+	snag.ActionHook: "runs as a hook",
 }
 
 // ExtraChanges returns a blocking finding for each object that changes in a way that the plan did not show, and an
@@ -136,7 +137,8 @@ func (r *Reviewed) ExtraChanges(diff *Diff) []snag.Finding {
 		extra = append(extra, snag.Finding{
 			Code: snag.CodeNotReviewed, Status: snag.StatusUnverified,
 			Message: fmt.Sprintf("The masked values of %s were compared with the reviewed plan by their keys alone. "+
-				"Comparing more takes the right to get the namespace, which must exist, in both runs.", snag.Names(uncompared)),
+				"Comparing more takes the right to get the namespace, which must exist, in both runs.",
+				snag.Names(uncompared)),
 		})
 	}
 	return extra
@@ -212,7 +214,8 @@ func (d *Diff) match(reviewed snag.ObjectChange, changed object) match {
 	return m
 }
 
-// lostFields returns what a new object had in the reviewed plan and has no more. That is not less, but another object.
+// lostFields returns what a new object had in the reviewed plan and has no more. Fewer changes than
+// reviewed are fine, but a new object without a field, such as a limit, is another object.
 func lostFields(reviewed snag.ObjectChange, changed object) (lost []snag.FieldChange) {
 	present := map[string]bool{}
 	for _, differs := range changed.differences {

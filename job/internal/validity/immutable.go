@@ -29,9 +29,10 @@ var fixed = map[string][]string{
 		"spec.volumeMode", "spec.csi.driver", "spec.csi.volumeHandle", "spec.hostPath", "spec.local", "spec.nfs",
 	},
 
+	"StorageClass.storage.k8s.io": {"provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"},
+
 	"RoleBinding.rbac.authorization.k8s.io":         {"roleRef"},
 	"ClusterRoleBinding.rbac.authorization.k8s.io":  {"roleRef"},
-	"StorageClass.storage.k8s.io":                   {"provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"},
 	"CSIDriver.storage.k8s.io":                      {"spec.attachRequired", "spec.volumeLifecycleModes"},
 	"PriorityClass.scheduling.k8s.io":               {"value", "preemptionPolicy"},
 	"IngressClass.networking.k8s.io":                {"spec.controller"},
@@ -63,7 +64,8 @@ func OfUpdate(stored, settled, definition fields.Object) field.ErrorList {
 	}
 	switch {
 	case ref.Is(snag.Claim) && !mayResize(stored, settled):
-		problems = append(problems, invalid(workload.RequestedSize, "only a bound claim can be resized, and none can shrink"))
+		problems = append(problems,
+			invalid(workload.RequestedSize, "only a bound claim can be resized, and none can shrink"))
 	case ref.Is(snag.CRD):
 		problems = append(problems, ofStoredVersions(stored, settled)...)
 	}
@@ -96,8 +98,11 @@ func fixedByState(stored, settled fields.Object) (names []string) {
 
 func mayResize(stored, settled fields.Object) bool {
 	was, will := workload.Size(stored), workload.Size(settled)
-	if !workload.Bound(stored) || will.Cmp(was) >= 0 {
-		return workload.Bound(stored) || will.Cmp(was) == 0
+	if !workload.Bound(stored) {
+		return will.Cmp(was) == 0
+	}
+	if will.Cmp(was) >= 0 {
+		return true
 	}
 	// A request that was never met may be lowered.
 	capacity, err := resource.ParseQuantity(fields.At("status", "capacity", "storage").Text(stored))

@@ -9,18 +9,15 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
-var (
-	probeHandlers = []string{"exec", "httpGet", "tcpSocket", "grpc"}
-	budget        = schema.GroupKind{Group: "policy", Kind: "PodDisruptionBudget"}
-)
+var probeHandlers = []string{"exec", "httpGet", "tcpSocket", "grpc"}
 
 // Of returns what the server has against an object, whether it is new or not.
 func Of(obj fields.Object) field.ErrorList {
@@ -40,7 +37,7 @@ func Of(obj fields.Object) field.ErrorList {
 		if policy := workload.PodSpec(ref).Child("restartPolicy"); cmp.Or(policy.Text(obj), "Always") == "Always" {
 			problems = append(problems, invalid(policy, `valid values: "OnFailure", "Never"`))
 		}
-	case ref.Is(budget):
+	case ref.Is(snag.DisruptionBudget):
 		if fields.Spec.Child("minAvailable").Has(obj) && fields.Spec.Child("maxUnavailable").Has(obj) {
 			problems = append(problems, invalid(fields.Spec, "minAvailable and maxUnavailable cannot be both set"))
 		}
@@ -103,9 +100,10 @@ func ofContainers(obj fields.Object) (problems field.ErrorList) {
 			}
 		}
 		for _, probe := range []string{"livenessProbe", "readinessProbe", "startupProbe"} {
-			isUnset := func(handler string) bool { return !container.Child(probe, handler).Has(obj) }
-			if set := slices.DeleteFunc(slices.Clone(probeHandlers), isUnset); len(set) > 1 {
-				problems = append(problems, invalid(container.Child(probe, set[1]), "may not specify more than 1 handler type"))
+			isSet := func(handler string) bool { return container.Child(probe, handler).Has(obj) }
+			if set := pick.Where(probeHandlers, isSet); len(set) > 1 {
+				second := container.Child(probe, set[1])
+				problems = append(problems, invalid(second, "may not specify more than 1 handler type"))
 			}
 		}
 	}

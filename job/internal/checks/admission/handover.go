@@ -8,6 +8,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/guards"
 	"github.com/unsnag/unsnag/job/internal/owners"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/remedy"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -30,8 +31,7 @@ func handOver(p *diagnose.Pass, heir *rehearsal.Change, relief rehearsal.Relief)
 		return nil, nil // one cannot stand in for the other
 	}
 	if heir.Live == nil {
-		// An object whose name is random in each rendering would never be Helm's.
-		if volatile, err := p.Rehearser.Volatile(heir); err != nil || slices.ContainsFunc(volatile, isRoot) {
+		if random, err := hasRandomName(p, heir); err != nil || random {
 			return nil, err
 		}
 	}
@@ -75,7 +75,7 @@ func makeRoom(p *diagnose.Pass, heir *rehearsal.Write, dropped fields.Object) (*
 	if !isNew || inUse || !old.Is(snag.Service, snag.Ingress, snag.ConfigMap) {
 		return nil, nil
 	}
-	if volatile, err := p.Rehearser.Volatile(heir.Change); err != nil || slices.ContainsFunc(volatile, isRoot) {
+	if random, err := hasRandomName(p, heir.Change); err != nil || random {
 		return nil, err
 	}
 	if old.Is(snag.Service) {
@@ -95,7 +95,12 @@ func makeRoom(p *diagnose.Pass, heir *rehearsal.Write, dropped fields.Object) (*
 	return made, nil
 }
 
-func isRoot(path fields.Path) bool { return len(path) == 0 }
+// hasRandomName reports whether an object has another name in each rendering. One that is created ahead would then
+// never be Helm's.
+func hasRandomName(p *diagnose.Pass, c *rehearsal.Change) (bool, error) {
+	volatile, err := p.Rehearser.Volatile(c)
+	return slices.ContainsFunc(volatile, func(path fields.Path) bool { return len(path) == 0 }), err
+}
 
 // addSuccessor creates the heir with the spec and the settings of its predecessor, if the upgrade can be made to
 // replace those with the chart's.
@@ -199,9 +204,5 @@ func withPaths(rule fields.Object, routes []any) map[string]any {
 }
 
 func contentOf(items []fields.Object) []any {
-	content := make([]any, len(items))
-	for at, item := range items {
-		content[at] = item.Object
-	}
-	return content
+	return pick.Map(items, func(item fields.Object) any { return item.Object })
 }

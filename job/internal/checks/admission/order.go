@@ -54,8 +54,8 @@ func wrongOrder(ctx context.Context, p *diagnose.Pass) error {
 	return nil
 }
 
-// bringAhead reports the first late relief of a refusal that has a repair. Failing that, it names the holder of an
-// address.
+// bringAhead looks for the later writes that would lift a refusal, and reports the first that a repair can make early.
+// If there is no such repair, it still names the object that holds a contested address.
 func bringAhead(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write) error {
 	if !p.Unexplained(write.Change) || overlooked(p, write) {
 		return nil
@@ -111,7 +111,8 @@ func reportLate(p *diagnose.Pass, write *rehearsal.Write, relief rehearsal.Relie
 	for _, address := range relief.Addresses {
 		finding.Fields = append(finding.Fields, diagnose.Differences(nil, write.Target, address.Path)...)
 	}
-	if finding.Repair = made; made == nil {
+	finding.Repair = made
+	if made == nil {
 		finding.Remedy = fmt.Sprintf("Have %s give up the address in one upgrade, and take it in the next.", relief.Ref)
 	} else {
 		finding.Needs = diagnose.Consent{Grant: snag.Recreate, Objects: []snag.Ref{relief.Ref, write.Ref}}
@@ -140,6 +141,8 @@ func ease(p *diagnose.Pass, refused *rehearsal.Write, relief rehearsal.Relief) *
 	return made
 }
 
+// takeEasing copies to a live guard the part of the chart's that admission goes by. Of a webhook configuration that is
+// the entry which has objected.
 func takeEasing(live, charted fields.Object, webhook string) {
 	switch ref := snag.RefOf(live); {
 	case rehearsal.IsWebhookConfiguration(ref.Key()):

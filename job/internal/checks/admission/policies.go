@@ -50,6 +50,7 @@ func policyBindings(ctx context.Context, p *diagnose.Pass) ([]fields.Object, err
 	for _, write := range timeline.Distinct() {
 		switch {
 		case write.Deletes && (write.Stage != rehearsal.Pruning || !hasLateHooks):
+			// Of the deletes, only a prune changes what a later write meets, and only a late hook comes after it.
 		case write.Ref.Is(guards.PolicyBinding):
 			if !write.Deletes {
 				bindings = append(bindings, write.Leaves())
@@ -67,6 +68,7 @@ func policyBindings(ctx context.Context, p *diagnose.Pass) ([]fields.Object, err
 	return append(bindings, stored...), err
 }
 
+// alters reports whether a write changes its object in a way that could matter to a guard.
 func alters(write *rehearsal.Write) bool {
 	return write.Alters() && (&rehearsal.Shift{From: write.Live, To: write.Leaves()}).Matters()
 }

@@ -85,7 +85,8 @@ func takesRoom(write *rehearsal.Write, before fields.Object) bool {
 	return write.Ref.Is(snag.Service, snag.Claim, snag.ResourceQuota) && !fields.Spec.Same(before, write.Leaves())
 }
 
-// worthSumming reports whether the dry runs leave anything open. One that is alone has had its answer.
+// worthSumming reports whether the dry runs leave anything open. If only one write takes from the quota, its
+// dry run has been the whole answer.
 func worthSumming(entries []entry) bool {
 	taking := pick.Where(entries, func(e entry) bool { return e.after != nil })
 	unanswered := func(e entry) bool { return e.write != nil && e.write.Unverified != "" }

@@ -45,8 +45,8 @@ func (g *guard) standsAt(moment rehearsal.Moment) bool {
 	return !slices.ContainsFunc(g.sources, changed)
 }
 
-// storedOfKind lists one kind of admission's configuration. Few tenants may, and so a refusal is no blind spot: nearly
-// each of their runs would report it.
+// storedOfKind lists one kind of admission's configuration. A refusal counts as an empty list and is not reported as
+// unverified: few tenants may list these kinds, so nearly every run of theirs would have that finding.
 func storedOfKind(ctx context.Context, p *diagnose.Pass, kind schema.GroupKind) ([]fields.Object, error) {
 	apis, err := p.World.APIs()
 	if err != nil {
@@ -129,8 +129,7 @@ func meetStandingGuards(ctx context.Context, p *diagnose.Pass) error {
 }
 
 func reportDoubts(ctx context.Context, p *diagnose.Pass, judge *guard, doubts []doubt) error {
-	var reasons []string
-	open := map[string][]snag.Ref{}
+	var open grouped
 	for _, doubted := range doubts {
 		moment := p.Rehearser.Before(p.Result, doubted.write)
 		request, err := moment.Request(ctx, doubted.write)
@@ -143,14 +142,11 @@ func reportDoubts(ctx context.Context, p *diagnose.Pass, judge *guard, doubts []
 		if down, err := reportDown(ctx, p, judge, doubted); err != nil || down {
 			return err
 		}
-		if open[doubted.reason] == nil {
-			reasons = append(reasons, doubted.reason)
-		}
-		open[doubted.reason] = append(open[doubted.reason], doubted.write.Ref)
+		open.add(doubted.reason, doubted.write.Ref)
 	}
-	for _, reason := range reasons {
+	for _, reason := range open.texts {
 		message := fmt.Sprintf("The %s will judge %s, and no dry run can show how: %s.",
-			judge.name, snag.Names(open[reason]), reason)
+			judge.name, snag.Names(open.objects[reason]), reason)
 		p.Report(diagnose.Unverified(snag.Ref{}, message))
 	}
 	return nil

@@ -26,8 +26,8 @@ func untried(_ context.Context, p *diagnose.Pass) error {
 			written, seen[write.Ref] = append(written, write.Ref), true
 		}
 	}
-	message := "The plan is read-only, so the server has judged no write and no repair. Unverified are the deployer's " +
-		"rights, admission, the rarer rules of validation, and what the server makes of custom resources."
+	message := "The plan is read-only, so the server has judged no write and no repair. Unverified are the " +
+		"deployer's rights, admission, the rarer rules of validation, and what the server makes of custom resources."
 	if len(written) > 0 {
 		message += " Helm writes " + snag.Names(written) + "."
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/deployer"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/remedy"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -27,19 +28,14 @@ func unverified(_ context.Context, p *diagnose.Pass) error {
 }
 
 func unjudged(p *diagnose.Pass) {
-	var reasons []string
-	objects := map[string][]snag.Ref{}
+	var byReason grouped
 	for _, c := range p.Result.Timeline.Distinct() {
-		if c.Unverified == "" {
-			continue
+		if c.Unverified != "" {
+			byReason.add(c.Unverified, c.Ref)
 		}
-		if objects[c.Unverified] == nil {
-			reasons = append(reasons, c.Unverified)
-		}
-		objects[c.Unverified] = append(objects[c.Unverified], c.Ref)
 	}
-	for _, reason := range reasons {
-		message := fmt.Sprintf("The server could not judge %s: %s.", snag.Names(objects[reason]), reason)
+	for _, reason := range byReason.texts {
+		message := fmt.Sprintf("The server could not judge %s: %s.", snag.Names(byReason.objects[reason]), reason)
 		p.Report(diagnose.Unverified(snag.Ref{}, message))
 	}
 }
@@ -66,7 +62,7 @@ func changedVersions(p *diagnose.Pass) {
 	if len(moved) > 0 && p.Deployer.Prune.OnVersionChange.Is(deployer.Unknown) {
 		finding := diagnose.Unverified(snag.Ref{}, "Helm 4.0.0 to 4.1.0 delete an object whose apiVersion changes. "+
 			"Mind which one upgrades "+snag.Names(moved)+".")
-		finding.Remedy = "Give --helm-version, or put that helm on PATH."
+		finding.Remedy = remedy.NameTheHelm(p)
 		p.Report(finding)
 	}
 }

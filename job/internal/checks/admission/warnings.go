@@ -31,26 +31,22 @@ var CodeServerWarning = &snag.Explanation{
 }
 
 func warnings(_ context.Context, p *diagnose.Pass) error {
-	var texts []string
-	objects := map[string][]snag.Ref{}
+	var byText grouped
 	for _, write := range p.Result.Timeline.Distinct() {
 		// An unknown field has a finding of its own.
 		said := pick.Where(write.Warnings, func(warning string) bool { return cluster.UnknownField(warning) == "" })
 		if len(said) == 0 || !alters(write) {
 			continue
 		}
-		text := redact.About(strings.Join(slices.Compact(said), "; "), write.Target, write.Live)
-		if objects[text] == nil {
-			texts = append(texts, text)
-		}
-		objects[text] = append(objects[text], write.Ref)
+		byText.add(redact.About(strings.Join(slices.Compact(said), "; "), write.Target, write.Live), write.Ref)
 	}
-	for _, text := range texts {
+	for _, text := range byText.texts {
+		first, others := byText.objects[text][0], byText.objects[text][1:]
 		message := "The server warns: " + text
-		if others := objects[text][1:]; len(others) > 0 {
+		if len(others) > 0 {
 			message = "The server warns of it and of " + snag.Names(others) + ": " + text
 		}
-		p.Report(diagnose.Finding{Code: CodeServerWarning, Object: objects[text][0], Optional: true, Message: message})
+		p.Report(diagnose.Finding{Code: CodeServerWarning, Object: first, Optional: true, Message: message})
 	}
 	return nil
 }

@@ -140,8 +140,8 @@ func runningUsers(
 		if owner != nil {
 			user = owner.Ref
 		}
-		ofHook := owner != nil && owner.Hook != nil || record.HookEvents.Has(pod)
-		if !ofHook && !slices.Contains(users, user) {
+		ownedByHook := owner != nil && owner.Hook != nil
+		if !ownedByHook && !record.HookEvents.Has(pod) && !slices.Contains(users, user) {
 			users = append(users, user)
 		}
 	}

@@ -43,7 +43,8 @@ func prepareBinding(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, 
 func dependsOn(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) (bool, error) {
 	// An access review names the binding that allows the request in this form.
 	byBinding := fmt.Sprintf("by %s %q", c.Ref.Kind, strings.TrimSuffix(c.Ref.Name+"/"+c.Ref.Namespace, "/"))
-	everything, err := p.World.Review(ctx, snag.Rule{Namespace: c.Ref.Namespace, APIGroup: "*", Resource: "*", Verbs: []string{"*"}})
+	anything := snag.Rule{Namespace: c.Ref.Namespace, APIGroup: "*", Resource: "*", Verbs: []string{"*"}}
+	everything, err := p.World.Review(ctx, anything)
 	if err != nil || everything.Allowed {
 		return strings.Contains(everything.Reason, byBinding), err
 	}

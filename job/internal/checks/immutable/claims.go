@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
@@ -18,7 +17,8 @@ import (
 
 // templateNamed returns a StatefulSet's claim template of that name, or nil.
 func templateNamed(set fields.Object, name string) fields.Object {
-	return pick.First(workload.ClaimTemplates.Items(set), func(template fields.Object) bool { return template.GetName() == name })
+	named := func(template fields.Object) bool { return template.GetName() == name }
+	return pick.First(workload.ClaimTemplates.Items(set), named)
 }
 
 // growClaims adds the steps that expand a StatefulSet's claims, which a new template alone would leave as they are.
@@ -45,7 +45,8 @@ func growClaims(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, made
 			err = growTemplate(ctx, p, c, template, made)
 		}
 		if blocker, impossible := errors.AsType[obstacleError](err); impossible {
-			return obstacleError(fmt.Sprintf("%s Keep the size of %s at %s in the chart.", blocker, template.GetName(), &was))
+			return obstacleError(fmt.Sprintf("%s Keep the size of %s at %s in the chart.",
+				blocker, template.GetName(), &was))
 		}
 		if err != nil {
 			return err
@@ -63,18 +64,22 @@ func newTemplateRisks(template, set fields.Object) []string {
 		return nil
 	}
 	return []string{
-		"Its controller creates the claims " + snag.List(names) + " without waiting for the upgrade, and undo leaves them.",
+		"Its controller creates the claims " + snag.List(names) +
+			" without waiting for the upgrade, and undo leaves them.",
 	}
 }
 
-func growTemplate(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, template fields.Object, made *snag.Repair) error {
+func growTemplate(
+	ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, template fields.Object, made *snag.Repair,
+) error {
 	claims, err := remedy.Dependents(ctx, p, c.Ref.Namespace, snag.Claim, cluster.Query{})
 	if err != nil {
 		return err
 	}
 	size := workload.Size(template)
 	for _, claim := range claims {
-		if _, ours := workload.Ordinal(claim.GetName(), template, c.Live); !ours || size.Cmp(workload.Size(claim)) <= 0 {
+		_, ours := workload.Ordinal(claim.GetName(), template, c.Live)
+		if !ours || size.Cmp(workload.Size(claim)) <= 0 {
 			continue
 		}
 		if !workload.Bound(claim) {
@@ -123,7 +128,8 @@ func remount(c *rehearsal.Change, replacement fields.Object) bool {
 func mountsOf(obj fields.Object) []fields.Path {
 	var mounts []fields.Path
 	for _, container := range workload.Containers(obj) {
-		mounts = slices.Concat(mounts, container.Child("volumeMounts").Units(obj), container.Child("volumeDevices").Units(obj))
+		mounts = append(mounts, container.Child("volumeMounts").Units(obj)...)
+		mounts = append(mounts, container.Child("volumeDevices").Units(obj)...)
 	}
 	return mounts
 }

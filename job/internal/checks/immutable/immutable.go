@@ -64,8 +64,8 @@ var codeImmutable = &snag.Explanation{
 
 var clusterIP = fields.Spec.Child("clusterIP")
 
-// stored reports whether the object is the server's own, and not a planned replacement.
-func stored(c *rehearsal.Change) bool { return c.Live != nil && c.Live.GetUID() != "" }
+// isStored reports whether the object is the server's own, and not a planned replacement.
+func isStored(c *rehearsal.Change) bool { return c.Live != nil && c.Live.GetUID() != "" }
 
 func refusedChange(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
 	if keepsItsPods(c.Ref) {
@@ -81,7 +81,7 @@ func refusedChange(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) e
 // immutableChanges returns the fields for which the server refuses an update. If it would not create the chart's object
 // either, it reports that instead.
 func immutableChanges(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) ([]fields.Path, error) {
-	if !stored(c) {
+	if !isStored(c) {
 		return nil, nil
 	}
 	// It is admission, not validation, that refuses to resize a claim of a class which cannot expand.
@@ -109,7 +109,7 @@ func ignoredChange(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) e
 	if c.PerhapsDisplaced() && c.Refusal == nil {
 		return recreateForOtherVersions(ctx, p, c)
 	}
-	if !stored(c) || c.Refusal != nil {
+	if !isStored(c) || c.Refusal != nil {
 		return nil
 	}
 	staysHeadless := c.Ref.Is(snag.Service) && clusterIP.Text(c.Target) == "" && clusterIP.Text(c.After) == "None"
@@ -213,7 +213,8 @@ func headline(paths []fields.Path) []fields.Path {
 // routinelyRecreated reports whether plain --allow recreate covers the kind. Deleting anything else can have effects
 // that unsnag cannot know, so it must be named.
 func routinelyRecreated(ref snag.Ref) bool {
-	return fields.BuiltIn(ref.GVK()) && !slices.Contains([]string{"ReplicaSet", "ReplicationController", "Node"}, ref.Kind)
+	unusual := []string{"ReplicaSet", "ReplicationController", "Node"}
+	return fields.BuiltIn(ref.GVK()) && !slices.Contains(unusual, ref.Kind)
 }
 
 func liveValues(changes []snag.FieldChange) string {

@@ -15,7 +15,8 @@ import (
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-// mutableInStatefulSet are the fields of a StatefulSet's spec that may change. The server names only "spec" for the rest.
+// mutableInStatefulSet are the fields of a StatefulSet's spec that may change. For the rest, the server names
+// only "spec".
 var mutableInStatefulSet = []string{
 	"replicas", "ordinals", "template", "updateStrategy", "persistentVolumeClaimRetentionPolicy", "minReadySeconds",
 }
@@ -79,7 +80,8 @@ func refusedAlone(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) ([
 		if name == "metadata" || path.Same(c.Live, charted) {
 			continue
 		}
-		objection, err := p.Rehearser.CanWrite(ctx, snag.Patch(c.Live, func(after fields.Object) { path.Copy(charted, after) }))
+		alone := snag.Patch(c.Live, func(after fields.Object) { path.Copy(charted, after) })
+		objection, err := p.Rehearser.CanWrite(ctx, alone)
 		if err != nil {
 			return nil, err
 		}

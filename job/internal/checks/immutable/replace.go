@@ -15,8 +15,11 @@ import (
 	"github.com/unsnag/unsnag/job/internal/world"
 )
 
-// replaceObject plans to delete an object and create its replacement at once, so that it exists even if Helm never runs.
-func replaceObject(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, changed []fields.Path) (*snag.Repair, error) {
+// replaceObject plans to delete an object and create its replacement at once, so that it exists even if Helm never
+// runs.
+func replaceObject(
+	ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, changed []fields.Path,
+) (*snag.Repair, error) {
 	made := snag.RepairBy("delete it and create it again")
 	switch {
 	case c.Ref.IsBinding():
@@ -34,7 +37,8 @@ func replaceObject(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, c
 			return nil, err
 		}
 	case !fields.BuiltIn(c.Ref.GVK()):
-		made.Risks = []string{"Its operator may destroy whatever it stands for. The objects that it owns stay, without an owner."}
+		made.Risks = []string{"Its operator may destroy whatever it stands for. " +
+			"The objects that it owns stay, without an owner."}
 		made.Irreversible = "undo brings the object back, but not what its operator deleted"
 	}
 	variant, err := firstValid(ctx, p, c, replacements(c, changed)...)
@@ -91,7 +95,8 @@ func replacements(c *rehearsal.Change, changed []fields.Path) []remedy.Variant {
 	switch spec := fields.Spec; {
 	case c.Ref.Is(snag.Secret, snag.ConfigMap):
 		// Left mutable and with its live data, so that the upgrade itself changes what running pods read.
-		missing := pick.Where(fields.Absent(c.Target, c.Live), func(path fields.Path) bool { return path.Under("data") })
+		isKey := func(path fields.Path) bool { return path.Under("data") }
+		missing := pick.Where(fields.Absent(c.Target, c.Live), isKey)
 		variants := []remedy.Variant{taking(fields.At("type")), taking(append(missing, fields.At("type"))...)}
 		for _, variant := range variants {
 			sealed.Remove(variant.Live)
@@ -106,12 +111,15 @@ func replacements(c *rehearsal.Change, changed []fields.Path) []remedy.Variant {
 	default:
 		charted := c.Target.DeepCopy()
 		fields.At("metadata").Copy(c.Live, charted)
-		return []remedy.Variant{taking(fields.Wholes(changed)...), taking(fields.Wholes(fields.Changed(charted, c.Live))...)}
+		allChanged := fields.Changed(charted, c.Live)
+		return []remedy.Variant{taking(fields.Wholes(changed)...), taking(fields.Wholes(allChanged)...)}
 	}
 }
 
 // firstValid returns the first replacement that the server would create, or an obstacleError.
-func firstValid(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, variants ...remedy.Variant) (remedy.Variant, error) {
+func firstValid(
+	ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, variants ...remedy.Variant,
+) (remedy.Variant, error) {
 	var objection *cluster.Refusal
 	for _, variant := range variants {
 		steady, err := remedy.Steady(p, c, variant.Live)

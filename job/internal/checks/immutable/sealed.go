@@ -56,8 +56,8 @@ func requireUncached(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change)
 	if err != nil || len(names) == 0 {
 		return err
 	}
-	return obstacleError(fmt.Sprintf("%s is in use by %s. Their nodes keep its data even if it is recreated, and would "+
-		"give new pods the old. Give it a new name in the chart, such as one with a hash of its data.",
+	return obstacleError(fmt.Sprintf("%s is in use by %s. Their nodes keep its data even if it is recreated, and "+
+		"would give new pods the old. Give it a new name in the chart, such as one with a hash of its data.",
 		c.Ref, snag.Names(names)))
 }
 

@@ -43,18 +43,22 @@ func renamedService(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) 
 		return err
 	}
 	for _, old := range predecessors {
-		// A live Service gets a node port by a change of order alone.
-		if c.Live != nil && !clusterIP.Same(c.Target, old) || p.Withheld(snag.RefOf(old).Key()) {
+		// A live Service need not be recreated for a node port, so WrongOrder deals with that.
+		onlyPorts := c.Live != nil && !clusterIP.Same(c.Target, old)
+		if onlyPorts || p.Withheld(snag.RefOf(old).Key()) {
 			continue
 		}
 		if shared := rehearsal.SharedAddresses(c.Target, old); len(shared) > 0 {
-			return succeed(ctx, p, c, old, shared)
+			return reportSuccession(ctx, p, c, old, shared)
 		}
 	}
 	return nil
 }
 
-func succeed(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Object, shared []fields.Path) error {
+// reportSuccession offers to move the shared addresses to the new Service, if nothing else about it is refused.
+func reportSuccession(
+	ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Object, shared []fields.Path,
+) error {
 	probe := c.Target.DeepCopy()
 	for _, path := range shared {
 		path.Remove(probe)

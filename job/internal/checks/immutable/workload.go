@@ -72,7 +72,9 @@ func besidesTemplate(c *rehearsal.Change, changed []fields.Path) []fields.Path {
 }
 
 // reportGroup gives each workload its finding. The first one's repair has the handover of all.
-func reportGroup(ctx context.Context, p *diagnose.Pass, group *handover.Group, of map[*handover.Workload]recreation) error {
+func reportGroup(
+	ctx context.Context, p *diagnose.Pass, group *handover.Group, of map[*handover.Workload]recreation,
+) error {
 	first := of[group.Workloads[0]].made
 	for _, w := range group.Workloads[1:] {
 		first.Reshapes = append(first.Reshapes, of[w].made.Reshapes...)
@@ -112,7 +114,7 @@ func prepareWorkload(
 		remounted = remount(c, obj)
 	}
 	variant := remedy.Unchanged(c).Edited(reshape)
-	held := remounted
+	held := remounted // reshape runs again later, on other documents
 	if held {
 		// The pods do not have those volumes, so they must not pass for up to date.
 		variant = remedy.Hold(p, c, variant)

@@ -34,7 +34,8 @@ func collidingHooks(_ context.Context, p *diagnose.Pass) error {
 				continue
 			}
 			// Weights decide the order, so only two that both leave their predecessor are sure to collide.
-			if earlier := standing[hook.Ref.Key()]; earlier != nil && !earlier.Hook.Replaces() && !hook.Hook.Replaces() {
+			earlier := standing[hook.Ref.Key()]
+			if earlier != nil && !earlier.Hook.Replaces() && !hook.Hook.Replaces() {
 				p.Report(diagnose.Finding{
 					Code: codeDuplicate, Object: hook.Ref, HelmError: hook.AlreadyExists(),
 					Message: fmt.Sprintf("It is created twice as a hook, by %s, and nothing deletes it in between.",

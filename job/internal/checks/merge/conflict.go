@@ -71,7 +71,8 @@ func fieldConflicts(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) 
 	if len(managers) == 0 {
 		managers = []string{"before-first-apply"} // the server's name for the owner of an object without managed fields
 	}
-	released := remedy.Unchanged(c).Edited(func(live fields.Object) { fields.Release(live, p.Deployer.Manager, paths...) })
+	release := func(live fields.Object) { fields.Release(live, p.Deployer.Manager, paths...) }
+	released := remedy.Unchanged(c).Edited(release)
 
 	finding := diagnose.Refusal(codeConflict, c)
 	finding.Message = fmt.Sprintf("The chart changes %s, which %s wrote.", snag.List(names), snag.List(managers))
@@ -97,7 +98,9 @@ func fieldConflicts(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) 
 }
 
 // activeControllers returns the controllers of the fields, without a GitOps tool whose own object is proven gone.
-func activeControllers(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, paths []fields.Path) ([]string, error) {
+func activeControllers(
+	ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, paths []fields.Path,
+) ([]string, error) {
 	controllers := owners.Controllers(c.Live, p.Deployer.Manager, paths...)
 	stored, err := p.World.Stored(ctx, c.Ref) // adoption removes the marks
 	if err != nil {

@@ -61,7 +61,9 @@ func drift(ctx context.Context, p *diagnose.Pass, o outcome) (err error) {
 	finding := diagnose.Finding{Code: codeDrift, Object: o.Ref, Optional: true}
 	switch {
 	case variant != nil:
-		wanted = pick.Where(o.unmet, func(path fields.Path) bool { return !slices.ContainsFunc(left.unmet, path.Within) })
+		wanted = pick.Without(o.unmet, func(path fields.Path) bool {
+			return slices.ContainsFunc(left.unmet, path.Within)
+		})
 		finding.Repair = variant.Repair(p, o.Change, "have the upgrade set what the chart says")
 		if controllers := owners.Controllers(o.Live, p.Deployer.Manager, wanted...); len(controllers) > 0 {
 			finding.Repair.Risks = append(finding.Repair.Risks, snag.List(controllers)+" may write its value again.")
@@ -119,7 +121,8 @@ func touchesTangle(c *rehearsal.Change, paths []fields.Path) bool {
 		return false
 	}
 	for _, list := range slices.Concat(fields.Tangled(c.Target), fields.Tangled(c.Base)) {
-		if slices.ContainsFunc(paths, func(path fields.Path) bool { return path.Within(list) && len(path) <= len(list)+1 }) {
+		isWhole := func(path fields.Path) bool { return path.Within(list) && len(path) <= len(list)+1 }
+		if slices.ContainsFunc(paths, isWhole) {
 			return true
 		}
 	}

@@ -54,30 +54,35 @@ func leftoverSiblings(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change
 	if objection, err := p.Rehearser.CanCreate(ctx, c, c.Target); err != nil || objection.Malformed() {
 		return err
 	}
-	finding := diagnose.Refusal(codeSibling, c)
 	strays, variant, err := findStrays(ctx, p, c)
 	if err != nil {
 		return err
 	}
-	if variant != nil {
-		finding.Message = "The live object has " + snag.Names(strays) +
-			", which Helm would leave in place and which clashes with the chart."
-		finding.Fields = diagnose.Differences(c.Live, c.Target, strays...)
-		finding.Repair = variant.Repair(p, c, "have the upgrade remove the stray fields")
-		if controllers := owners.Controllers(c.Live, p.Deployer.Manager, strays...); len(controllers) > 0 {
-			finding.Message += " It was written by " + snag.List(controllers) + "."
-			finding.Needs.Grant = snag.Takeover
-		}
-		p.Report(finding)
-		return nil
+	if variant == nil {
+		return tangledLists(ctx, p, c)
 	}
+	finding := diagnose.Refusal(codeSibling, c)
+	finding.Message = "The live object has " + snag.Names(strays) +
+		", which Helm would leave in place and which clashes with the chart."
+	finding.Fields = diagnose.Differences(c.Live, c.Target, strays...)
+	finding.Repair = variant.Repair(p, c, "have the upgrade remove the stray fields")
+	if controllers := owners.Controllers(c.Live, p.Deployer.Manager, strays...); len(controllers) > 0 {
+		finding.Message += " It was written by " + snag.List(controllers) + "."
+		finding.Needs.Grant = snag.Takeover
+	}
+	p.Report(finding)
+	return nil
+}
 
-	variant, err = remedy.First(ctx, p, c, remedy.Untanglings(p, c), func(trial *rehearsal.Change) bool {
+// tangledLists reports a refusal that goes away once the lists with a repeated merge key are put right.
+func tangledLists(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
+	variant, err := remedy.First(ctx, p, c, remedy.Untanglings(p, c), func(trial *rehearsal.Change) bool {
 		return trial.Accepted() && !leavesDropped(c, trial) || fewerCauses(trial.Refusal, c.Refusal)
 	})
 	if err != nil || variant == nil {
 		return err
 	}
+	finding := diagnose.Refusal(codeSibling, c)
 	finding.Message = "One of its lists has entries that a strategic patch cannot tell apart."
 	finding.Repair = variant.Repair(p, c, "put the list right, so that Helm's patch leaves it alone")
 	p.Report(finding)
@@ -132,7 +137,8 @@ func findStrays(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) ([]f
 
 // narrow puts back each stray field whose removal makes no difference to the refusal that remains, if any.
 func narrow(
-	ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, strays []fields.Path, best *remedy.Variant, remaining *cluster.Refusal,
+	ctx context.Context, p *diagnose.Pass, c *rehearsal.Change,
+	strays []fields.Path, best *remedy.Variant, remaining *cluster.Refusal,
 ) ([]fields.Path, *remedy.Variant, error) {
 	asGood := func(trial *rehearsal.Change) bool {
 		if trial.Accepted() || remaining == nil {

@@ -52,9 +52,10 @@ func staleFields(ctx context.Context, p *diagnose.Pass, o outcome) error {
 	paths := pathsOf(removed)
 	finding := diagnose.Finding{
 		Code: codeStaleField, Object: o.Ref, Optional: true,
-		Message: "An earlier revision set " + snag.Names(paths) + ", which the chart lacks and the upgrade would leave in place.",
-		Fields:  diagnose.Differences(o.Live, o.Target, paths...),
-		Repair:  variant.Repair(p, o.Change, "have the upgrade remove what the chart has dropped"),
+		Message: "An earlier revision set " + snag.Names(paths) +
+			", which the chart lacks and the upgrade would leave in place.",
+		Fields: diagnose.Differences(o.Live, o.Target, paths...),
+		Repair: variant.Repair(p, o.Change, "have the upgrade remove what the chart has dropped"),
 	}
 	if slices.ContainsFunc(removed, func(field suspect) bool { return field.failed != nil }) {
 		finding.Code = codeFailedLeftovers
@@ -88,9 +89,5 @@ func withoutDefaults(ctx context.Context, p *diagnose.Pass, o outcome) (outcome,
 }
 
 func pathsOf(suspects []suspect) []fields.Path {
-	var paths []fields.Path
-	for _, field := range suspects {
-		paths = append(paths, field.path)
-	}
-	return paths
+	return pick.Map(suspects, func(field suspect) fields.Path { return field.path })
 }

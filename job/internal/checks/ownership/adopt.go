@@ -102,7 +102,8 @@ func reportAdoption(p *diagnose.Pass, c *rehearsal.Change, owner claimant, findi
 	if owner.reason != "" {
 		finding.Needs.Grant = snag.Takeover
 		made.Risks = []string{
-			"The upgrade overwrites what the chart sets, and whatever managed the object may change or delete it again.",
+			"The upgrade overwrites what the chart sets, " +
+				"and whatever managed the object may change or delete it again.",
 		}
 	}
 	if owner.store != nil {
@@ -131,8 +132,9 @@ func warnOfRival(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) err
 	}
 	p.Report(diagnose.Finding{
 		Code: codeOwnership, Object: c.Ref, Optional: true,
-		Message: "It now " + rival.reason + ". The upgrade takes it back, and that release can still overwrite or delete it.",
-		Remedy:  "Keep it in one of the two charts only.",
+		Message: "It now " + rival.reason + ". The upgrade takes it back, " +
+			"and that release can still overwrite or delete it.",
+		Remedy: "Keep it in one of the two charts only.",
 	})
 	return nil
 }
@@ -149,7 +151,8 @@ func adoptionRisks(c *rehearsal.Change) []string {
 		return nil
 	case c.Replace:
 		return []string{
-			"--force erases the keep annotation, so rolling back would delete the object. Leave out --force for this upgrade.",
+			"--force erases the keep annotation, so rolling back would delete the object. " +
+				"Leave out --force for this upgrade.",
 		}
 	}
 	charted := containerNames(c.Target)

@@ -43,7 +43,8 @@ func createdAhead(ctx context.Context, p *diagnose.Pass) error {
 		}
 		finding := diagnose.Finding{
 			Code: codeCreatedAhead, Object: ref, Optional: true, Repair: removal(p, live),
-			Message: "An earlier run created it ahead of the upgrade. This chart lacks it, and Helm would leave it behind.",
+			Message: "An earlier run created it ahead of the upgrade. " +
+				"This chart lacks it, and Helm would leave it behind.",
 		}
 		if finding.Repair == nil {
 			finding.Remedy = "Delete it yourself if nothing needs it."

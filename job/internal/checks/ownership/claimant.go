@@ -30,7 +30,8 @@ type claimant struct {
 }
 
 // oneShotTool matches the values of the managed-by label that name no running controller, with or without a version.
-var oneShotTool = regexp.MustCompile(`(?i)^(helm|tiller|kubectl|kustomize|helmfile|skaffold|manual|manually)([-_.]?v?[0-9].*)?$`)
+var oneShotTool = regexp.MustCompile(
+	`(?i)^(helm|tiller|kubectl|kustomize|helmfile|skaffold|manual|manually)([-_.]?v?[0-9].*)?$`)
 
 func claimantOf(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) (claimant, error) {
 	if found, err := owningRelease(ctx, p, c.Live); err != nil || found.reason != "" {
@@ -46,7 +47,8 @@ func claimantOf(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) (cla
 		}
 		gone, err := tool.Gone(ctx, p.World, c.Live)
 		if err != nil || !gone {
-			reason := fmt.Sprintf("is marked as belonging to the %s %s %s", tool.Product, tool.Kind.Kind, tool.Owner(c.Live))
+			reason := fmt.Sprintf("is marked as belonging to the %s %s %s",
+				tool.Product, tool.Kind.Kind, tool.Owner(c.Live))
 			return claimant{reason: reason}, err
 		}
 		vanished = append(vanished, tool.Manager)
@@ -82,7 +84,9 @@ func secretAtStake(c *rehearsal.Change) string {
 
 // controllerAtStake names the controllers whose fields the chart would overwrite, or returns "".
 func controllerAtStake(p *diagnose.Pass, c *rehearsal.Change, vanished []string) string {
-	overwritten := pick.Where(fields.Unmet(c.Target, c.Live), func(path fields.Path) bool { return !path.Under("metadata") })
+	overwritten := pick.Without(fields.Unmet(c.Target, c.Live), func(path fields.Path) bool {
+		return path.Under("metadata")
+	})
 	managers := owners.Controllers(c.Live, p.Deployer.Manager, fields.Wholes(overwritten)...)
 	managers = pick.Where(managers, func(manager string) bool { return !slices.Contains(vanished, manager) })
 	if len(managers) == 0 {
@@ -104,13 +108,14 @@ func owningRelease(ctx context.Context, p *diagnose.Pass, live fields.Object) (c
 		Name: name, Namespace: namespace, StorageNamespace: cmp.Or(owners.HelmRelease.Namespace(live), namespace),
 	}
 	known, err := otherReleases(ctx, p)
-	if _, asked := known[other]; !asked && err == nil {
-		var found claimant
-		if found, err = findRelease(ctx, p, other); err == nil {
-			known[other] = found
-		}
+	if found, asked := known[other]; asked || err != nil {
+		return found, err
 	}
-	return known[other], err
+	found, err := findRelease(ctx, p, other)
+	if err == nil {
+		known[other] = found
+	}
+	return found, err
 }
 
 // otherReleases holds what findRelease has said, since one release may own a thousand objects.
@@ -124,8 +129,9 @@ func findRelease(ctx context.Context, p *diagnose.Pass, other snag.Release) (cla
 	reason := fmt.Sprintf("belongs to release %s/%s", namespace, name)
 	var found claimant
 	for _, storedIn := range slices.Compact([]string{namespace, other.StorageNamespace}) {
+		release := snag.Release{Name: name, Namespace: namespace, StorageNamespace: storedIn}
 		for _, driver := range []cluster.Resource{cluster.Secrets, cluster.ConfigMaps} {
-			store := record.NewStore(p.World, driver, snag.Release{Name: name, Namespace: namespace, StorageNamespace: storedIn})
+			store := record.NewStore(p.World, driver, release)
 			history, err := store.History(ctx)
 			err = p.World.Optional(err, fmt.Sprintf("whether release %s/%s still exists", namespace, name))
 			switch {

@@ -111,8 +111,7 @@ func lateSupply(ctx context.Context, p *diagnose.Pass, lacked lack) (*diagnose.F
 	case supply != nil && supply.Hook != nil:
 		finding.Object = user.Ref
 		finding.Message = fmt.Sprintf("It needs %s, which is a hook that runs only after it.", lacked)
-		finding.Remedy = fmt.Sprintf("Give %s the same events and a lower hook-weight than this one's %d.",
-			lacked.Object, user.Weight())
+		finding.Remedy = runItEarlier(lacked)
 		return finding, nil
 	case supply != nil:
 		finding.Message = fmt.Sprintf("%s needs %s, and starts before Helm writes that.", user.Ref, lacked)
@@ -127,12 +126,16 @@ func lateSupply(ctx context.Context, p *diagnose.Pass, lacked lack) (*diagnose.F
 		if hook.Fires {
 			finding.Message = fmt.Sprintf("It needs %s, which is a hook that Helm has deleted again by then.", lacked)
 		}
-		finding.Remedy = fmt.Sprintf("Give %s the same events and a lower hook-weight than this one's %d.",
-			lacked.Object, user.Weight())
+		finding.Remedy = runItEarlier(lacked)
 		return finding, nil
 	default:
 		return nil, nil // the chart does not have it
 	}
+}
+
+func runItEarlier(lacked lack) string {
+	return fmt.Sprintf("Give %s the same events and a lower hook-weight than this one's %d.",
+		lacked.Object, lacked.user.Weight())
 }
 
 // firstSupply returns the first write after a pod's start that brings what it lacks, or nil.

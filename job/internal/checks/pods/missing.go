@@ -127,7 +127,7 @@ func possibleSupplier(p *diagnose.Pass, lacked lack) *rehearsal.Write {
 			if strings.Contains(name, write.Ref.Name) {
 				return true // operators name what they make after their resource
 			}
-		case write.Ref.Is(snag.Service, snag.Ingress):
+		case write.Ref.Is(snag.Service, snag.Ingress): // an annotation may ask a controller for a certificate
 		case workload.PodSpec(write.Ref) == nil || workload.Refers(told, lacked.Object):
 			return false
 		case !write.Runs() && !write.Ref.Is(snag.Job, snag.CronJob):

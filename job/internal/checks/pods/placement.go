@@ -84,6 +84,7 @@ func nodesOf(ctx context.Context, p *diagnose.Pass) ([]fields.Object, error) {
 	return p.World.Browse(ctx, snag.Ref{APIVersion: "v1", Kind: "Node"}, cluster.Query{MetadataOnly: true}, question)
 }
 
+// sharedClaim finds a Deployment that needs a ReadWriteOncePod claim for two pods at once.
 func sharedClaim(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write) error {
 	if !write.Ref.Is(snag.Deployment) {
 		return nil
@@ -91,8 +92,8 @@ func sharedClaim(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write) 
 	replacesPods := runningReplicas.Int(write.Live) > 0 && renewsPods(write) && !workload.KeepsOldPods(write.Leaves())
 	rolls := replacesPods && surgesFirst(write.Change)
 	for _, name := range workload.Storage(write.Leaves()) {
-		stuck := rolls && slices.Contains(workload.Storage(write.Live), name)
-		if !stuck && write.ReplicasAfter() < 2 {
+		overlaps := rolls && slices.Contains(workload.Storage(write.Live), name)
+		if !overlaps && write.ReplicasAfter() < 2 {
 			continue
 		}
 		ref := snag.ClaimRef(write.Ref.Namespace, name)
@@ -100,32 +101,40 @@ func sharedClaim(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write) 
 		if err != nil {
 			return err
 		}
-		if !exclusive {
-			continue
+		if exclusive {
+			return reportShared(ctx, p, write, ref, overlaps)
 		}
-		if stuck {
-			if stuck, err = mayHaveNode(ctx, p, write.Live); err != nil {
-				return err
-			}
-		}
-		if !stuck && write.ReplicasAfter() < 2 {
-			return nil
-		}
-		finding := diagnose.Finding{
-			Code: codeUnschedulable, Object: write.Ref, Optional: true,
-			Message: fmt.Sprintf("Only one of its replicas can run: %s is ReadWriteOncePod.", ref),
-			Remedy:  "Run one replica, with the strategy Recreate.",
-		}
-		if stuck {
-			finding.Optional, finding.Fields = false, []snag.FieldChange{{Path: "spec.strategy"}}
-			finding.Message = fmt.Sprintf("Its rollout can never end. The old pod stays until the new one is ready, "+
-				"and the new one waits for %s, which is ReadWriteOncePod.", ref)
-		}
-		p.Report(finding)
-		return nil
 	}
 	return nil
 }
+
+// reportShared tells what comes of a claim for one pod alone. With overlaps, the rollout needs it for two.
+func reportShared(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write, claim snag.Ref, overlaps bool) error {
+	if overlaps {
+		held, err := mayHaveNode(ctx, p, write.Live)
+		if err != nil {
+			return err
+		}
+		if held {
+			p.Report(diagnose.Finding{
+				Code: codeUnschedulable, Object: write.Ref, Remedy: runOneReplica,
+				Fields: []snag.FieldChange{{Path: "spec.strategy"}},
+				Message: fmt.Sprintf("Its rollout can never end. The old pod stays until the new one is ready, "+
+					"and the new one waits for %s, which is ReadWriteOncePod.", claim),
+			})
+			return nil
+		}
+	}
+	if write.ReplicasAfter() > 1 {
+		p.Report(diagnose.Finding{
+			Code: codeUnschedulable, Object: write.Ref, Optional: true, Remedy: runOneReplica,
+			Message: fmt.Sprintf("Only one of its replicas can run: %s is ReadWriteOncePod.", claim),
+		})
+	}
+	return nil
+}
+
+const runOneReplica = "Run one replica, with the strategy Recreate."
 
 func isExclusive(ctx context.Context, at rehearsal.Moment, ref snag.Ref) (bool, error) {
 	claim, err := at.Object(ctx, ref, "whether a claim admits more than one pod")

@@ -97,9 +97,11 @@ func judgePod(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write, pod
 	return err
 }
 
-// isBarredAlready reports whether Pod Security also refuses the pods of the live template. Then the chart does not bring
-// the cause: that is a label which came after the pods, and which whoever set it may lift.
-func isBarredAlready(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write, pod *rehearsal.Change) (bool, error) {
+// isBarredAlready reports whether Pod Security also refuses the pods of the live template. Then the chart is not the
+// cause. That is a label which came after the pods, and whoever set it may lift it.
+func isBarredAlready(
+	ctx context.Context, p *diagnose.Pass, write *rehearsal.Write, pod *rehearsal.Change,
+) (bool, error) {
 	if !pod.Refusal.From(cluster.PodSecurity) || write.Live == nil || write.Hook != nil {
 		return false, nil
 	}

@@ -33,9 +33,9 @@ var codeNeedsRestart = &snag.Explanation{
 	},
 	Cause: "A running pod cannot get the volume of a new claim template, and the controller stops at the first that " +
 		"lacks it. Nor can a pod move to a new serviceName, which matters if the upgrade does not replace it.",
-	Repair: "With --allow restart, which `all` does not include, evicts one pod at a time from the lowest ordinal up, " +
-		"and waits until each is ready again. They come back on the old code. If one does not, unsnag stops there. " +
-		"Without that consent a new claim template blocks, and a new serviceName warns.",
+	Repair: "With --allow restart, which `all` does not include, evicts one pod at a time from the lowest ordinal " +
+		"up, and waits until each is ready again. They come back on the old code. If one does not, unsnag stops " +
+		"there. Without that consent a new claim template blocks, and a new serviceName warns.",
 	Risk: "Each pod restarts, so a StatefulSet of one pod is down meanwhile.",
 }
 
@@ -51,7 +51,6 @@ func misfits(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
 		return err
 	}
 	finding := diagnose.Finding{Code: codeNeedsRestart, Object: c.Ref, Needs: diagnose.Consent{Grant: snag.Restart}}
-	var risks []string
 	unfit := pick.Where(pods, func(pod fields.Object) bool { return len(missingVolumes(c.Live, pod)) > 0 })
 	if len(unfit) > 0 {
 		finding.Message = fmt.Sprintf("Its pods %s lack the volume of the claim template %s. Until they are replaced, "+
@@ -66,10 +65,6 @@ func misfits(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
 	} else {
 		return nil
 	}
-	if slices.ContainsFunc(unfit, func(pod fields.Object) bool { return hasOtherService(c.Live, pod) }) {
-		risks = append(risks, "A restarted pod has its DNS name only under the new Service, which the upgrade may "+
-			"have yet to create.")
-	}
 	behind, err := heldBack(ctx, p, c, unfit)
 	if len(behind) > 0 {
 		finding.Needs = diagnose.Consent{}
@@ -81,14 +76,17 @@ func misfits(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
 	if err != nil {
 		return err
 	}
-	if finding.Repair != nil {
-		finding.Repair.Risks = append(finding.Repair.Risks, risks...)
+	moves := func(pod fields.Object) bool { return hasOtherService(c.Live, pod) }
+	if finding.Repair != nil && slices.ContainsFunc(unfit, moves) {
+		finding.Repair.Risks = append(finding.Repair.Risks,
+			"A restarted pod has its DNS name only under the new Service, which the upgrade may have yet to create.")
 	}
 	p.Report(finding)
 	return nil
 }
 
-// mayBeRecreated spares a healthy release the list of its pods. A recreate leaves a revision of unsnag's where it can.
+// mayBeRecreated reports whether this run or an earlier one may have recreated the StatefulSet, so that a healthy
+// release need not have its pods listed. Where records may be edited, a recreate leaves a revision of unsnag's.
 func mayBeRecreated(p *diagnose.Pass, c *rehearsal.Change) bool {
 	if c.Live.GetUID() == "" {
 		return true
@@ -130,7 +128,9 @@ func misnamed(c *rehearsal.Change, pods []fields.Object) []fields.Object {
 }
 
 // heldBack returns the pods that would come back on other code than they run, because somebody keeps them from rolling.
-func heldBack(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, pods []fields.Object) ([]fields.Object, error) {
+func heldBack(
+	ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, pods []fields.Object,
+) ([]fields.Object, error) {
 	stored, err := p.World.Stored(ctx, c.Ref)
 	if err != nil || !workload.KeepsOldPods(stored) || remedy.LeftOfHold(stored) != nil {
 		return nil, err

@@ -39,18 +39,14 @@ func podsOf(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) ([]field
 
 func isEvicted(p *diagnose.Pass, pod fields.Object) bool {
 	evicts := func(step snag.Step) bool { return step.Op == snag.OpEvict && step.Object == snag.RefOf(pod) }
-	return slices.ContainsFunc(p.Repairs(), func(made *snag.Repair) bool { return slices.ContainsFunc(made.Steps, evicts) })
+	return slices.ContainsFunc(p.Repairs(), func(made *snag.Repair) bool {
+		return slices.ContainsFunc(made.Steps, evicts)
+	})
 }
 
 func notReady(pod fields.Object) bool { return !workload.Ready(pod) }
 
-func namesOf(pods []fields.Object) string {
-	var names []string
-	for _, pod := range pods {
-		names = append(names, pod.GetName())
-	}
-	return snag.List(names)
-}
+func namesOf(pods []fields.Object) string { return snag.List(pick.Map(pods, fields.Object.GetName)) }
 
 // eviction returns the step that restarts a pod. With awaited, the next step waits until its successor is ready.
 func eviction(set snag.Ref, pod fields.Object, awaited bool) snag.Step {

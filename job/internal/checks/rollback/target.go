@@ -1,4 +1,5 @@
-// Package rollback checks what is particular to `helm rollback`: the revision that it goes to, and what it diffs against.
+// Package rollback checks what is particular to `helm rollback`: the revision that it goes to, and what it diffs
+// against.
 package rollback
 
 import (

@@ -40,7 +40,8 @@ func changedGroup(ctx context.Context, p *diagnose.Pass, prune *rehearsal.Prune)
 	if prune.Kept || uid == "" {
 		return nil
 	}
-	twin := pick.First(p.Result.Changes, func(c *rehearsal.Change) bool { return c.Live != nil && c.Live.GetUID() == uid })
+	isSame := func(c *rehearsal.Change) bool { return c.Live != nil && c.Live.GetUID() == uid }
+	twin := pick.First(p.Result.Changes, isSame)
 	if twin == nil {
 		return nil
 	}
@@ -59,7 +60,9 @@ func changedGroup(ctx context.Context, p *diagnose.Pass, prune *rehearsal.Prune)
 }
 
 // regroup edits the revisions in place, since a rollback across the two groups would delete the object as well.
-func regroup(ctx context.Context, p *diagnose.Pass, prune *rehearsal.Prune, twin *rehearsal.Change) (*snag.Repair, error) {
+func regroup(
+	ctx context.Context, p *diagnose.Pass, prune *rehearsal.Prune, twin *rehearsal.Change,
+) (*snag.Repair, error) {
 	history, err := p.Store.History(ctx) // with the edits for the objects before this one
 	if err != nil {
 		return nil, err

@@ -41,7 +41,8 @@ func changedVersion(_ context.Context, p *diagnose.Pass, c *rehearsal.Change) er
 	made.Risks = []string{"`helm rollback` with this version of Helm deletes it. Roll back with Helm 4.1.1 or later."}
 	p.Report(diagnose.Finding{
 		Code: codeChangedVersion, Object: c.Ref, Repair: made,
-		Message: fmt.Sprintf("The chart moves it from %s to %s, and this version of Helm would delete it as a dropped object.",
+		Message: fmt.Sprintf("The chart moves it from %s to %s, "+
+			"and this version of Helm would delete it as a dropped object.",
 			c.Base.GetAPIVersion(), c.Ref.APIVersion),
 	})
 	return nil

@@ -98,7 +98,8 @@ func reportMove(ctx context.Context, p *diagnose.Pass, former *formerRelease) er
 		}
 		if alive.sign != "" {
 			alive.await(&finding)
-			finding.Message += fmt.Sprintf(" Revision %d there is %s, and %s.", last.Revision, last.Status(), alive.sign)
+			finding.Message += fmt.Sprintf(" Revision %d there is %s, and %s.",
+				last.Revision, last.Status(), alive.sign)
 			p.Report(finding)
 			return nil
 		}

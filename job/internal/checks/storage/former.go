@@ -47,13 +47,8 @@ func (f *formerRelease) isThisRelease() bool {
 	return f.hasRoots && countNamespaced(f.coming) >= countNamespaced(f.staying)
 }
 
-func countNamespaced(objects []fields.Object) (count int) {
-	for _, obj := range objects {
-		if obj.GetNamespace() != "" {
-			count++
-		}
-	}
-	return count
+func countNamespaced(objects []fields.Object) int {
+	return len(pick.Where(objects, func(obj fields.Object) bool { return obj.GetNamespace() != "" }))
 }
 
 // leadsOf goes by the objects as found, so that a verdict stands in every round whatever else is planned for them.
@@ -120,8 +115,9 @@ func findFormer(ctx context.Context, p *diagnose.Pass, lead lead) (*formerReleas
 	return nil, nil
 }
 
-// isRestoredCopy reports whether the records were copied to their namespace along with the objects. They then name
-// the old namespace as a storageNamespace's do, and yet are those of a release that runs where they lie.
+// isRestoredCopy reports whether the records were copied to their namespace along with the objects, as from a backup.
+// Such records still name the old namespace, just as those in Flux's storageNamespace name another. But they belong to
+// a release that runs where they lie.
 func (f *formerRelease) isRestoredCopy(ctx context.Context, p *diagnose.Pass) (bool, error) {
 	release := f.store.Release
 	if release.Namespace == release.StorageNamespace {

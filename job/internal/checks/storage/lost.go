@@ -74,8 +74,8 @@ func lostStorage(ctx context.Context, p *diagnose.Pass) error {
 	p.Report(diagnose.Finding{
 		Code: codeLostStorage, Object: evidence[0].Ref, Repair: made,
 		Optional: p.Operation == snag.Installing, // the user has asked for an install, which passes
-		Message: fmt.Sprintf(
-			"The release has no records, yet Helm deployed this object for it. %d live objects belong to it.", len(docs)),
+		Message: fmt.Sprintf("The release has no records, yet Helm deployed this object for it. "+
+			"%d live objects belong to it.", len(docs)),
 	})
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/manifest"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -41,10 +42,7 @@ func (f *formerRelease) move(ctx context.Context, p *diagnose.Pass) (*snag.Repai
 	made := snag.RepairBy(summary, slices.Concat(copies, stamps, retirements)...)
 	made.Risks = []string{"Whatever deploys the release from " + from + " no longer finds it there: stop that."}
 	if len(f.staying) > 0 {
-		var staying []snag.Ref
-		for _, live := range f.staying {
-			staying = append(staying, snag.RefOf(live))
-		}
+		staying := pick.Map(f.staying, snag.RefOf)
 		made.Risks = append(made.Risks, fmt.Sprintf("The records in %s remain for %s, which the chart does not put "+
 			"there. Uninstall that release, with --no-hooks, once nothing needs them.", from, snag.Names(staying)))
 	}

@@ -73,7 +73,8 @@ func missingNamespace(_ context.Context, p *diagnose.Pass) error {
 	}
 	namespace := remedy.Ahead(fields.Stub(c.Target))
 	record.Stamp(namespace, p.Release)
-	made := snag.RepairBy("create the namespace", snag.Step{Op: snag.OpCreate, Object: c.Ref, After: namespace, Final: true})
+	create := snag.Step{Op: snag.OpCreate, Object: c.Ref, After: namespace, Final: true}
+	made := snag.RepairBy("create the namespace", create)
 	made.Irreversible = "undo never deletes a Namespace"
 	p.Report(diagnose.Finding{
 		Code: codeMissingNamespace, Object: c.Ref, Repair: made,

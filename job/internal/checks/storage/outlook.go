@@ -37,7 +37,8 @@ func removedBy(p *diagnose.Pass, minor int) error {
 	var doomed []string
 	for _, doc := range manifest.Objects(docs) {
 		if removed := apiversion.RemovedIn(doc.GroupVersionKind()); removed != 0 && removed <= minor {
-			doomed = append(doomed, fmt.Sprintf("%s (%s, removed in 1.%d)", snag.RefOf(doc), doc.GetAPIVersion(), removed))
+			doomed = append(doomed, fmt.Sprintf("%s (%s, removed in 1.%d)",
+				snag.RefOf(doc), doc.GetAPIVersion(), removed))
 		}
 	}
 	if len(doomed) == 0 {

@@ -56,7 +56,8 @@ func recordSize(_ context.Context, p *diagnose.Pass) error {
 	p.Report(diagnose.Finding{
 		Code: codeTooLarge, Object: p.Result.Record.Ref, Remedy: shrinkRecord, Explains: p.Result.Record.Refusal,
 		HelmError: "data: Too long: may not be more than 1048576 bytes",
-		Message: fmt.Sprintf("The new record would take %d KiB, and the limit is 1 MiB. The largest parts, compressed: %s.",
+		Message: fmt.Sprintf("The new record would take %d KiB, and the limit is 1 MiB. "+
+			"The largest parts, compressed: %s.",
 			p.Result.RecordSize>>10, largest(append(slices.Clone(p.Result.Files), rendered))),
 	})
 	return nil

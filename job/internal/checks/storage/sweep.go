@@ -22,7 +22,9 @@ const sweepQuestion = "which objects of every kind belong to the release"
 
 // sweep rebuilds the release's documents from its live objects: each holds the fields that Helm wrote. It looks at
 // every kind that the job may list, in the release's namespace and in those of the hints.
-func sweep(ctx context.Context, p *diagnose.Pass, hints []fields.Object) (docs []fields.Object, applyMethod string, err error) {
+func sweep(
+	ctx context.Context, p *diagnose.Pass, hints []fields.Object,
+) (docs []fields.Object, applyMethod string, err error) {
 	queries, err := sweepQueries(p, hints)
 	if err != nil {
 		return nil, "", err
@@ -47,7 +49,9 @@ func sweep(ctx context.Context, p *diagnose.Pass, hints []fields.Object) (docs [
 		}
 		docs = append(docs, helms.Extract(live))
 	}
-	slices.SortFunc(docs, func(a, b fields.Object) int { return cmp.Compare(snag.RefOf(a).String(), snag.RefOf(b).String()) })
+	slices.SortFunc(docs, func(a, b fields.Object) int {
+		return cmp.Compare(snag.RefOf(a).String(), snag.RefOf(b).String())
+	})
 	return docs, applyMethod, nil
 }
 
@@ -62,6 +66,7 @@ func sweepQueries(p *diagnose.Pass, hints []fields.Object) ([]cluster.Query, err
 			namespaces = append(namespaces, namespace)
 		}
 	}
+	byHelm := record.ManagedBy.Last() + "=" + record.Helm
 	var queries []cluster.Query
 	for _, resource := range apis.Kinds() {
 		deprecated := resource.Group == "extensions" || resource.Kind == "ComponentStatus"
@@ -69,8 +74,8 @@ func sweepQueries(p *diagnose.Pass, hints []fields.Object) ([]cluster.Query, err
 			continue
 		}
 		for _, namespace := range namespaces {
-			byHelm := record.ManagedBy.Last() + "=" + record.Helm
-			queries = append(queries, cluster.Query{Resource: resource, Namespace: namespace, Labels: byHelm, MetadataOnly: true})
+			query := cluster.Query{Resource: resource, Namespace: namespace, Labels: byHelm, MetadataOnly: true}
+			queries = append(queries, query)
 			if !resource.Namespaced {
 				break
 			}

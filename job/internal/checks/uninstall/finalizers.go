@@ -79,7 +79,8 @@ func othersResources(ctx context.Context, p *diagnose.Pass, going []*rehearsal.P
 		return nil // the judge of harm tells of that, where it matters
 	}
 	for _, item := range items {
-		if own := p.Result.Prune(snag.RefOf(item).Key()); len(foreignFinalizers(item)) > 0 && (own == nil || own.Kept) {
+		own := p.Result.Prune(snag.RefOf(item).Key())
+		if stays := own == nil || own.Kept; stays && len(foreignFinalizers(item)) > 0 {
 			reportStranded(p, item, controller)
 		}
 	}
@@ -151,7 +152,8 @@ func writersOf(p *diagnose.Pass, kind cluster.Resource) (accounts []snag.Ref) {
 		bound := rehearsal.RoleOf(binding.Live)
 		writes := bound == snag.Key{GroupKind: snag.ClusterRole, Name: "cluster-admin"}
 		if role := p.Result.Prune(bound); role != nil {
-			writes = guards.Allows(role.Live, kind.Rule("", "update")) || guards.Allows(role.Live, kind.Rule("", "patch"))
+			may := func(verb string) bool { return guards.Allows(role.Live, kind.Rule("", verb)) }
+			writes = may("update") || may("patch")
 		}
 		if writes {
 			accounts = append(accounts, workload.Accounts(binding.Live)...)
