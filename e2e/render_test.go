@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/unsnag/unsnag/e2e/internal/doc"
+	"github.com/unsnag/unsnag/e2e/internal/fault"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
 )
 
@@ -108,6 +109,15 @@ func TestOldValuesAreNamedAsTheCause(t *testing.T) {
 	s.Incoming("# {{ .Values.metrics.port }}\n" + `# {{ required "a colour" .Values.colour }}`)
 	s.AddFile("values.yaml", "metrics: {port: 9000}")
 	s.Plan("--reuse-values").Exits(2).Mentions("--reset-then-reuse-values")
+}
+
+func TestResetValuesOutranksReuseOfACorruptRecord(t *testing.T) {
+	scene.EachHelm(t, func(_ *testing.T, s *scene.Scene) {
+		fault.Named("corrupt-record-and-no-values").Stage(s)
+		both := []string{"--reuse-values", "--reset-values"}
+		s.Fix(both...).Exits(0).Finds("record-corrupt", scene.Repaired)
+		s.Upgrade(both...).Exits(0)
+	})
 }
 
 func TestLookupWithoutTheRightIsNoFaultOfTheChart(t *testing.T) {

@@ -148,13 +148,14 @@ func rebuildRecord(ctx context.Context, p *diagnose.Pass, stored *record.Record,
 
 // reusesValues reports whether Helm takes values from a stored revision. It does so unasked when it is given none.
 func reusesValues(p *diagnose.Pass) bool {
-	if p.Operation != snag.Upgrading {
+	// With --reset-values, Helm ignores the two flags for reuse.
+	if p.Operation != snag.Upgrading || p.Flags.ResetValues {
 		return false
 	}
 	if p.Flags.ReuseValues || p.Flags.ResetThenReuseValues {
 		return true
 	}
-	if p.Incoming == nil || len(p.Incoming.Values) > 0 || p.Flags.ResetValues {
+	if p.Incoming == nil || len(p.Incoming.Values) > 0 {
 		return false
 	}
 	readable := p.History.Last()
