@@ -33,9 +33,9 @@ var codeNeedsRestart = &snag.Explanation{
 	},
 	Cause: "A running pod cannot get the volume of a new claim template, and the controller stops at the first that " +
 		"lacks it. Nor can a pod move to a new serviceName, which matters if the upgrade does not replace it.",
-	Repair: "With --allow restart, which `all` does not include, evicts one pod at a time from the lowest ordinal " +
-		"up, and waits until each is ready again. They come back on the old code. If one does not, unsnag stops " +
-		"there. Without that consent a new claim template blocks, and a new serviceName warns.",
+	Repair: "With --allow restart, which `all` does not include, evicts one pod at a time from the lowest ordinal up, " +
+		"and waits until each is ready again. They come back on the old code. If one does not, unsnag stops there. " +
+		"Without that consent a new claim template blocks, and a new serviceName warns.",
 	Risk: "Each pod restarts, so a StatefulSet of one pod is down meanwhile.",
 }
 

@@ -34,9 +34,9 @@ var codeStuck = &snag.Explanation{
 	},
 	Cause: "Under OrderedReady the controller replaces no pod while one is not ready, not even that one. So after a " +
 		"rollout of a broken template, a good one changes nothing.",
-	Repair: "With --allow restart, which `all` does not include, puts the last template that ran back, and evicts " +
-		"the stuck pod. The upgrade then rolls out as usual. unsnag waits a minute for a pod that may only be " +
-		"starting, and where no earlier template ran it only warns.",
+	Repair: "With --allow restart, which `all` does not include, puts the last template that ran back, and evicts the " +
+		"stuck pod. The upgrade then rolls out as usual. unsnag waits a minute for a pod that may only be starting, " +
+		"and where no earlier template ran it only warns.",
 	Risk: "Pods that the stuck rollout has already replaced go back to the old code too.",
 }
 
