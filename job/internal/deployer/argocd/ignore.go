@@ -1,7 +1,6 @@
 package argocd
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -37,10 +36,12 @@ type ignoreRule struct {
 func (r ignoreRule) covers(ref snag.Ref) bool {
 	group, _ := path.Match(r.Group, ref.GVK().Group) // a broken pattern matches nothing
 	kind, _ := path.Match(r.Kind, ref.Kind)
+	named := r.Name == "" || r.Name == ref.Name
+	placed := r.Namespace == "" || r.Namespace == ref.Namespace
 	if !group || !kind {
 		return false
 	}
-	return cmp.Or(r.Name, ref.Name) == ref.Name && cmp.Or(r.Namespace, ref.Namespace) == ref.Namespace
+	return named && placed
 }
 
 func (r ignoreRule) validate() error {
