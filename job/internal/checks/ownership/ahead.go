@@ -43,7 +43,8 @@ func createdAhead(ctx context.Context, p *diagnose.Pass) error {
 		}
 		finding := diagnose.Finding{
 			Code: codeCreatedAhead, Object: ref, Optional: true, Repair: removal(p, live),
-			Message: "An earlier run created it ahead of the upgrade. This chart lacks it, and Helm would leave it behind.",
+			Message: "An earlier run created it ahead of the upgrade. " +
+				"This chart lacks it, and Helm would leave it behind.",
 		}
 		if finding.Repair == nil {
 			finding.Remedy = "Delete it yourself if nothing needs it."
@@ -61,9 +62,9 @@ func removal(p *diagnose.Pass, live fields.Object) *snag.Repair {
 		return nil
 	case remedy.CanRebase(p) && !p.Result.Install:
 		doc := fields.OwnersOf(live).Where(record.ByHelm).Extract(live)
-		return remedy.Rebase("add it to the baseline, so that the upgrade deletes it", ref, doc)
+		return remedy.Prune(ref, doc)
 	default:
-		made := snag.RepairBy("delete it", snag.Step{Op: snag.OpDelete, Object: ref, Before: live})
+		made := snag.RepairBy("delete it", snag.Delete(ref, live))
 		made.Risks = []string{"It goes now, before the upgrade."}
 		return made
 	}

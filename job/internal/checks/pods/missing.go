@@ -104,7 +104,7 @@ func consequence(lacked lack) string {
 // isToldOf reports whether a workload has a setting such as --tls-secret=NAME, by which controllers learn what to make.
 func isToldOf(obj fields.Object, ref snag.Ref) bool {
 	setting := regexp.MustCompile(`(?i:` + ref.Kind + `)[\w-]*[= ]` + regexp.QuoteMeta(ref.Name) + `( |$)`)
-	return slices.ContainsFunc(containers(obj), func(container fields.Object) bool {
+	return slices.ContainsFunc(workload.ContainerItems(obj), func(container fields.Object) bool {
 		words := slices.Concat(fields.At("command").Texts(container), fields.At("args").Texts(container))
 		for _, variable := range fields.At("env").Items(container) {
 			words = append(words, fields.At("name").Text(variable)+"="+fields.At("value").Text(variable))
@@ -128,7 +128,7 @@ func possibleSupplier(p *diagnose.Pass, lacked lack) *rehearsal.Write {
 			if strings.Contains(name, write.Ref.Name) {
 				return true // operators name what they make after their resource
 			}
-		case write.Ref.Is(snag.Service, snag.Ingress):
+		case write.Ref.Is(snag.Service, snag.Ingress): // an annotation may ask a controller for a certificate
 		case workload.PodSpec(write.Ref) == nil || workload.Refers(told, lacked.Object):
 			return false
 		case !write.Runs() && !write.Ref.Is(snag.Job, snag.CronJob):

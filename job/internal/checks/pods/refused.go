@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/unsnag/unsnag/job/internal/checks/admission"
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
@@ -50,16 +48,11 @@ func refusedPods(ctx context.Context, p *diagnose.Pass) error {
 		sound := write.Refusal == nil && !p.Withheld(write.Ref.Key())
 		return sound && !write.Ref.Is(snag.Pod) && startsPods(write)
 	})
-	pods := make([]*rehearsal.Change, len(writes))
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(cluster.Parallel)
-	for at, write := range writes {
-		group.Go(func() (err error) {
-			pods[at], err = p.Rehearser.TryPod(groupCtx, p.Result, write)
-			return err
-		})
+	try := func(ctx context.Context, write *rehearsal.Write) (*rehearsal.Change, error) {
+		return p.Rehearser.TryPod(ctx, p.Result, write)
 	}
-	if err := group.Wait(); err != nil {
+	pods, err := pick.MapParallel(ctx, cluster.Parallel, writes, try)
+	if err != nil {
 		return err
 	}
 	for at, write := range writes {
@@ -105,9 +98,11 @@ func judgePod(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write, pod
 	return err
 }
 
-// isBarredAlready reports whether Pod Security also refuses the pods of the live template. Then the chart does not bring
-// the cause: that is a label which came after the pods, and which whoever set it may lift.
-func isBarredAlready(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write, pod *rehearsal.Change) (bool, error) {
+// isBarredAlready reports whether Pod Security also refuses the pods of the live template. Then the chart is not the
+// cause. That is a label which came after the pods, and whoever set it may lift it.
+func isBarredAlready(
+	ctx context.Context, p *diagnose.Pass, write *rehearsal.Write, pod *rehearsal.Change,
+) (bool, error) {
 	if !pod.Refusal.From(cluster.PodSecurity) || write.Live == nil || write.Hook != nil {
 		return false, nil
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/unsnag/unsnag/job/internal/deployer"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/owners"
 	"github.com/unsnag/unsnag/job/internal/pick"
-	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
@@ -40,9 +40,8 @@ func lostStorage(ctx context.Context, p *diagnose.Pass) error {
 	if len(p.History.Records) > 0 {
 		return nil
 	}
-	// An object that is kept, or that unsnag put there, also outlives a release that was properly uninstalled.
 	evidence := pick.Where(p.Result.Changes, func(c *rehearsal.Change) bool {
-		return record.DeployedFor(c.Live, p.Release) && !record.Kept(c.Live) && !record.Origin.Has(c.Live)
+		return owners.ShowsRunning(c.Live, p.Release)
 	})
 	if len(evidence) == 0 {
 		return nil
@@ -74,8 +73,8 @@ func lostStorage(ctx context.Context, p *diagnose.Pass) error {
 	p.Report(diagnose.Finding{
 		Code: codeLostStorage, Object: evidence[0].Ref, Repair: made,
 		Optional: p.Operation == snag.Installing, // the user has asked for an install, which passes
-		Message: fmt.Sprintf(
-			"The release has no records, yet Helm deployed this object for it. %d live objects belong to it.", len(docs)),
+		Message: fmt.Sprintf("The release has no records, yet Helm deployed this object for it. "+
+			"%d live objects belong to it.", len(docs)),
 	})
 	return nil
 }

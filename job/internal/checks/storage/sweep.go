@@ -6,12 +6,12 @@ import (
 	"errors"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/remedy"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -22,21 +22,18 @@ const sweepQuestion = "which objects of every kind belong to the release"
 
 // sweep rebuilds the release's documents from its live objects: each holds the fields that Helm wrote. It looks at
 // every kind that the job may list, in the release's namespace and in those of the hints.
-func sweep(ctx context.Context, p *diagnose.Pass, hints []fields.Object) (docs []fields.Object, applyMethod string, err error) {
+func sweep(
+	ctx context.Context, p *diagnose.Pass, hints []fields.Object,
+) (docs []fields.Object, applyMethod string, err error) {
 	queries, err := sweepQueries(p, hints)
 	if err != nil {
 		return nil, "", err
 	}
-	lives := make([][]fields.Object, len(queries))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(cluster.Parallel)
-	for at, query := range queries {
-		group.Go(func() (err error) {
-			lives[at], err = sweepKind(ctx, p, query)
-			return err
-		})
+	list := func(ctx context.Context, query cluster.Query) ([]fields.Object, error) {
+		return sweepKind(ctx, p, query)
 	}
-	if err := group.Wait(); err != nil {
+	lives, err := pick.MapParallel(ctx, cluster.Parallel, queries, list)
+	if err != nil {
 		return nil, "", err
 	}
 
@@ -52,7 +49,9 @@ func sweep(ctx context.Context, p *diagnose.Pass, hints []fields.Object) (docs [
 		}
 		docs = append(docs, helms.Extract(live))
 	}
-	slices.SortFunc(docs, func(a, b fields.Object) int { return cmp.Compare(snag.RefOf(a).String(), snag.RefOf(b).String()) })
+	slices.SortFunc(docs, func(a, b fields.Object) int {
+		return cmp.Compare(snag.RefOf(a).String(), snag.RefOf(b).String())
+	})
 	return docs, applyMethod, nil
 }
 
@@ -67,6 +66,7 @@ func sweepQueries(p *diagnose.Pass, hints []fields.Object) ([]cluster.Query, err
 			namespaces = append(namespaces, namespace)
 		}
 	}
+	byHelm := record.ManagedBy.Last() + "=" + record.Helm
 	var queries []cluster.Query
 	for _, resource := range apis.Kinds() {
 		deprecated := resource.Group == "extensions" || resource.Kind == "ComponentStatus"
@@ -74,8 +74,8 @@ func sweepQueries(p *diagnose.Pass, hints []fields.Object) ([]cluster.Query, err
 			continue
 		}
 		for _, namespace := range namespaces {
-			byHelm := record.ManagedBy.Last() + "=" + record.Helm
-			queries = append(queries, cluster.Query{Resource: resource, Namespace: namespace, Labels: byHelm, MetadataOnly: true})
+			query := cluster.Query{Resource: resource, Namespace: namespace, Labels: byHelm, MetadataOnly: true}
+			queries = append(queries, query)
 			if !resource.Namespaced {
 				break
 			}

@@ -79,7 +79,8 @@ func othersResources(ctx context.Context, p *diagnose.Pass, going []*rehearsal.P
 		return nil // the judge of harm tells of that, where it matters
 	}
 	for _, item := range items {
-		if own := p.Result.Prune(snag.RefOf(item).Key()); len(foreignFinalizers(item)) > 0 && (own == nil || own.Kept) {
+		own := p.Result.Prune(snag.RefOf(item).Key())
+		if stays := own == nil || own.Kept; stays && len(foreignFinalizers(item)) > 0 {
 			reportStranded(p, item, controller)
 		}
 	}
@@ -145,13 +146,14 @@ func controllerOf(p *diagnose.Pass, going []*rehearsal.Prune, kind cluster.Resou
 // writersOf returns the accounts to which the release gives the right to change a kind.
 func writersOf(p *diagnose.Pass, kind cluster.Resource) (accounts []snag.Ref) {
 	for _, binding := range p.Result.Prunes {
-		if !binding.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) {
+		if !binding.Ref.IsBinding() {
 			continue
 		}
 		bound := rehearsal.RoleOf(binding.Live)
 		writes := bound == snag.Key{GroupKind: snag.ClusterRole, Name: "cluster-admin"}
 		if role := p.Result.Prune(bound); role != nil {
-			writes = guards.Allows(role.Live, kind.Rule("", "update")) || guards.Allows(role.Live, kind.Rule("", "patch"))
+			may := func(verb string) bool { return guards.Allows(role.Live, kind.Rule("", verb)) }
+			writes = may("update") || may("patch")
 		}
 		if writes {
 			accounts = append(accounts, workload.Accounts(binding.Live)...)

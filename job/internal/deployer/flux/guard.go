@@ -72,7 +72,7 @@ func (g *Guard) retry(_ context.Context, p *diagnose.Pass) error {
 	h := g.release
 	needed := len(p.Planned) > 0 || h.SuspendedByUs()
 	switch {
-	case g.standing():
+	case g.standing(): // Lower reports it
 	case needed && h.MayAct():
 		message, summary := h.whySuspend()
 		p.Report(diagnose.Finding{Code: codeRetry, Object: h.Ref, Message: message, Repair: snag.RepairBy(summary)})
@@ -168,13 +168,13 @@ func (g *Guard) Raise(ctx context.Context, writer *repair.Writer, staleAfter tim
 func (g *Guard) Lower(ctx context.Context, writer *repair.Writer, wrote bool) (*snag.Finding, error) {
 	raised := g.raised
 	if raised == nil {
-		return nil, nil //nolint:nilnil // there is nothing to lift
+		return nil, nil // there is nothing to lift
 	}
 	g.raised, g.attempts = nil, 0
 	ctx, cancel := repair.Afterwards(ctx)
 	defer cancel()
 	if writer.Superseded(ctx) {
-		return nil, nil //nolint:nilnil // the run that has the Lease now has taken the suspension over
+		return nil, nil // the run that has the Lease now has taken the suspension over
 	}
 	written, err := g.edit(ctx, writer, func(h *HelmRelease) (cluster.Request, bool) {
 		token := ""
@@ -190,8 +190,10 @@ func (g *Guard) Lower(ctx context.Context, writer *repair.Writer, wrote bool) (*
 	if written {
 		zerolog.Ctx(ctx).Info().Stringer("object", g.reader.Ref).Msg("resumed")
 	}
-	if !written || !wrote && !g.inherited {
-		raised = nil
+	// A suspension under which nothing was repaired, by this run or an earlier one, is not worth a finding.
+	repaired := wrote || g.inherited
+	if !written || !repaired {
+		return nil, nil
 	}
 	return raised, nil
 }
