@@ -14,7 +14,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test-unit, test-e2e, test-flux]
+        target: [lint, test-unit, test-both-helms, test-flux]
     env:
       E2E_CLUSTER: kind
     steps:

@@ -12,6 +12,8 @@ func verdict(r *snag.Report) string {
 	switch {
 	case len(r.FailsOn) > 0:
 		return gatedVerdict(r)
+	case r.Outcome == snag.Invalid && r.Command == "scan":
+		return "bad flags, or no such release"
 	case r.Outcome == snag.Invalid && r.Operation.FromRecord():
 		return "bad flags, or no such release or revision"
 	case r.Outcome == snag.Invalid:
@@ -70,6 +72,9 @@ func scanVerdict(r *snag.Report) string {
 		return text + "; no faults"
 	}
 	text += fmt.Sprintf(", %d with findings", len(releases))
+	if waiting := r.Count(snag.StatusWaiting); waiting > 0 {
+		text += "; left alone " + plural(waiting, "operation") + " that may be stuck or still at work"
+	}
 	if repairable := r.Count(snag.StatusRepairable); repairable > 0 {
 		text += "; unsnag scan --fix can repair " + plural(repairable, "fault")
 	}

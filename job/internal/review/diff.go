@@ -51,11 +51,9 @@ func Compare(ctx context.Context, facts *diagnose.Facts, showValues bool) (*Diff
 			diff.objects = append(diff.objects, *changed)
 		}
 	}
-	for _, prune := range facts.Result.Prunes {
-		if !prune.Kept {
-			deleted := snag.ObjectChange{Action: snag.ActionDelete, Object: prune.Ref}
-			diff.objects = append(diff.objects, object{ObjectChange: deleted})
-		}
+	for _, ref := range facts.Result.Deleted() {
+		deleted := snag.ObjectChange{Action: snag.ActionDelete, Object: ref}
+		diff.objects = append(diff.objects, object{ObjectChange: deleted})
 	}
 	var err error
 	if len(diff.objects) > 0 {

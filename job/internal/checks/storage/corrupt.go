@@ -95,7 +95,8 @@ func damageOf(p *diagnose.Pass, stored *record.Record) (string, error) {
 	if stored != p.History.Baseline() {
 		return "", nil
 	}
-	if p.Flags.ReuseValues && (stored.Payload.Chart == nil || stored.Payload.Chart.Metadata == nil) {
+	lacksChart := stored.Payload.Chart == nil || stored.Payload.Chart.Metadata == nil
+	if lacksChart && p.Flags.ReuseValues && !p.Flags.ResetValues {
 		return "it has no chart, which --reuse-values reads", nil
 	}
 	docs, err := p.Parser.Parse(stored.Payload.Manifest)
