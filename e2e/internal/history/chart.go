@@ -39,9 +39,9 @@ func (c chart) next(random *rand.Rand, cast []part) chart {
 		case c[p.ref] == nil && roll < 8:
 			next[p.ref] = p.draw(random)
 		case c[p.ref] == nil:
-		case roll < 1:
+		case roll < 2:
 			delete(next, p.ref)
-		case roll < 6:
+		case roll < 8:
 			at := random.IntN(len(p.choices))
 			next[p.ref] = slices.Clone(c[p.ref])
 			next[p.ref][at] = random.IntN(len(p.choices[at].fragments))

@@ -64,53 +64,18 @@ func (h *History) tell(format string, args ...any) {
 	h.Story = append(h.Story, fmt.Sprintf(format, args...))
 }
 
-// Play lets two to four things happen, and returns the operation that is to follow.
+// Play lets three to five things happen, and returns the operation that is to follow.
 func (h *History) Play() twin.Trial {
 	pick(h, h.upgrade, h.upgrade, h.upgrade, h.upgrade, h.upgrade, h.upgrade, h.failedUpgrade, h.killedUpgrade, h.create)()
 	events := []func(){
 		h.upgrade, h.upgrade, h.failedUpgrade, h.failedUpgrade, h.killedUpgrade, h.rollback, h.rareEvent,
 		h.repairedUpgrade, h.repairOnly, h.killedRepair,
-		h.edit, h.edit, h.edit, h.edit, h.create, h.remove, h.addDependent, h.addDependent, h.addBystander, h.damageRecord,
+		h.edit, h.edit, h.edit, h.edit, h.edit, h.create, h.create, h.remove, h.damageRecord,
+		h.addDependent, h.addDependent, h.addBystander, h.addBystander,
 	}
 	// An event that finds nothing to act on tells nothing, and does not count.
-	for length := len(h.Story) + 1 + h.random.IntN(3); len(h.Story) < length; {
+	for length := len(h.Story) + 2 + h.random.IntN(3); len(h.Story) < length; {
 		pick(h, events...)()
 	}
 	return h.lastOperation()
-}
-
-func (h *History) lastOperation() twin.Trial {
-	trial := twin.Trial{Operation: h.drawOperation(), Undo: h.oneIn(5)}
-	flags := []string{"--allow", pick(h, "recreate,takeover", "recreate,takeover", "recreate", "")}
-	if h.oneIn(8) {
-		flags = append(flags, "--skip", pick(h, skippable...))
-	}
-	h.Each(func(s *scene.Scene) { s.Flags = append(s.Flags, flags...) })
-	if h.oneIn(3) {
-		pick(h, h.setQuota, h.setPolicy, h.setPolicy, h.limitRights, h.limitRights, h.keepBusy)()
-	}
-	h.awaitSilence()
-	h.tell("last: %s %q", trial.Operation, flags)
-	if trial.Operation == (twin.Operation{}) {
-		h.Story[len(h.Story)-1] += h.chart.String()
-	}
-	return trial
-}
-
-var skippable = []string{
-	"drift", "failed-leftovers", "field-conflict", "foreign-keys", "foreign-prune", "immutable-field",
-	"leftover-hook", "lost-storage", "ownership", "pending-operation", "stale-field",
-}
-
-func (h *History) drawOperation() twin.Operation {
-	revisions := h.Aided().Revisions()
-	switch roll := h.random.IntN(10); {
-	case roll == 0 && len(revisions) > 0:
-		return twin.Operation{Uninstall: true}
-	case roll <= 2 && len(revisions) > 1:
-		return twin.Operation{Rollback: pick(h, revisions[:len(revisions)-1]...)}
-	default:
-		h.nextChart()
-		return twin.Operation{}
-	}
 }

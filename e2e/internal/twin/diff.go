@@ -28,7 +28,8 @@ func (j *judge) checkDiff() {
 func (j *judge) checkShown(change scene.ObjectChange) {
 	ref := change.Object.String()
 	now := j.aided.after.objects[ref]
-	if change.Action == "hook" {
+	// A hook may bring back what is deleted.
+	if j.aided.chart.hooks[ref] != nil || change.Action == "hook" {
 		return
 	}
 	if (now == nil) != (change.Action == "delete") {

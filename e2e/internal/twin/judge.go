@@ -35,6 +35,11 @@ type Trial struct {
 	Operation Operation
 	// Undo has a repair taken back, and made again.
 	Undo bool
+	// Expect gives the plan to fix as a reviewed one.
+	Expect bool
+	// Again runs fix once more after an upgrade. It may then find fault only with the Unsteady objects.
+	Again    bool
+	Unsteady []string
 	// Run runs the unsnag under test. By default that is the binary, as it is.
 	Run func(s *scene.Scene, args []string) *scene.Result
 }
@@ -56,6 +61,8 @@ type judge struct {
 
 	pair         *Pair
 	aided, alone outcome
+	// reviewed are the flags that hold fix to the plan, if it is to be.
+	reviewed []string
 }
 
 // Judge makes the trial in both twins.
@@ -64,7 +71,10 @@ func (p *Pair) Judge(trial Trial) Verdict {
 	j.Unaided = j.alone.helm
 	j.Plan = j.unsnag("plan", "--show-values")
 	j.writesNothing("plan", j.Plan)
-	j.Fix = j.unsnag("fix")
+	if trial.Expect && j.Plan.Exit == 0 && !j.resumed() {
+		j.reviewed = []string{"--expect", p.aided.WriteFile("plan.json", j.Plan.Stdout)}
+	}
+	j.Fix = j.unsnag("fix", j.reviewed...)
 	j.checkExit()
 	j.checkRestraint()
 	if j.Fix.Exit != 0 {
@@ -148,55 +158,6 @@ func (j *judge) hidesALoss() bool {
 	return slices.ContainsFunc(findings, lacksARight) && slices.ContainsFunc(findings, mayLose)
 }
 
-// checkRepair looks at the release as it would stay if Helm never ran.
-func (j *judge) checkRepair() {
-	t := j.pair.aided
-	repaired := t.settle()
-	for _, pod := range t.now.pods {
-		if !repaired.keeps(pod) && !j.deletes(t.now, pod) {
-			j.breach(KeepsPods, "Pod/%s is gone", pod.GetName())
-		}
-	}
-	if j.Undo && !j.resumed() {
-		j.checkUndo()
-	}
-	again := j.unsnag("fix")
-	if again.Exit != 0 {
-		j.breach(WritesOnce, "the second run exits with %d: %v", again.Exit, again.Report.Findings)
-	}
-	j.writesNothing("the second run", again)
-}
-
-// deletes reports whether the pod's workload is one that a finding is about and the chart has dropped.
-func (j *judge) deletes(before state, pod *object) bool {
-	for _, ref := range before.refs() {
-		owner := before.objects[ref]
-		if owner.isWorkload() && strings.HasPrefix(pod.GetName(), owner.GetName()+"-") {
-			return j.pair.aided.Get(ref) == nil && j.names(flaw{ref: ref}, scene.Repaired)
-		}
-	}
-	return false
-}
-
-func (j *judge) checkUndo() {
-	t := j.pair.aided
-	irreversible := func(f scene.Finding) bool { return f.Repair.Irreversible != "" }
-	if slices.ContainsFunc(j.Fix.Report.Findings, irreversible) {
-		return
-	}
-	if undo := t.Undo(); undo.Exit != 0 {
-		j.breach(Undoes, "it exits with %d: %s %v", undo.Exit, undo.Report.Error, undo.Report.Findings)
-		return
-	}
-	was, is := outlineOf(t.now), outlineOf(t.settle())
-	for _, path := range was.differing(is) {
-		j.breach(Undoes, "%s was %q and is %q", path, was[path], is[path])
-	}
-	if again := j.unsnag("fix"); again.Exit != 0 {
-		j.breach(Undoes, "the next run exits with %d: %v", again.Exit, again.Report.Findings)
-	}
-}
-
 func (j *judge) checkResult() {
 	if j.Helm.Exit != 0 {
 		if !j.foretold() {
@@ -221,6 +182,9 @@ func (j *judge) checkResult() {
 	j.checkSurvivors()
 	if !j.resumed() {
 		j.checkDiff()
+	}
+	if j.Again && j.Operation.isUpgrade() {
+		j.checkAfterwards()
 	}
 }
 

@@ -100,7 +100,9 @@ func (o *object) phase() string {
 	return phase
 }
 
-func (o *object) isWorkload() bool { return o.GetKind() == "Deployment" || o.GetKind() == "StatefulSet" }
+func (o *object) isWorkload() bool {
+	return o.GetKind() == "Deployment" || o.GetKind() == "StatefulSet"
+}
 
 func (o *object) isHook() bool { return o.fields[hookField] != "" }
 

@@ -1,6 +1,10 @@
 package twin
 
-import "github.com/unsnag/unsnag/e2e/internal/scene"
+import (
+	"strings"
+
+	"github.com/unsnag/unsnag/e2e/internal/scene"
+)
 
 // checkSurvivors holds all that Helm alone has left as it was against the aided twin.
 func (j *judge) checkSurvivors() {
@@ -59,6 +63,9 @@ func (j *judge) mayChange(ref, path, value string) bool {
 	o := j.aided
 	if j.names(flaw{ref: ref, path: path}, scene.Repaired, scene.Warning) || o.isCharts(ref, path) {
 		return true
+	}
+	if strings.HasPrefix(path, hookField) { // the chart has it as an ordinary object
+		return o.chart.has(ref)
 	}
 	// A default follows the fields that it depends on.
 	return !o.isPersons(ref, path) && o.chart.has(ref) && value == o.fresh[ref][path]

@@ -1,0 +1,70 @@
+package twin
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/unsnag/unsnag/e2e/internal/scene"
+)
+
+// checkRepair looks at the release as it would stay if Helm never ran.
+func (j *judge) checkRepair() {
+	t := j.pair.aided
+	repaired := t.settle()
+	for _, pod := range t.now.pods {
+		if !repaired.keeps(pod) && !j.deletes(t.now, pod) {
+			j.breach(KeepsPods, "Pod/%s is gone", pod.GetName())
+		}
+	}
+	if j.Undo && !j.resumed() {
+		j.checkUndo()
+	}
+	again := j.unsnag("fix", j.reviewed...)
+	if again.Exit != 0 {
+		j.breach(WritesOnce, "the second run exits with %d: %v", again.Exit, again.Report.Findings)
+	}
+	j.writesNothing("the second run", again)
+}
+
+// deletes reports whether the pod's workload is one that a finding is about and the chart has dropped.
+func (j *judge) deletes(before state, pod *object) bool {
+	for _, ref := range before.refs() {
+		owner := before.objects[ref]
+		if owner.isWorkload() && strings.HasPrefix(pod.GetName(), owner.GetName()+"-") {
+			return j.pair.aided.Get(ref) == nil && j.names(flaw{ref: ref}, scene.Repaired)
+		}
+	}
+	return false
+}
+
+func (j *judge) checkUndo() {
+	t := j.pair.aided
+	irreversible := func(f scene.Finding) bool { return f.Repair.Irreversible != "" }
+	if slices.ContainsFunc(j.Fix.Report.Findings, irreversible) {
+		return
+	}
+	if undo := t.Undo(); undo.Exit != 0 {
+		j.breach(Undoes, "it exits with %d: %s %v", undo.Exit, undo.Report.Error, undo.Report.Findings)
+		return
+	}
+	was, is := outlineOf(t.now), outlineOf(t.settle())
+	for _, path := range was.differing(is) {
+		j.breach(Undoes, "%s was %q and is %q", path, was[path], is[path])
+	}
+	if again := j.unsnag("fix"); again.Exit != 0 {
+		j.breach(Undoes, "the next run exits with %d: %v", again.Exit, again.Report.Findings)
+	}
+}
+
+// checkAfterwards runs unsnag once more for the chart that has just been deployed. A hook that has run, and an object
+// whose rendering depends on the operation, are the new faults that an upgrade may leave.
+func (j *judge) checkAfterwards() {
+	isOld := func(f scene.Finding) bool {
+		ref := f.Object.String()
+		isFault := f.Status == scene.Repaired || f.Status == scene.Blocked
+		return isFault && j.aided.chart.hooks[ref] == nil && !slices.Contains(j.Unsteady, ref)
+	}
+	if again := j.unsnag("fix"); slices.ContainsFunc(again.Report.Findings, isOld) {
+		j.breach(WritesOnce, "after the upgrade, a run still finds %v", again.Report.Findings)
+	}
+}
