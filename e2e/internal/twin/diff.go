@@ -12,7 +12,10 @@ import (
 func (j *judge) checkDiff() {
 	shown := map[string]scene.ObjectChange{}
 	for _, change := range j.Plan.Report.Upgrade.Diff {
-		shown[change.Object.String()] = change
+		// An object that becomes a hook is shown twice, since it is deleted too.
+		if ref := change.Object.String(); shown[ref].Action != "hook" {
+			shown[ref] = change
+		}
 		j.checkShown(change)
 	}
 	touched := maps.Clone(j.aided.before.objects)

@@ -175,7 +175,7 @@ func (j *judge) checkResult() {
 		departures = append(departures, slices.DeleteFunc(j.aided.leftovers(), j.aided.isAccepted)...)
 	}
 	for _, departure := range departures {
-		if !j.names(departure, scene.Warning, scene.Skipped, scene.Unverified) {
+		if !j.names(departure, scene.Warning, scene.Skipped, scene.Unverified) && !j.keepsOnPurpose(departure) {
 			j.breach(LeavesWhatChartSays, "%s", departure)
 		}
 	}
@@ -186,6 +186,12 @@ func (j *judge) checkResult() {
 	if j.Again && j.Operation.isUpgrade() {
 		j.checkAfterwards()
 	}
+}
+
+// keepsOnPurpose reports whether a repair has kept an object that the chart drops.
+func (j *judge) keepsOnPurpose(leftover flaw) bool {
+	live := j.aided.after.objects[leftover.ref]
+	return !j.aided.chart.has(leftover.ref) && live.isKept() && j.names(leftover, scene.Repaired)
 }
 
 // foretold reports whether Helm has failed on what unsnag was told to skip, or on a hook that it warned of. It only

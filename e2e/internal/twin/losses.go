@@ -98,7 +98,7 @@ func (o outcome) erasures() []flaw {
 			if o.isStranger(ref) && !o.after.lostItsOwner(old) {
 				found = append(found, flaw{ref: ref, text: "is deleted, and was not the release's"})
 			}
-			if old.isKept() && !old.isHook() {
+			if old.isKept() && !old.isHook() && !o.isKeptForAdoption(ref, old) {
 				found = append(found, flaw{ref: ref, text: "is deleted, and was to be kept"})
 			}
 			continue

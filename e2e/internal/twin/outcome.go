@@ -70,7 +70,7 @@ func (o outcome) departures() []flaw {
 				found = append(found, flaw{ref, path, fmt.Sprintf("is %q, and the chart says %s", live.fields[path], want)})
 			}
 		}
-		if live.isWorkload() && isHeld(live) {
+		if isHeld(live) || o.after.isStuck(live) {
 			found = append(found, flaw{ref: ref, text: "does not roll out"})
 		}
 	}
@@ -98,7 +98,13 @@ func (o outcome) isLeftBehind(ref string, live *object) bool {
 	if o.chart.has(ref) || !o.charted.hasObject(ref) {
 		return false
 	}
-	return live.isMarked() && !live.isKept() && !live.isHook()
+	return live.isMarked() && !live.isHook() && (!live.isKept() || o.isKeptForAdoption(ref, live))
+}
+
+// isKeptForAdoption reports whether only unsnag has asked to keep the object, so that a rollback would not delete it.
+func (t *twin) isKeptForAdoption(ref string, live *object) bool {
+	isWanted := t.byHand.hasUnder(ref, policyField) || t.charted.hasUnder(ref, policyField)
+	return live.GetAnnotations()["unsnag/origin"] == "adopted" && !isWanted
 }
 
 func (o outcome) isStale(ref, path, value string) bool {

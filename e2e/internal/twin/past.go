@@ -92,8 +92,11 @@ func (t *twin) noteAccepted(revision manifest, now state) {
 	}
 }
 
-// isAccepted reports whether a leftover was there already when an operation last succeeded.
-func (t *twin) isAccepted(leftover flaw) bool { return t.accepted[leftover.ref][leftover.path] != nil }
+// isAccepted reports whether a leftover was there already when an operation last succeeded. So is any keep
+// annotation, which is safer left in place.
+func (t *twin) isAccepted(leftover flaw) bool {
+	return leftover.path == policyField || t.accepted[leftover.ref][leftover.path] != nil
+}
 
 // addedRevisions leaves out unsnag's own, since they would let it vouch for itself.
 func (t *twin) addedRevisions(before, after state) []manifest {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsnag/unsnag/e2e/internal/doc"
 )
@@ -16,7 +17,7 @@ func (t *twin) settle() (now state) {
 		now = t.look()
 		for _, ref := range now.refs() {
 			if why := t.unsettled(now, now.objects[ref]); why != "" {
-				return fmt.Errorf("%s does not settle: %s: %v", ref, why, now.objects[ref].Object)
+				return fmt.Errorf("%s does not settle: %s: %v", ref, why, now.objects[ref].Object["status"])
 			}
 		}
 		return nil
@@ -39,7 +40,7 @@ func (t *twin) unsettled(now state, obj *object) string {
 		return ""
 	case obj.number("status", "observedGeneration") < obj.GetGeneration():
 		return "its controller has not seen it"
-	case isRolledOut(obj), isHeld(obj), t.refusesPodsOf(obj):
+	case isRolledOut(obj), isHeld(obj), now.isStuck(obj), t.refusesPodsOf(obj):
 		return ""
 	default:
 		return "it is rolling out"
@@ -66,6 +67,23 @@ func isHeld(workload *object) bool {
 	return workload.fields["spec.paused"] == "true" ||
 		workload.fields["spec.updateStrategy.type"] == `"OnDelete"` ||
 		workload.number("spec", "updateStrategy", "rollingUpdate", "partition") > 0
+}
+
+// isStuck reports whether a StatefulSet has adopted a pod that lacks the volume of a claim template. Its controller
+// then tries for ever to add that.
+func (s state) isStuck(set *object) bool {
+	templates, _, _ := unstructured.NestedSlice(set.Object, "spec", "volumeClaimTemplates")
+	for _, template := range templates {
+		members, _ := template.(map[string]any)
+		name, _, _ := unstructured.NestedString(members, "metadata", "name")
+		lacksIt := func(pod *object) bool {
+			return metav1.IsControlledBy(pod, set) && !pod.fields.hasUnder("spec.volumes[name="+name+"]")
+		}
+		if slices.ContainsFunc(s.pods, lacksIt) {
+			return true
+		}
+	}
+	return false
 }
 
 // refusesPodsOf reports whether admission would turn the workload's pods away, as it does if their account is missing.
