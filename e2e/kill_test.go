@@ -235,6 +235,49 @@ func TestKilledRunIsFinishedOnceItsLeaseRunsOut(t *testing.T) {
 	s.Expect(append(want.Between, noOpenJournal(s))...)
 }
 
+func TestKilledRunDoesNotBringBackAWorkloadThatHelmHasDeletedSince(t *testing.T) {
+	t.Parallel()
+	settings, db := doc.ConfigMap("settings", "{colour: red}"), doc.StatefulSet("db")
+	for name, byHelm := range map[string]func(*scene.Scene){
+		"dropped":     func(s *scene.Scene) { s.Deploy(settings) },
+		"uninstalled": func(s *scene.Scene) { s.Helm("uninstall", s.Release).Exits(0) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := scene.Single(t)
+			s.Deploy(settings, db)
+			s.Expect(s.Count("Pod", 1))
+			s.Incoming(settings, db.Selecting("{app: db, tier: data}"))
+			gate := s.Proxy.Stop(isDeleteOf("statefulsets"), 1, proxy.Before)
+			s.StartUnsnag(s.Args("fix", "--allow", "recreate")...).KillAt(gate)
+			s.ExpireLeases()
+			byHelm(s)
+			s.Expect(s.Count("Pod", 0))
+
+			s.Incoming(settings)
+			s.Fix().Exits(0)
+			s.Expect(s.Gone("StatefulSet/db"), noOpenJournal(s))
+			s.Upgrade().Exits(0)
+		})
+	}
+}
+
+func TestKilledRunBringsBackAWorkloadWhosePodsHaveDied(t *testing.T) {
+	t.Parallel()
+	s, db := scene.Single(t), doc.StatefulSet("db")
+	s.Deploy(db)
+	s.Expect(s.Count("Pod", 1))
+	s.Incoming(db.Selecting("{app: db, tier: data}"))
+	gate := s.Proxy.Stop(isDeleteOf("statefulsets"), 1, proxy.After)
+	s.StartUnsnag(s.Args("fix", "--allow", "recreate")...).KillAt(gate)
+	s.ExpireLeases()
+	s.Expect(s.Gone("StatefulSet/db"))
+	s.Delete("Pod/db-0")
+
+	s.Fix().Exits(0)
+	s.Expect(s.Exists("StatefulSet/db"), s.Count("Pod", 1))
+}
+
 func TestTerminatedRunFinishesTheStepInHand(t *testing.T) {
 	t.Parallel()
 	s := scene.Single(t)

@@ -33,13 +33,12 @@ func (r *Rehearser) apply(ctx context.Context, change *Change) error {
 	if err != nil {
 		return err
 	}
+	defer change.dropRacingWrites()
 	switch {
 	case recorded.write == nil:
 		return r.judgeUnsent(ctx, change, stored)
 	case recorded.live == stored && (stored != nil || !change.Ref.Is(snag.Service)):
-		err := r.judge(ctx, change, *recorded.write)
-		change.dropRacingWrites()
-		return err
+		return r.judge(ctx, change, *recorded.write)
 	case recorded.live == nil && stored == nil:
 		return r.judgeNewService(ctx, change, *recorded.write)
 	case recorded.live == nil:

@@ -34,11 +34,10 @@ func (t Target) Interrupted(ctx context.Context) (*Interruption, error) {
 		return nil, err
 	}
 	interruption, apis := t.describe(j), world.New(ctx, t.Client.Reader)
-	steps := j.entries[len(j.Begun)-1].Steps
-	if begun, err := t.begun(ctx, apis, steps); err != nil || !begun {
+	if owed, err := t.owed(ctx, apis, j); err != nil || !owed {
 		return interruption, err
 	}
-	for _, step := range steps {
+	for _, step := range j.inHand() {
 		live, err := apis.Object(ctx, step.Object)
 		if err != nil {
 			return nil, err
@@ -72,6 +71,15 @@ func (t Target) newestOpen(ctx context.Context) (*journal, error) {
 		return nil, errors.New("the journal in Secret/" + name + " is damaged: it is open and has begun nothing")
 	}
 	return open[0], t.load(ctx, open[0])
+}
+
+// owed reports whether the repair in hand has to be finished.
+func (t Target) owed(ctx context.Context, apis *world.World, j *journal) (bool, error) {
+	if begun, err := t.begun(ctx, apis, j.inHand()); err != nil || !begun {
+		return false, err
+	}
+	abandoned, err := t.abandoned(ctx, apis, j)
+	return !abandoned, err
 }
 
 // begun reports whether any of a repair has been written.
@@ -120,13 +128,12 @@ func (w *Writer) resumeWhile(ctx context.Context, wanted func(*journal) bool) (r
 }
 
 func (w *Writer) resume(ctx context.Context, j *journal) error {
-	steps := j.entries[len(j.Begun)-1].Steps
-	begun, err := w.begun(ctx, w.apis, steps)
+	owed, err := w.owed(ctx, w.apis, j)
 	if err != nil {
 		return err
 	}
-	if begun {
-		err = w.finish(ctx, steps, true)
+	if owed {
+		err = w.finish(ctx, j.inHand(), true)
 	} else {
 		j.Begun = j.Begun[:len(j.Begun)-1]
 	}
