@@ -1,6 +1,7 @@
 package twin
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -15,6 +16,9 @@ import (
 func (t *twin) settle() (now state) {
 	t.Expect(func() error {
 		now = t.look()
+		if slices.ContainsFunc(slices.Concat(now.pods, now.replicaSets), now.lostItsOwner) {
+			return errors.New("the pods of a deleted workload do not go")
+		}
 		for _, ref := range now.refs() {
 			if why := t.unsettled(now, now.objects[ref]); why != "" {
 				return fmt.Errorf("%s does not settle: %s: %v", ref, why, now.objects[ref].Object["status"])

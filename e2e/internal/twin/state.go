@@ -22,6 +22,7 @@ var resources = map[string]schema.GroupVersionResource{
 	"Pod":            {Version: "v1", Resource: "pods"},
 	claimKind:        {Version: "v1", Resource: "persistentvolumeclaims"},
 	"Deployment":     {Group: "apps", Version: "v1", Resource: "deployments"},
+	"ReplicaSet":     {Group: "apps", Version: "v1", Resource: "replicasets"},
 	"StatefulSet":    {Group: "apps", Version: "v1", Resource: "statefulsets"},
 	"RoleBinding":    {Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "rolebindings"},
 	"Gadget":         {Group: Group, Version: "v1", Resource: "gadgets"},
@@ -33,6 +34,8 @@ type state struct {
 	objects map[string]*object
 	// pods are those of workloads.
 	pods []*object
+	// replicaSets stand between a Deployment and its pods.
+	replicaSets []*object
 	// records are Helm's, by name.
 	records map[string]*object
 }
@@ -62,6 +65,8 @@ func (s *state) add(obj *unstructured.Unstructured) {
 	case strings.HasPrefix(name, "unsnag."), name == "kube-root-ca.crt":
 	case strings.HasPrefix(name, "sh.helm.release."):
 		s.records[name] = &object{Unstructured: obj}
+	case obj.GetKind() == "ReplicaSet":
+		s.replicaSets = append(s.replicaSets, &object{Unstructured: obj})
 	case obj.GetKind() == "Pod" && obj.GetGenerateName() != "":
 		s.pods = append(s.pods, &object{obj, fieldsOf(obj)})
 	default:
@@ -75,7 +80,7 @@ func (s state) refs() []string { return slices.Sorted(maps.Keys(s.objects)) }
 func (s state) keeps(obj *object) bool { return s.withUID(obj.GetUID()) != nil }
 
 func (s state) withUID(uid types.UID) *object {
-	for _, obj := range slices.Concat(slices.Collect(maps.Values(s.objects)), s.pods) {
+	for _, obj := range slices.Concat(slices.Collect(maps.Values(s.objects)), s.pods, s.replicaSets) {
 		if obj.GetUID() == uid {
 			return obj
 		}

@@ -56,6 +56,9 @@ type twin struct {
 
 // New makes a pair of two empty scenes, in which there will be objects of these kinds.
 func New(aided, alone *scene.Scene, kinds ...string) *Pair {
+	if slices.Contains(kinds, "Deployment") {
+		kinds = append(kinds, "ReplicaSet")
+	}
 	kinds = slices.Compact(slices.Sorted(slices.Values(append([]string{"Secret", "ConfigMap", "Pod"}, kinds...))))
 	prepare := func(s *scene.Scene) *twin {
 		s.RunPods()
