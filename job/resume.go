@@ -17,7 +17,8 @@ var codeInterrupted = &snag.Explanation{
 	Cause: "The run's journal is still open. Its process was killed or lost the API server, or it still holds the " +
 		"release's Lease.",
 	Repair: "unsnag waits for the Lease, and finishes that repair before it plans anything, even if the chart has " +
-		"changed. To go back instead, run `unsnag undo`.",
+		"changed. It does not bring back a workload that Helm has deleted since. To go back instead, run " +
+		"`unsnag undo`.",
 }
 
 // finishInterrupted finishes the repairs that other runs left in hand.

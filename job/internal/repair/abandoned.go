@@ -44,35 +44,24 @@ func (t Target) remains(ctx context.Context, apis *world.World, await snag.Step)
 	return slices.ContainsFunc(items, isOrphan), err
 }
 
-// deployedSince reports whether the release has got a revision that the run did not know, or has been uninstalled.
+// deployedSince reports whether the deployer has added a revision since the run began, or uninstalled the release.
 func (t Target) deployedSince(ctx context.Context, j *journal) (bool, error) {
-	records, err := t.recordsOf(ctx, j)
-	known := j.knownRecords()
-	isNews := func(item fields.Object) bool {
-		return !slices.Contains(known, item.GetName()) || item.GetLabels()["status"] == record.Uninstalled
-	}
-	isPurged := len(records) == 0 && len(j.Records) > 0
-	return isPurged || slices.ContainsFunc(records, isNews), err
-}
-
-// recordsOf lists the release's records under the driver that the run used.
-func (t Target) recordsOf(ctx context.Context, j *journal) ([]fields.Object, error) {
 	driver, err := record.Driver(j.Driver)
-	if err != nil || j.Driver == "" {
-		return nil, err
+	if err != nil {
+		return false, err
 	}
-	return t.Client.List(ctx, record.Labelled(driver, t.Release))
-}
-
-// knownRecords returns the names of the records that the run found or wrote, among those of other objects.
-func (j *journal) knownRecords() []string {
-	known := slices.Clone(j.Records)
-	for _, made := range j.entries {
-		for _, step := range made.Steps {
-			known = append(known, step.Object.Name)
-		}
+	history, err := record.NewStore(world.New(ctx, t.Client.Reader), driver, t.Release).History(ctx)
+	if err != nil {
+		return false, err
 	}
-	return known
+	switch last := history.Last(); {
+	case last == nil:
+		return len(j.Records) > 0, nil
+	case last.Status() == record.Uninstalled:
+		return true, nil
+	default:
+		return !slices.Contains(j.Records, last.Ref().Name) && !last.Payload.Ours(), nil
+	}
 }
 
 // inHand returns the steps of the last repair that was begun.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -90,6 +91,12 @@ func (w *Writer) findObstacles(ctx context.Context, j *journal, back *reversal, 
 			undone.Changed = append(undone.Changed, left.Object)
 		}
 	}
+	known := slices.Clone(j.Records)
+	for _, made := range j.entries {
+		for _, step := range made.Steps {
+			known = append(known, step.Object.Name)
+		}
+	}
 	// A finished run vouches for each object that it touched. A step for any other is not its own.
 	touched := map[snag.Key]bool{}
 	for _, left := range j.Left {
@@ -103,8 +110,11 @@ func (w *Writer) findObstacles(ctx context.Context, j *journal, back *reversal, 
 			undone.Changed = append(undone.Changed, step.Object)
 		}
 	}
-	known := j.knownRecords()
-	records, err := w.recordsOf(ctx, j)
+	driver, err := record.Driver(j.Driver)
+	if err != nil || j.Driver == "" {
+		return err
+	}
+	records, err := w.Client.List(ctx, record.Labelled(driver, w.Release))
 	for _, item := range records {
 		if !slices.Contains(known, item.GetName()) {
 			undone.Revisions = append(undone.Revisions, snag.RefOf(item))
