@@ -1,0 +1,183 @@
+package charts_test
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+
+	"github.com/unsnag/unsnag/e2e/internal/plane"
+	"github.com/unsnag/unsnag/e2e/internal/scene"
+	"github.com/unsnag/unsnag/e2e/internal/tools"
+)
+
+// stage is a control plane on which one play runs at a time, since charts hold cluster-wide objects.
+// Sweeping it after each play costs much less than starting another.
+type stage struct {
+	plane    *plane.Plane
+	client   kubernetes.Interface
+	metadata metadata.Interface
+	// fixtures are the objects that a play finds.
+	fixtures map[types.UID]item
+}
+
+// item is an object of any kind.
+type item struct {
+	resource schema.GroupVersionResource
+	metav1.ObjectMeta
+}
+
+func newStage(t *testing.T) *stage {
+	st := &stage{}
+	t.Cleanup(func() {
+		if err := st.stop(); err != nil {
+			t.Error(err)
+		}
+	})
+	return st
+}
+
+// scene returns a scene on a clean cluster, and sweeps the cluster when the test ends.
+func (st *stage) scene(t *testing.T, helm tools.Helm) *scene.Scene {
+	if st.plane == nil {
+		if err := st.start(context.Background()); err != nil {
+			t.Fatal(errors.Join(err, st.stop()))
+		}
+	}
+	t.Cleanup(func() {
+		if err := st.sweep(context.Background()); err != nil {
+			t.Logf("the next play gets a new control plane: %v", errors.Join(err, st.stop()))
+		}
+	})
+	return scene.New(t, st.plane, helm)
+}
+
+func (st *stage) start(ctx context.Context) (err error) {
+	if st.plane, err = plane.Start(ctx, plane.DefaultVersion()); err != nil {
+		return err
+	}
+	if !st.plane.Local() {
+		return errors.New("a kind cluster would pull and run the charts' images: install micromamba, and unset E2E_CLUSTER")
+	}
+	st.client, st.metadata = kubernetes.NewForConfigOrDie(st.plane.Config()), metadata.NewForConfigOrDie(st.plane.Config())
+	_, err = st.client.StorageV1().StorageClasses().Create(ctx, &storagev1.StorageClass{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: "standard", Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"},
+		},
+		Provisioner: "example.com/stand-in", AllowVolumeExpansion: new(true),
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	// The controllers are still filling the system's namespaces.
+	return wait.PollUntilContextTimeout(ctx, time.Second, time.Minute, true, func(ctx context.Context) (bool, error) {
+		earlier := len(st.fixtures)
+		st.fixtures, err = st.inventory(ctx)
+		return len(st.fixtures) == earlier, err
+	})
+}
+
+func (st *stage) stop() error {
+	if st.plane == nil {
+		return nil
+	}
+	defer func() { *st = stage{} }()
+	return st.plane.Stop()
+}
+
+// inventory lists every object but Events.
+func (st *stage) inventory(ctx context.Context) (map[types.UID]item, error) {
+	lists, err := st.client.Discovery().ServerPreferredResources()
+	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) { // a chart's APIService never answers
+		return nil, err
+	}
+	resources, err := discovery.GroupVersionResources(
+		discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists))
+	if err != nil {
+		return nil, err
+	}
+	items := map[types.UID]item{}
+	for resource := range resources {
+		if resource.Resource == "events" {
+			continue
+		}
+		list, err := st.metadata.Resource(resource).List(ctx, metav1.ListOptions{})
+		if apierrors.IsNotFound(err) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		for _, object := range list.Items {
+			items[object.UID] = item{resource, object.ObjectMeta}
+		}
+	}
+	return items, nil
+}
+
+// sweep removes all that a play has added. An error means that the cluster cannot be used again.
+func (st *stage) sweep(ctx context.Context) error {
+	return wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 30*time.Second, true, func(ctx context.Context) (bool, error) {
+		items, err := st.inventory(ctx)
+		if err != nil {
+			return false, err
+		}
+		for uid, fixture := range st.fixtures {
+			if _, found := items[uid]; !found {
+				return false, errors.New("the play has removed " + fixture.resource.Resource + "/" + fixture.Name)
+			}
+			delete(items, uid)
+		}
+		added := slices.SortedFunc(maps.Values(items), func(a, b item) int { return a.turn() - b.turn() })
+		for _, object := range added {
+			st.remove(ctx, object)
+		}
+		return len(added) == 0, nil
+	})
+}
+
+// turn orders a sweep: first what could refuse a delete or make new objects, and last what holds others.
+func (i item) turn() int {
+	switch {
+	case i.resource.Group == "admissionregistration.k8s.io":
+		return 0
+	case i.resource.Resource == "namespaces":
+		return 1
+	case i.resource.Resource == "customresourcedefinitions":
+		return 3
+	default:
+		return 2
+	}
+}
+
+// remove leaves whatever fails to the sweep's next round.
+func (st *stage) remove(ctx context.Context, object item) {
+	client := st.metadata.Resource(object.resource).Namespace(object.Namespace)
+	// A CRD's finalizer has a controller here, which clears the instances out of etcd.
+	if len(object.Finalizers) > 0 && object.resource.Resource != "customresourcedefinitions" {
+		_, _ = client.Patch(ctx, object.Name, types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{})
+	}
+	_ = client.Delete(ctx, object.Name, metav1.DeleteOptions{
+		GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground),
+	})
+	if object.resource.Resource != "namespaces" {
+		return
+	}
+	// The namespace controller would take five seconds, and the sweep reaches the content without it.
+	if namespace, err := st.client.CoreV1().Namespaces().Get(ctx, object.Name, metav1.GetOptions{}); err == nil {
+		namespace.Spec = corev1.NamespaceSpec{}
+		_, _ = st.client.CoreV1().Namespaces().Finalize(ctx, namespace, metav1.UpdateOptions{})
+	}
+}
