@@ -18,7 +18,7 @@ var (
 
 // helmFlags returns the flags with which Helm and unsnag take one of the pair's charts.
 func (p pair) helmFlags(path string) []string {
-	flags := []string{"--timeout=1m"}
+	flags := []string{"--timeout=90s"}
 	if p.values != "" {
 		flags = append(flags, "--values", p.values)
 	}

@@ -1,12 +1,18 @@
 package charts_test
 
 import (
+	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unsnag/unsnag/e2e/internal/proxy"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
 	"github.com/unsnag/unsnag/e2e/internal/tools"
 )
@@ -39,11 +45,9 @@ func (st *stage) compare(t *testing.T, p pair, helm tools.Helm) row {
 // perform installs the old chart and calls then. It returns why the pair cannot be used, if that is so.
 func (st *stage) perform(t *testing.T, p pair, helm tools.Helm, then func(*play)) (leftOut string) {
 	s, guard := st.scene(t, helm), &fence{}
-	s.Proxy.SetHook(guard.serve)
 	s.Env = []string{"KUBECONFIG=" + s.Kubeconfig} // so that Helm is behind the fence too
 	pl := &play{Scene: s, pair: p, standIn: startStandIn(s)}
-	s.Chart, s.HelmFlags = p.old, p.helmFlags(p.old)
-	if install := pl.Upgrade(); install.Exit != 0 {
+	if install := pl.install(guard); install.Exit != 0 {
 		leftOut = "the old chart does not install: " + errorOf(install)
 	} else {
 		pl.standIn.settle(t.Context())
@@ -54,6 +58,28 @@ func (st *stage) perform(t *testing.T, p pair, helm tools.Helm, then func(*play)
 		return givesAnAddress
 	}
 	return leftOut
+}
+
+var namespaced = regexp.MustCompile(`/namespaces/([^/]+)/`)
+
+// install deploys the old chart. As its user would have, it creates the namespaces that the chart takes for granted.
+func (pl *play) install(guard *fence) *scene.Result {
+	defer pl.Proxy.SetHook(guard.serve)
+	pl.Proxy.SetHook(func(w http.ResponseWriter, r *http.Request, request proxy.Request, next http.Handler) {
+		if match := namespaced.FindStringSubmatch(request.Path); request.Persists() && match != nil && match[1] != pl.Namespace {
+			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: match[1]}}
+			_, _ = pl.Client.CoreV1().Namespaces().Create(r.Context(), namespace, metav1.CreateOptions{}) // it mostly exists
+		}
+		guard.serve(w, r, request, next)
+	})
+	pl.Chart, pl.HelmFlags = pl.pair.old, pl.pair.helmFlags(pl.pair.old)
+	result := pl.Upgrade()
+	// Helm 4 can outrun a CRD that it has just installed.
+	if strings.Contains(result.Stderr, "ensure CRDs are installed first") && len(result.Writes()) > 0 {
+		pl.standIn.settle(pl.T.Context())
+		return pl.Upgrade()
+	}
+	return result
 }
 
 func errorOf(helm *scene.Result) string {

@@ -82,11 +82,19 @@ func (st *stage) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	// The controllers are still filling the system's namespaces.
-	return wait.PollUntilContextTimeout(ctx, time.Second, time.Minute, true, func(ctx context.Context) (bool, error) {
-		earlier := len(st.fixtures)
-		st.fixtures, err = st.inventory(ctx)
-		return len(st.fixtures) == earlier, err
+	return st.plane.Await(ctx, func(ctx context.Context) (err error) {
+		if st.fixtures, err = st.inventory(ctx); err != nil {
+			return err
+		}
+		counts := map[string]int{}
+		for _, fixture := range st.fixtures {
+			counts[fixture.resource.Resource]++
+			counts[fixture.Name]++
+		}
+		if min(counts["serviceaccounts"], counts["kube-root-ca.crt"]) < counts["namespaces"] {
+			return errors.New("the controllers have not filled the system's namespaces")
+		}
+		return nil
 	})
 }
 
@@ -129,7 +137,7 @@ func (st *stage) inventory(ctx context.Context) (map[types.UID]item, error) {
 
 // sweep removes all that a play has added. An error means that the cluster cannot be used again.
 func (st *stage) sweep(ctx context.Context) error {
-	return wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 30*time.Second, true, func(ctx context.Context) (bool, error) {
+	return wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
 		items, err := st.inventory(ctx)
 		if err != nil {
 			return false, err
@@ -141,11 +149,31 @@ func (st *stage) sweep(ctx context.Context) error {
 			delete(items, uid)
 		}
 		added := slices.SortedFunc(maps.Values(items), func(a, b item) int { return a.turn() - b.turn() })
+		if !slices.ContainsFunc(added, func(object item) bool { return !object.isClosingNamespace() }) {
+			return true, st.finalize(ctx, added)
+		}
 		for _, object := range added {
 			st.remove(ctx, object)
 		}
-		return len(added) == 0, nil
+		return false, nil
 	})
+}
+
+func (i item) isClosingNamespace() bool {
+	return i.resource.Resource == "namespaces" && i.DeletionTimestamp != nil
+}
+
+// finalize ends empty namespaces, for which their controller would take five seconds.
+func (st *stage) finalize(ctx context.Context, namespaces []item) error {
+	for _, namespace := range namespaces {
+		ended := &corev1.Namespace{ObjectMeta: namespace.ObjectMeta, Status: corev1.NamespaceStatus{Phase: corev1.NamespaceTerminating}}
+		ended.ResourceVersion = ""
+		_, err := st.client.CoreV1().Namespaces().Finalize(ctx, ended, metav1.UpdateOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
 }
 
 // turn orders a sweep: first what could refuse a delete or make new objects, and last what holds others.
@@ -172,12 +200,4 @@ func (st *stage) remove(ctx context.Context, object item) {
 	_ = client.Delete(ctx, object.Name, metav1.DeleteOptions{
 		GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground),
 	})
-	if object.resource.Resource != "namespaces" {
-		return
-	}
-	// The namespace controller would take five seconds, and the sweep reaches the content without it.
-	if namespace, err := st.client.CoreV1().Namespaces().Get(ctx, object.Name, metav1.GetOptions{}); err == nil {
-		namespace.Spec = corev1.NamespaceSpec{}
-		_, _ = st.client.CoreV1().Namespaces().Finalize(ctx, namespace, metav1.UpdateOptions{})
-	}
 }
