@@ -2,29 +2,16 @@ package harm
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/owners"
-	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/workload"
 )
-
-// entry is one key of a Secret or ConfigMap whose value the operation changes or removes.
-type entry struct {
-	write
-
-	key        string
-	path       fields.Path
-	old, value string
-	removed    bool
-}
 
 // overwrittenValues finds the values that exist only in the cluster and that the operation does not leave there.
 func (f *future) overwrittenValues(ctx context.Context) error {
@@ -39,51 +26,6 @@ func (f *future) overwrittenValues(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func changedEntries(w write) []entry {
-	if w.now == nil || w.After == w.now || !w.Ref.Is(snag.Secret, snag.ConfigMap) {
-		return nil
-	}
-	before, after := dataOf(w.now), dataOf(w.Outcome())
-	var entries []entry
-	for _, key := range slices.Sorted(maps.Keys(before)) {
-		value, stays := after[key]
-		// Only the server's own answer shows that a key goes: the chart's document lacks all that others wrote.
-		unknown := !stays && !w.Accepted()
-		if strings.TrimSpace(before[key]) != "" && value != before[key] && !unknown {
-			entries = append(entries, entry{w, key, pathOf(w.now, key), before[key], value, !stays})
-		}
-	}
-	return entries
-}
-
-var (
-	textData   = fields.At("data")
-	binaryData = fields.At("binaryData")
-)
-
-// dataOf returns the keys of a Secret or ConfigMap, decoded.
-func dataOf(obj fields.Object) map[string]string {
-	content, data := fields.Content(obj), map[string]string{}
-	encoded := binaryData
-	if obj != nil && obj.GetKind() == snag.Secret.Kind {
-		encoded = textData
-	} else {
-		maps.Copy(data, textData.Strings(content))
-	}
-	for key, text := range encoded.Strings(content) {
-		plain, _ := base64.StdEncoding.DecodeString(text) // the server refuses any other
-		data[key] = string(plain)
-	}
-	return data
-}
-
-func pathOf(obj fields.Object, key string) fields.Path {
-	if binaryData.Child(key).Has(obj) {
-		return binaryData.Child(key)
-	}
-	return textData.Child(key)
 }
 
 func (f *future) judgeEntry(ctx context.Context, e entry) error {
@@ -112,19 +54,21 @@ func (f *future) judgeEntry(ctx context.Context, e entry) error {
 		return err // the chart changes its own value
 	}
 	previous, wasSet := dataOf(e.Base)[e.key]
+	isAdopted := f.Deployer.KeepsRecords() && e.Base == nil && !record.Annotated(e.now, f.Release)
 	switch {
 	case placeholder.MatchString(e.value):
 		f.blankedEntry(e)
 	case isSecret && wasSet && previous == e.value:
 		message := fmt.Sprintf("%s was changed in the cluster, and the upgrade puts the chart's value back.", e.path)
 		return f.loseEntry(ctx, e, message, "If the live value is the right one, give it to the chart.")
-	case isSecret && f.Deployer.KeepsRecords() && e.Base == nil && !record.Annotated(e.now, f.Release):
+	case isSecret && isAdopted:
 		return f.adoptedEntry(ctx, e)
 	}
 	return nil
 }
 
-// adoptedEntry is for a value of a Secret that the release takes over. Consent to that is none to a loss of data.
+// adoptedEntry is for a value of a Secret that the release takes over. Consent to the takeover does not cover a loss
+// of data.
 func (f *future) adoptedEntry(ctx context.Context, e entry) error {
 	users, err := f.readersOf(ctx, e)
 	if err != nil {
@@ -176,8 +120,9 @@ func (f *future) earlierDocuments(ref snag.Ref) ([]fields.Object, error) {
 func (f *future) blankedEntry(e entry) {
 	lost := loss{
 		object: e.Ref, field: e.path,
-		message: fmt.Sprintf("Something has filled in %s, and the upgrade would put the chart's placeholder back.", e.path),
-		remedy:  "Leave the key out of the chart, or have the chart read it with lookup.",
+		message: fmt.Sprintf("Something has filled in %s, "+
+			"and the upgrade would put the chart's placeholder back.", e.path),
+		remedy: "Leave the key out of the chart, or have the chart read it with lookup.",
 	}
 	if f.reissuable(e.key, e.old) {
 		lost.warning = codeOverwritten
@@ -188,18 +133,20 @@ func (f *future) blankedEntry(e entry) {
 // erasedEntry notes a key of a Secret that somebody else wrote and that the deployer removes.
 func (f *future) erasedEntry(e entry) {
 	first := f.First.Change(e.Ref.Key())
-	// On adoption, the ownership check asks for consent to this.
-	if !e.Ref.Is(snag.Secret) || first == nil || first.Base == nil || f.reissuable(e.key, e.old) {
+	if first == nil || first.Base == nil {
+		return // it is being adopted, and the ownership check asks for consent to this
+	}
+	if !e.Ref.Is(snag.Secret) || f.reissuable(e.key, e.old) {
 		return
 	}
-	// Kubernetes fills a token's Secret in again.
-	strangers := owners.Strangers(e.now, f.Deployer.Manager).Holding(e.path).Managers()
-	writers := pick.Where(strangers, func(manager string) bool { return manager != "kube-controller-manager" })
+	writers := owners.BesidesKubernetes(owners.Strangers(e.now, f.Deployer.Manager).Holding(e.path).Managers())
 	if _, charted := dataOf(first.Base)[e.key]; !charted && len(writers) > 0 {
 		f.lose(loss{
 			object: e.Ref, field: e.path,
-			message: fmt.Sprintf("The upgrade erases %s, which %s wrote and the chart never had.", e.path, snag.List(writers)),
-			remedy:  "Keep a key in the chart's data block and leave out --force, or move that key to a Secret of its own.",
+			message: fmt.Sprintf("The upgrade erases %s, which %s wrote and the chart never had.",
+				e.path, snag.List(writers)),
+			remedy: "Keep a key in the chart's data block and leave out --force, " +
+				"or move that key to a Secret of its own.",
 		})
 	}
 }

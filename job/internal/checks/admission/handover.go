@@ -14,24 +14,15 @@ import (
 	"github.com/unsnag/unsnag/job/internal/workload"
 )
 
-// The fields of an Ingress.
-var (
-	rules = fields.Spec.Child("rules")
-	tls   = fields.Spec.Child("tls")
-	host  = fields.At("host")
-	paths = fields.At("http", "paths")
-)
-
 // handOver returns the repair that moves addresses from their holder to their heir, or nil if there is none. They go
 // on leading where they do now, since the chart's backends may not exist before Helm runs.
 func handOver(p *diagnose.Pass, heir *rehearsal.Change, relief rehearsal.Relief) (*snag.Repair, error) {
 	holder := relief.By.Change
 	if heir.Hook != nil || heir.Ref.GVK() != holder.Ref.GVK() || heir.Ref.Namespace != holder.Ref.Namespace {
-		return nil, nil //nolint:nilnil // one cannot stand in for the other
+		return nil, nil // one cannot stand in for the other
 	}
 	if heir.Live == nil {
-		// An object whose name is random in each rendering would never be Helm's.
-		if volatile, err := p.Rehearser.Volatile(heir); err != nil || slices.ContainsFunc(volatile, isRoot) {
+		if random, err := hasRandomName(p, heir); err != nil || random {
 			return nil, err
 		}
 	}
@@ -43,11 +34,11 @@ func handOver(p *diagnose.Pass, heir *rehearsal.Change, relief rehearsal.Relief)
 	switch {
 	case heir.Ref.Is(snag.Service):
 		if !moveNodePorts(made, p, heir, relief) {
-			return nil, nil //nolint:nilnil // one of the two would lose a port
+			return nil, nil // one of the two would lose a port
 		}
 	case heir.Live == nil && holder.Deletes:
 		made.Summary = "delete " + holder.Ref.String() + " and create this one in its place"
-		made.Steps = []snag.Step{{Op: snag.OpDelete, Object: holder.Ref, Before: holder.Live}}
+		made.Steps = []snag.Step{snag.Delete(holder.Ref, holder.Live)}
 		addSuccessor(made, p, heir, holder.Live)
 		if !heir.Ref.Is(snag.Ingress) {
 			made.Risks = append(made.Risks,
@@ -56,10 +47,10 @@ func handOver(p *diagnose.Pass, heir *rehearsal.Change, relief rehearsal.Relief)
 		}
 	case heir.Ref.Is(snag.Ingress):
 		if !moveRoutes(made, p, heir, holder) {
-			return nil, nil //nolint:nilnil // they share no route
+			return nil, nil // they share no route
 		}
 	default:
-		return nil, nil //nolint:nilnil // nothing is known of how to split such an object
+		return nil, nil // nothing is known of how to split such an object
 	}
 	return made, nil
 }
@@ -73,20 +64,20 @@ func makeRoom(p *diagnose.Pass, heir *rehearsal.Write, dropped fields.Object) (*
 	})
 	isNew := heir.Live == nil && heir.Stage == rehearsal.Objects
 	if !isNew || inUse || !old.Is(snag.Service, snag.Ingress, snag.ConfigMap) {
-		return nil, nil //nolint:nilnil // there is none
+		return nil, nil
 	}
-	if volatile, err := p.Rehearser.Volatile(heir.Change); err != nil || slices.ContainsFunc(volatile, isRoot) {
+	if random, err := hasRandomName(p, heir.Change); err != nil || random {
 		return nil, err
 	}
 	if old.Is(snag.Service) {
 		// One that takes less than its successor may not free what is short.
 		if guards.Shrinks(heir.Resource, heir.Target, dropped) {
-			return nil, nil //nolint:nilnil // there is none
+			return nil, nil
 		}
 		return remedy.Succession(p, heir.Change, dropped), nil
 	}
 	made := snag.RepairBy("delete "+old.String()+" and create this one in its place",
-		snag.Step{Op: snag.OpDelete, Object: old, Before: dropped})
+		snag.Delete(old, dropped))
 	if old.Is(snag.Ingress) {
 		addSuccessor(made, p, heir.Change, dropped)
 	} else {
@@ -95,7 +86,12 @@ func makeRoom(p *diagnose.Pass, heir *rehearsal.Write, dropped fields.Object) (*
 	return made, nil
 }
 
-func isRoot(path fields.Path) bool { return len(path) == 0 }
+// hasRandomName reports whether an object has another name in each rendering. One that is created ahead would then
+// never be Helm's.
+func hasRandomName(p *diagnose.Pass, c *rehearsal.Change) (bool, error) {
+	volatile, err := p.Rehearser.Volatile(c)
+	return slices.ContainsFunc(volatile, func(path fields.Path) bool { return len(path) == 0 }), err
+}
 
 // addSuccessor creates the heir with the spec and the settings of its predecessor, if the upgrade can be made to
 // replace those with the chart's.
@@ -122,86 +118,4 @@ func addSuccessor(made *snag.Repair, p *diagnose.Pass, heir *rehearsal.Change, p
 		made.Risks = append(made.Risks, "It has the chart's backends from now on, whether or not they exist yet.")
 	}
 	made.Steps = append(made.Steps, remedy.Create(p, heir.ServerSide, successor))
-}
-
-// moveRoutes takes from one Ingress the routes that another is to have, and gives them to that. It reports whether
-// there are any.
-func moveRoutes(made *snag.Repair, p *diagnose.Pass, heir, holder *rehearsal.Change) bool {
-	moved, kept := splitRoutes(holder, heir.Target)
-	if len(moved) == 0 {
-		return false
-	}
-	if len(kept) == 0 {
-		kept = []any{map[string]any{"host": holder.Ref.Name + ".invalid"}} // an Ingress must have a rule
-	}
-	made.Steps = remedy.PatchAhead(p, holder, func(live fields.Object) { rules.Set(live, kept) })
-	if heir.Live == nil {
-		part := holder.Live.DeepCopy()
-		rules.Set(part, moved)
-		fields.Spec.Child("defaultBackend").Remove(part)
-		addSuccessor(made, p, heir, part)
-		return true
-	}
-	made.Steps = append(made.Steps, remedy.PatchAhead(p, heir, func(live fields.Object) {
-		rules.Set(live, slices.Concat(contentOf(rules.Items(live)), moved))
-		// The upgrade sets the list whole, but would not take away one that its chart never had.
-		if tls.Has(heir.Target) {
-			tls.Set(live, slices.Concat(contentOf(tls.Items(live)), contentOf(tls.Items(holder.Live))))
-		}
-	})...)
-	return true
-}
-
-// splitRoutes divides the holder's rules. A host that it gives up moves whole, and of any other only the paths that it
-// gives up and the heir asks for.
-func splitRoutes(holder *rehearsal.Change, heir fields.Object) (moved, kept []any) {
-	for _, rule := range rules.Items(holder.Live) {
-		name := host.Text(rule)
-		if hasHost(heir, name) && !hasHost(holder.Leaves(), name) {
-			moved = append(moved, rule.Object)
-			continue
-		}
-		var going, staying []any
-		for _, path := range paths.Items(rule) {
-			if hasRoute(heir, name, path) && !hasRoute(holder.Leaves(), name, path) {
-				going = append(going, path.Object)
-			} else {
-				staying = append(staying, path.Object)
-			}
-		}
-		if going != nil {
-			moved = append(moved, withPaths(rule, going))
-		}
-		if going == nil || staying != nil {
-			kept = append(kept, withPaths(rule, staying))
-		}
-	}
-	return moved, kept
-}
-
-func hasHost(ingress fields.Object, name string) bool {
-	return slices.ContainsFunc(rules.Items(ingress), func(rule fields.Object) bool { return host.Text(rule) == name })
-}
-
-func hasRoute(ingress fields.Object, name string, route fields.Object) bool {
-	samePath := func(other fields.Object) bool { return fields.At("path").Same(route, other) }
-	return slices.ContainsFunc(rules.Items(ingress), func(rule fields.Object) bool {
-		return host.Text(rule) == name && slices.ContainsFunc(paths.Items(rule), samePath)
-	})
-}
-
-func withPaths(rule fields.Object, routes []any) map[string]any {
-	rule = rule.DeepCopy()
-	if routes != nil {
-		paths.Set(rule, routes)
-	}
-	return rule.Object
-}
-
-func contentOf(items []fields.Object) []any {
-	content := make([]any, len(items))
-	for at, item := range items {
-		content[at] = item.Object
-	}
-	return content
 }

@@ -27,22 +27,22 @@ var WrongOrder = &diagnose.Check{
 
 var codeWrongOrder = &snag.Explanation{
 	Code:  "wrong-order",
-	Title: "The upgrade removes too late what stands in its way",
+	Title: "The upgrade removes an obstacle too late",
 	Symptoms: []string{
 		"denied the request: host ... is already defined in ingress",
 		"failed calling webhook",
 		"exceeded quota",
 		"provided port is already allocated",
 	},
-	Cause: "Helm writes by kind and name, and deletes last. So a renamed Ingress meets its predecessor, a " +
-		"renamed Service finds the quota full, and an object meets the webhook, policy, quota or limit that the " +
-		"chart drops or eases.",
-	Repair: "With --allow recreate, makes that one change first. A host or port moves to the object that is to have " +
-		"it, and goes on leading to the old backends; only a node port that moves to a live Service leads to that " +
-		"one's pods. A guard is deleted or eased as the chart has it. Under a full quota, a dropped Service, " +
-		"Ingress or unused ConfigMap gives way to its successor.",
-	Risk: "No object has the address for the moment between two writes. A guard stays eased, and an old name gone, " +
-		"even if Helm never runs.",
+	Cause: "Helm writes by kind and name, and deletes last. So a renamed Ingress collides with the old one, a " +
+		"renamed Service finds the quota full, or an object is refused by a webhook, policy, quota or limit that " +
+		"the chart drops or relaxes.",
+	Repair: "With --allow recreate, unsnag makes that one change first. It moves a host or port to its new " +
+		"object, still leading to the old backends; a node port that moves to a live Service leads to that " +
+		"Service's pods. It deletes or relaxes a rule as the chart does. Under a full quota, it replaces a " +
+		"dropped Service, Ingress or unused ConfigMap with its successor.",
+	Risk: "For a moment between two writes, no object has the address. A rule stays relaxed, and an old name " +
+		"stays gone, even if Helm never runs.",
 }
 
 func wrongOrder(ctx context.Context, p *diagnose.Pass) error {
@@ -54,8 +54,8 @@ func wrongOrder(ctx context.Context, p *diagnose.Pass) error {
 	return nil
 }
 
-// bringAhead reports the first late relief of a refusal that has a repair. Failing that, it names the holder of an
-// address.
+// bringAhead looks for the later writes that would lift a refusal, and reports the first that a repair can make early.
+// If there is no such repair, it still names the object that holds a contested address.
 func bringAhead(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write) error {
 	if !p.Unexplained(write.Change) || overlooked(p, write) {
 		return nil
@@ -99,7 +99,7 @@ func reorder(p *diagnose.Pass, write *rehearsal.Write, relief rehearsal.Relief) 
 	case write.Refusal.From(cluster.ResourceQuota) && relief.By.Stage == rehearsal.Pruning:
 		return makeRoom(p, write, relief.By.Live)
 	}
-	return nil, nil //nolint:nilnil // the refusal is reported as it is
+	return nil, nil // the refusal is reported as it is
 }
 
 func reportLate(p *diagnose.Pass, write *rehearsal.Write, relief rehearsal.Relief, made *snag.Repair) {
@@ -111,7 +111,8 @@ func reportLate(p *diagnose.Pass, write *rehearsal.Write, relief rehearsal.Relie
 	for _, address := range relief.Addresses {
 		finding.Fields = append(finding.Fields, diagnose.Differences(nil, write.Target, address.Path)...)
 	}
-	if finding.Repair = made; made == nil {
+	finding.Repair = made
+	if made == nil {
 		finding.Remedy = fmt.Sprintf("Have %s give up the address in one upgrade, and take it in the next.", relief.Ref)
 	} else {
 		finding.Needs = diagnose.Consent{Grant: snag.Recreate, Objects: []snag.Ref{relief.Ref, write.Ref}}
@@ -129,7 +130,7 @@ func ease(p *diagnose.Pass, refused *rehearsal.Write, relief rehearsal.Relief) *
 		return moveDefault(p, refused.Change, guard)
 	case relief.To == nil && guards.Configures(guard.Ref):
 		made.Summary = "delete " + guard.Ref.String() + " first"
-		made.Steps = []snag.Step{{Op: snag.OpDelete, Object: guard.Ref, Before: guard.Live}}
+		made.Steps = []snag.Step{snag.Delete(guard.Ref, guard.Live)}
 	case relief.To == nil:
 		return nil
 	default:
@@ -140,6 +141,8 @@ func ease(p *diagnose.Pass, refused *rehearsal.Write, relief rehearsal.Relief) *
 	return made
 }
 
+// takeEasing copies to a live guard the part of the chart's that admission goes by. Of a webhook configuration that is
+// the entry which has objected.
 func takeEasing(live, charted fields.Object, webhook string) {
 	switch ref := snag.RefOf(live); {
 	case rehearsal.IsWebhookConfiguration(ref.Key()):

@@ -31,11 +31,11 @@ var codeAssigned = &snag.Explanation{
 		"primary clusterIP can not be unset",
 		"spec is immutable after creation",
 	},
-	Cause: "The stored manifest names the field and the chart does not, so Helm removes it: a Service's clusterIP " +
-		"before Kubernetes 1.22, or a claim's volume or class.",
-	Repair: "Takes the field out of the baseline, or shares its ownership, so that the object keeps its value. A " +
-		"chart that goes on saying clusterIP: \"\" on such a server blocks: remove that, or use `unsnag " +
-		"post-render`.",
+	Cause: "The stored manifest has the field and the new chart does not, so Helm removes it. This hits a " +
+		"claim's volume or class, and a Service's clusterIP before Kubernetes 1.22.",
+	Repair: "unsnag takes the field out of the stored manifest, or gives it a second manager, so that it keeps " +
+		"its value. On such a server, a chart that still says clusterIP: \"\" blocks. Remove that line, or use " +
+		"`unsnag post-render`.",
 }
 
 func assignedFields(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
@@ -53,7 +53,8 @@ func assignedFields(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) 
 			return err
 		}
 		if variant != nil {
-			finding.Message = "The chart stops setting " + snag.Names(blanked) + ", so Helm would blank what the server assigned."
+			finding.Message = "The chart stops setting " + snag.Names(blanked) +
+				", so Helm would blank what the server assigned."
 			finding.Repair = variant.Repair(p, c, "have Helm leave the assigned value alone")
 			p.Report(finding)
 			return nil
@@ -76,17 +77,18 @@ func assignedFields(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) 
 	return nil
 }
 
+// postRenderAdvice completes a sentence that ends in "or".
 func postRenderAdvice(p *diagnose.Pass) string {
 	namespace := " --post-renderer-args --namespace=" + p.Release.Namespace
-	if p.Deployer.Tracker != nil {
+	switch {
+	case !p.Deployer.KeepsRecords(): // it runs no command of Helm's that could take a post-renderer
 		return "put the live value in the chart."
-	}
-	if p.Operation == snag.RollingBack {
+	case p.Operation == snag.RollingBack:
 		return "upgrade to that revision's chart with `unsnag run`, since a rollback takes no post-renderer."
-	}
-	if p.Deployer.Render.SDK == 3 {
+	case p.Deployer.Render.PostRendersByPlugin():
+		return "run Helm through `unsnag run`, or install the plugin for `unsnag post-render` " +
+			"and give both unsnag and Helm: --post-renderer unsnag-post-render" + namespace
+	default:
 		return "give both unsnag and Helm: --post-renderer unsnag --post-renderer-args post-render" + namespace
 	}
-	return "run Helm through `unsnag run`, or install the plugin for `unsnag post-render` " +
-		"and give both unsnag and Helm: --post-renderer unsnag-post-render" + namespace
 }

@@ -29,13 +29,13 @@ var codeServiceRenamed = &snag.Explanation{
 	Symptoms: []string{"provided port is already allocated", "provided IP is already allocated"},
 	Cause: "Helm creates before it deletes, so a renamed Service collides with itself over a fixed node port or " +
 		"cluster IP.",
-	Repair: "With --allow recreate, creates the new Service with the old selector, and moves the address to it. " +
-		"The old one goes on answering under its name until Helm prunes it.",
+	Repair: "With --allow recreate, unsnag creates the new Service with the old selector, and moves the address " +
+		"to it. The old one answers under its name until Helm prunes it.",
 	Risk: "The old Service loses its load balancer and its other node ports, or gets a new cluster IP.",
 }
 
 func renamedService(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
-	if !c.Ref.Is(snag.Service) || c.Live != nil && !asksForAnotherIP(c) {
+	if !c.Ref.Is(snag.Service) || c.Live != nil && !remedy.AsksForAnotherIP(c) {
 		return nil
 	}
 	predecessors, err := remedy.Predecessors(ctx, p)
@@ -43,24 +43,22 @@ func renamedService(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) 
 		return err
 	}
 	for _, old := range predecessors {
-		// A live Service gets a node port by a change of order alone.
-		if c.Live != nil && !clusterIP.Same(c.Target, old) || p.Withheld(snag.RefOf(old).Key()) {
+		// A live Service need not be recreated for a node port, so WrongOrder deals with that.
+		onlyPorts := c.Live != nil && !clusterIP.Same(c.Target, old)
+		if onlyPorts || p.Withheld(snag.RefOf(old).Key()) {
 			continue
 		}
 		if shared := rehearsal.SharedAddresses(c.Target, old); len(shared) > 0 {
-			return succeed(ctx, p, c, old, shared)
+			return reportSuccession(ctx, p, c, old, shared)
 		}
 	}
 	return nil
 }
 
-// asksForAnotherIP reports whether the chart names a cluster IP that the live Service does not have.
-func asksForAnotherIP(c *rehearsal.Change) bool {
-	ip := clusterIP.Text(c.Target)
-	return ip != "" && ip != "None" && !clusterIP.Same(c.Target, c.Live)
-}
-
-func succeed(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Object, shared []fields.Path) error {
+// reportSuccession offers to move the shared addresses to the new Service, if nothing else about it is refused.
+func reportSuccession(
+	ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, predecessor fields.Object, shared []fields.Path,
+) error {
 	probe := c.Target.DeepCopy()
 	for _, path := range shared {
 		path.Remove(probe)

@@ -40,8 +40,8 @@ var codeForeignKeys = &snag.Explanation{
 	},
 	Cause: "When a chart drops its whole data block, Helm's patch removes the whole block, with whatever an " +
 		"operator or a person added to it. --force replaces the whole object.",
-	Repair: "Takes the block out of the baseline. The chart's own dropped keys are then removed from the live " +
-		"object. What --force erases is a warning.",
+	Repair: "unsnag takes the block out of the stored manifest, and removes only the chart's own dropped keys " +
+		"from the live object. For what --force erases, it warns.",
 }
 
 func foreignKeys(ctx context.Context, p *diagnose.Pass, o outcome) error {
@@ -75,10 +75,8 @@ func erasedByForce(_ context.Context, p *diagnose.Pass, o outcome) error {
 	if !o.Replace || o.Live == nil || o.Ref.Is(snag.Secret, snag.ConfigMap) {
 		return nil
 	}
-	// Kubernetes' own controllers put their marks back at once.
 	operators := func(paths ...fields.Path) []string {
-		controllers := owners.Controllers(o.Live, p.Deployer.Manager, fields.Wholes(paths)...)
-		return pick.Where(controllers, func(manager string) bool { return manager != "kube-controller-manager" })
+		return owners.BesidesKubernetes(owners.Controllers(o.Live, p.Deployer.Manager, fields.Wholes(paths)...))
 	}
 	lost := slices.Clone(o.lost)
 	if len(o.After.GetFinalizers()) < len(o.Live.GetFinalizers()) {

@@ -27,7 +27,7 @@ var LeftoverSiblings = &diagnose.Check{
 
 var codeSibling = &snag.Explanation{
 	Code:  "leftover-sibling",
-	Title: "The chart's object is valid, and its merge with the live one is not",
+	Title: "The chart's object is valid, but not once it is merged with the live one",
 	Symptoms: []string{
 		"may not be specified when strategy `type` is 'Recreate'",
 		"may not be specified when `value` is not empty",
@@ -38,12 +38,11 @@ var codeSibling = &snag.Explanation{
 		"does not contain declared merge key",
 		"spec.ports: Required value",
 	},
-	Cause: "The live object has a field that Helm does not know, from a default or an edit, and that excludes one " +
-		"the chart sets. Or a list has two entries with one merge key, which a strategic patch cannot tell " +
-		"apart.",
-	Repair: "Puts the stray field into the baseline or Helm's Apply entry, so that the upgrade removes it; as few " +
-		"fields as make the object valid. A tangled list is also put right in the live object, with a workload " +
-		"held still until the upgrade. A controller's field needs --allow takeover.",
+	Cause: "A default or an edit gave the live object a field that Helm does not know, and that field excludes " +
+		"one that the chart sets. Or two list entries share a merge key, so Helm's patch confuses them.",
+	Repair: "unsnag adds as few stray fields as it can to the stored manifest or to Helm's managed fields, so " +
+		"that the upgrade removes them. It corrects such a list in the live object too, and holds back a " +
+		"workload's rollout until the upgrade. A controller's field needs --allow takeover.",
 }
 
 func leftoverSiblings(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
@@ -54,30 +53,35 @@ func leftoverSiblings(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change
 	if objection, err := p.Rehearser.CanCreate(ctx, c, c.Target); err != nil || objection.Malformed() {
 		return err
 	}
-	finding := diagnose.Refusal(codeSibling, c)
 	strays, variant, err := findStrays(ctx, p, c)
 	if err != nil {
 		return err
 	}
-	if variant != nil {
-		finding.Message = "The live object has " + snag.Names(strays) +
-			", which Helm would leave in place and which clashes with the chart."
-		finding.Fields = diagnose.Differences(c.Live, c.Target, strays...)
-		finding.Repair = variant.Repair(p, c, "have the upgrade remove the stray fields")
-		if controllers := owners.Controllers(c.Live, p.Deployer.Manager, strays...); len(controllers) > 0 {
-			finding.Message += " It was written by " + snag.List(controllers) + "."
-			finding.Needs.Grant = snag.Takeover
-		}
-		p.Report(finding)
-		return nil
+	if variant == nil {
+		return tangledLists(ctx, p, c)
 	}
+	finding := diagnose.Refusal(codeSibling, c)
+	finding.Message = "The live object has " + snag.Names(strays) +
+		", which Helm would leave in place and which clashes with the chart."
+	finding.Fields = diagnose.Differences(c.Live, c.Target, strays...)
+	finding.Repair = variant.Repair(p, c, "have the upgrade remove the stray fields")
+	if controllers := owners.Controllers(c.Live, p.Deployer.Manager, strays...); len(controllers) > 0 {
+		finding.Message += " It was written by " + snag.List(controllers) + "."
+		finding.Needs.Grant = snag.Takeover
+	}
+	p.Report(finding)
+	return nil
+}
 
-	variant, err = remedy.First(ctx, p, c, remedy.Untanglings(p, c), func(trial *rehearsal.Change) bool {
+// tangledLists reports a refusal that goes away once the lists with a repeated merge key are put right.
+func tangledLists(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
+	variant, err := remedy.First(ctx, p, c, remedy.Untanglings(p, c), func(trial *rehearsal.Change) bool {
 		return trial.Accepted() && !leavesDropped(c, trial) || fewerCauses(trial.Refusal, c.Refusal)
 	})
 	if err != nil || variant == nil {
 		return err
 	}
+	finding := diagnose.Refusal(codeSibling, c)
 	finding.Message = "One of its lists has entries that a strategic patch cannot tell apart."
 	finding.Repair = variant.Repair(p, c, "put the list right, so that Helm's patch leaves it alone")
 	p.Report(finding)
@@ -132,7 +136,8 @@ func findStrays(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) ([]f
 
 // narrow puts back each stray field whose removal makes no difference to the refusal that remains, if any.
 func narrow(
-	ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, strays []fields.Path, best *remedy.Variant, remaining *cluster.Refusal,
+	ctx context.Context, p *diagnose.Pass, c *rehearsal.Change,
+	strays []fields.Path, best *remedy.Variant, remaining *cluster.Refusal,
 ) ([]fields.Path, *remedy.Variant, error) {
 	asGood := func(trial *rehearsal.Change) bool {
 		if trial.Accepted() || remaining == nil {

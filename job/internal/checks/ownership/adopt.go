@@ -38,10 +38,10 @@ var codeOwnership = &snag.Explanation{
 	},
 	Cause: "It was created by hand, by a hook, from crds/, under another apiVersion, or by another release or " +
 		"tool.",
-	Repair: "Sets Helm's label and annotations, and helm.sh/resource-policy=keep so that a rollback cannot delete " +
-		"it. --allow takeover is needed if a release, controller or GitOps tool may still own it, or if " +
-		"adopting would overwrite a Secret's data. An owner counts as gone only when that is proven. Taken " +
-		"from a release, the object is also removed from that release's stored manifest.",
+	Repair: "unsnag sets Helm's label and annotations, and helm.sh/resource-policy=keep so that a rollback cannot " +
+		"delete the object. This needs --allow takeover if it would overwrite a Secret's data, or if a release, " +
+		"controller or GitOps tool may still own the object. An owner counts as gone only when that is proven. An " +
+		"object from another release is also taken out of that release's stored manifest.",
 	Risk: "The upgrade overwrites every field that the chart sets. A former owner that still has the object in " +
 		"its chart fails its next upgrade.",
 }
@@ -102,7 +102,8 @@ func reportAdoption(p *diagnose.Pass, c *rehearsal.Change, owner claimant, findi
 	if owner.reason != "" {
 		finding.Needs.Grant = snag.Takeover
 		made.Risks = []string{
-			"The upgrade overwrites what the chart sets, and whatever managed the object may change or delete it again.",
+			"The upgrade overwrites what the chart sets, " +
+				"and whatever managed the object may change or delete it again.",
 		}
 	}
 	if owner.store != nil {
@@ -131,8 +132,9 @@ func warnOfRival(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) err
 	}
 	p.Report(diagnose.Finding{
 		Code: codeOwnership, Object: c.Ref, Optional: true,
-		Message: "It now " + rival.reason + ". The upgrade takes it back, and that release can still overwrite or delete it.",
-		Remedy:  "Keep it in one of the two charts only.",
+		Message: "It now " + rival.reason + ". The upgrade takes it back, " +
+			"and that release can still overwrite or delete it.",
+		Remedy: "Keep it in one of the two charts only.",
 	})
 	return nil
 }
@@ -149,7 +151,8 @@ func adoptionRisks(c *rehearsal.Change) []string {
 		return nil
 	case c.Replace:
 		return []string{
-			"--force erases the keep annotation, so rolling back would delete the object. Leave out --force for this upgrade.",
+			"--force erases the keep annotation, so rolling back would delete the object. " +
+				"Leave out --force for this upgrade.",
 		}
 	}
 	charted := containerNames(c.Target)

@@ -25,13 +25,13 @@ var CreatedAhead = &diagnose.Check{
 
 var codeCreatedAhead = &snag.Explanation{
 	Code:     "created-ahead",
-	Title:    "An object that unsnag created for another chart is not wanted",
+	Title:    "An object that unsnag created for an earlier chart is no longer wanted",
 	Symptoms: []string{"No error: a Service or a role that no revision holds stays for ever."},
-	Cause: "A repair created the object ahead of Helm, and the chart that it was meant for was never deployed. " +
-		"Helm prunes only what a revision holds.",
-	Repair: "Adds it to the baseline, so that the upgrade deletes it. Where the records may not be edited, deletes " +
-		"it. A Secret, a claim, a Namespace and a CRD are only reported.",
-	Risk: "The baseline is appended as a failed revision, so name the last good revision when you roll back.",
+	Cause: "A repair created the object before Helm ran, and that chart was never deployed. Helm prunes only " +
+		"what a revision lists.",
+	Repair: "unsnag adds it to the stored manifest, so that the upgrade deletes it. If the records may not be " +
+		"edited, unsnag deletes it. A Secret, claim, Namespace or CRD is only reported.",
+	Risk: "The edit is appended as a failed revision, so name the last good revision when you roll back.",
 }
 
 func createdAhead(ctx context.Context, p *diagnose.Pass) error {
@@ -43,7 +43,8 @@ func createdAhead(ctx context.Context, p *diagnose.Pass) error {
 		}
 		finding := diagnose.Finding{
 			Code: codeCreatedAhead, Object: ref, Optional: true, Repair: removal(p, live),
-			Message: "An earlier run created it ahead of the upgrade. This chart lacks it, and Helm would leave it behind.",
+			Message: "An earlier run created it ahead of the upgrade. " +
+				"This chart lacks it, and Helm would leave it behind.",
 		}
 		if finding.Repair == nil {
 			finding.Remedy = "Delete it yourself if nothing needs it."
@@ -61,9 +62,9 @@ func removal(p *diagnose.Pass, live fields.Object) *snag.Repair {
 		return nil
 	case remedy.CanRebase(p) && !p.Result.Install:
 		doc := fields.OwnersOf(live).Where(record.ByHelm).Extract(live)
-		return remedy.Rebase("add it to the baseline, so that the upgrade deletes it", ref, doc)
+		return remedy.Prune(ref, doc)
 	default:
-		made := snag.RepairBy("delete it", snag.Step{Op: snag.OpDelete, Object: ref, Before: live})
+		made := snag.RepairBy("delete it", snag.Delete(ref, live))
 		made.Risks = []string{"It goes now, before the upgrade."}
 		return made
 	}

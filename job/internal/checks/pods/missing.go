@@ -32,10 +32,11 @@ var codeMissingReference = &snag.Explanation{
 			"or are never created.",
 		"context deadline exceeded",
 	},
-	Cause: "Neither the chart nor the cluster has an account, Secret, ConfigMap, key or claim that a new pod needs. " +
-		"Or the upgrade takes one away from pods that keep running, and cannot start again.",
-	Repair: "None, and it only warns: an operator or a person may yet create it. Where a hook, a controller or " +
-		"a custom resource of the chart names the object, the finding is only unverified.",
+	Cause: "A new pod needs an account, Secret, ConfigMap, key or claim that neither the chart nor the cluster " +
+		"has. Or the upgrade takes one away from running pods, which then cannot restart.",
+	Repair: "None; this is a warning, since an operator or a person may still create it. It is only unverified if " +
+		"a hook, controller or custom resource of the chart names the object, if the chart creates it empty, or " +
+		"if no container mounts it.",
 }
 
 func missingReferences(ctx context.Context, p *diagnose.Pass) error {
@@ -103,7 +104,7 @@ func consequence(lacked lack) string {
 // isToldOf reports whether a workload has a setting such as --tls-secret=NAME, by which controllers learn what to make.
 func isToldOf(obj fields.Object, ref snag.Ref) bool {
 	setting := regexp.MustCompile(`(?i:` + ref.Kind + `)[\w-]*[= ]` + regexp.QuoteMeta(ref.Name) + `( |$)`)
-	return slices.ContainsFunc(containers(obj), func(container fields.Object) bool {
+	return slices.ContainsFunc(workload.ContainerItems(obj), func(container fields.Object) bool {
 		words := slices.Concat(fields.At("command").Texts(container), fields.At("args").Texts(container))
 		for _, variable := range fields.At("env").Items(container) {
 			words = append(words, fields.At("name").Text(variable)+"="+fields.At("value").Text(variable))
@@ -127,7 +128,7 @@ func possibleSupplier(p *diagnose.Pass, lacked lack) *rehearsal.Write {
 			if strings.Contains(name, write.Ref.Name) {
 				return true // operators name what they make after their resource
 			}
-		case write.Ref.Is(snag.Service, snag.Ingress):
+		case write.Ref.Is(snag.Service, snag.Ingress): // an annotation may ask a controller for a certificate
 		case workload.PodSpec(write.Ref) == nil || workload.Refers(told, lacked.Object):
 			return false
 		case !write.Runs() && !write.Ref.Is(snag.Job, snag.CronJob):

@@ -37,8 +37,9 @@ var codeUnschedulable = &snag.Explanation{
 	Cause: "No node has the labels that the pods newly ask for. Or a Deployment starts its new pod before it stops " +
 		"the old one, and both need a claim that only one pod may use. Or a hook needs such a claim " +
 		"while it is in use.",
-	Repair: "None. A missing node only warns, since an autoscaler may add one. A rollout that can never end blocks: " +
-		"give the Deployment the strategy Recreate. Taints and free capacity are not looked at.",
+	Repair: "None. A missing node is a warning, since an autoscaler may add one. So is a second replica or a hook " +
+		"that needs such a claim. A rollout that can never end blocks: give the Deployment the strategy Recreate. " +
+		"unsnag does not check taints or free capacity.",
 }
 
 var placementChecks = []func(context.Context, *diagnose.Pass, *rehearsal.Write) error{noNode, sharedClaim, heldClaim}
@@ -84,6 +85,7 @@ func nodesOf(ctx context.Context, p *diagnose.Pass) ([]fields.Object, error) {
 	return p.World.Browse(ctx, snag.Ref{APIVersion: "v1", Kind: "Node"}, cluster.Query{MetadataOnly: true}, question)
 }
 
+// sharedClaim finds a Deployment that needs a ReadWriteOncePod claim for two pods at once.
 func sharedClaim(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write) error {
 	if !write.Ref.Is(snag.Deployment) {
 		return nil
@@ -91,8 +93,8 @@ func sharedClaim(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write) 
 	replacesPods := runningReplicas.Int(write.Live) > 0 && renewsPods(write) && !workload.KeepsOldPods(write.Leaves())
 	rolls := replacesPods && surgesFirst(write.Change)
 	for _, name := range workload.Storage(write.Leaves()) {
-		stuck := rolls && slices.Contains(workload.Storage(write.Live), name)
-		if !stuck && write.ReplicasAfter() < 2 {
+		overlaps := rolls && slices.Contains(workload.Storage(write.Live), name)
+		if !overlaps && write.ReplicasAfter() < 2 {
 			continue
 		}
 		ref := snag.ClaimRef(write.Ref.Namespace, name)
@@ -100,32 +102,40 @@ func sharedClaim(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write) 
 		if err != nil {
 			return err
 		}
-		if !exclusive {
-			continue
+		if exclusive {
+			return reportShared(ctx, p, write, ref, overlaps)
 		}
-		if stuck {
-			if stuck, err = mayHaveNode(ctx, p, write.Live); err != nil {
-				return err
-			}
-		}
-		if !stuck && write.ReplicasAfter() < 2 {
-			return nil
-		}
-		finding := diagnose.Finding{
-			Code: codeUnschedulable, Object: write.Ref, Optional: true,
-			Message: fmt.Sprintf("Only one of its replicas can run: %s is ReadWriteOncePod.", ref),
-			Remedy:  "Run one replica, with the strategy Recreate.",
-		}
-		if stuck {
-			finding.Optional, finding.Fields = false, []snag.FieldChange{{Path: "spec.strategy"}}
-			finding.Message = fmt.Sprintf("Its rollout can never end. The old pod stays until the new one is ready, "+
-				"and the new one waits for %s, which is ReadWriteOncePod.", ref)
-		}
-		p.Report(finding)
-		return nil
 	}
 	return nil
 }
+
+// reportShared tells what comes of a claim for one pod alone. With overlaps, the rollout needs it for two.
+func reportShared(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write, claim snag.Ref, overlaps bool) error {
+	if overlaps {
+		held, err := mayHaveNode(ctx, p, write.Live)
+		if err != nil {
+			return err
+		}
+		if held {
+			p.Report(diagnose.Finding{
+				Code: codeUnschedulable, Object: write.Ref, Remedy: runOneReplica,
+				Fields: []snag.FieldChange{{Path: "spec.strategy"}},
+				Message: fmt.Sprintf("Its rollout can never end. The old pod stays until the new one is ready, "+
+					"and the new one waits for %s, which is ReadWriteOncePod.", claim),
+			})
+			return nil
+		}
+	}
+	if write.ReplicasAfter() > 1 {
+		p.Report(diagnose.Finding{
+			Code: codeUnschedulable, Object: write.Ref, Optional: true, Remedy: runOneReplica,
+			Message: fmt.Sprintf("Only one of its replicas can run: %s is ReadWriteOncePod.", claim),
+		})
+	}
+	return nil
+}
+
+const runOneReplica = "Run one replica, with the strategy Recreate."
 
 func isExclusive(ctx context.Context, at rehearsal.Moment, ref snag.Ref) (bool, error) {
 	claim, err := at.Object(ctx, ref, "whether a claim admits more than one pod")
@@ -139,11 +149,8 @@ func mayHaveNode(ctx context.Context, p *diagnose.Pass, live fields.Object) (boo
 	if world.Unseen(err) {
 		return fields.At("status", "readyReplicas").Int(live) > 0, nil
 	}
-	turnedDown := func(condition fields.Object) bool {
-		return fields.At("type").Text(condition) == "PodScheduled" && fields.At("status").Text(condition) == "False"
-	}
 	return slices.ContainsFunc(pods, func(pod fields.Object) bool {
-		return stays(pod) && !slices.ContainsFunc(fields.At("status", "conditions").Items(pod), turnedDown)
+		return workload.Active(pod) && !workload.Unschedulable(pod)
 	}), err
 }
 

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/unsnag/unsnag/job/internal/checks/admission"
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
@@ -37,11 +35,12 @@ var codePodRefused = &snag.Explanation{
 		"violates PodSecurity",
 		"failed quota: ... must specify",
 	},
-	Cause: "Pod Security, a LimitRange, a quota, a policy or a webhook judges pods, and not their templates. unsnag " +
-		"has the server judge one pod of each new or changed template.",
-	Repair: "None: change the chart. It blocks where no pod can ever pass. It warns of a full quota, a missing " +
-		"class, a standard that bars today's pods too, a policy's or webhook's denial, which may depend on who " +
-		"asks, and of pods that start only later, only add to those that run, or are for nodes that the cluster lacks.",
+	Cause: "Pod Security, a LimitRange, a quota, a policy or a webhook checks pods, but not their templates. So " +
+		"unsnag sends one pod as a dry run for each new or changed template, and for each workload that grows.",
+	Repair: "None: change the chart. unsnag blocks if no pod can ever pass: for Pod Security, a LimitRange, or " +
+		"requests that a quota demands. It only warns for a full quota, a missing class, a standard that also " +
+		"bars today's pods, or a denial by a policy or webhook, which may depend on who asks. It also only warns " +
+		"if the pods start later, only add to running ones, or are for nodes that the cluster lacks.",
 }
 
 func refusedPods(ctx context.Context, p *diagnose.Pass) error {
@@ -49,16 +48,11 @@ func refusedPods(ctx context.Context, p *diagnose.Pass) error {
 		sound := write.Refusal == nil && !p.Withheld(write.Ref.Key())
 		return sound && !write.Ref.Is(snag.Pod) && startsPods(write)
 	})
-	pods := make([]*rehearsal.Change, len(writes))
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(cluster.Parallel)
-	for at, write := range writes {
-		group.Go(func() (err error) {
-			pods[at], err = p.Rehearser.TryPod(groupCtx, p.Result, write)
-			return err
-		})
+	try := func(ctx context.Context, write *rehearsal.Write) (*rehearsal.Change, error) {
+		return p.Rehearser.TryPod(ctx, p.Result, write)
 	}
-	if err := group.Wait(); err != nil {
+	pods, err := pick.MapParallel(ctx, cluster.Parallel, writes, try)
+	if err != nil {
 		return err
 	}
 	for at, write := range writes {
@@ -104,9 +98,11 @@ func judgePod(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write, pod
 	return err
 }
 
-// isBarredAlready reports whether Pod Security also refuses the pods of the live template. Then the chart does not bring
-// the cause: that is a label which came after the pods, and which whoever set it may lift.
-func isBarredAlready(ctx context.Context, p *diagnose.Pass, write *rehearsal.Write, pod *rehearsal.Change) (bool, error) {
+// isBarredAlready reports whether Pod Security also refuses the pods of the live template. Then the chart is not the
+// cause. That is a label which came after the pods, and whoever set it may lift it.
+func isBarredAlready(
+	ctx context.Context, p *diagnose.Pass, write *rehearsal.Write, pod *rehearsal.Change,
+) (bool, error) {
 	if !pod.Refusal.From(cluster.PodSecurity) || write.Live == nil || write.Hook != nil {
 		return false, nil
 	}

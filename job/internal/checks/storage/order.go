@@ -23,16 +23,17 @@ var HistoryOrder = &diagnose.Check{
 
 var codeHistoryOrder = &snag.Explanation{
 	Code:  "history-order",
-	Title: "Helm takes revision 9 for newer than revision 10",
+	Title: "Helm sorts revision 9 after revision 10",
 	Symptoms: []string{
 		"has no deployed releases",
 		"cannot re-use a name that is still in use",
 		"cannot reuse a name that is still in use",
 	},
-	Cause: "`helm upgrade --install` chooses between install and upgrade by the last record in text order. After " +
-		"`uninstall --keep-history` that can be the wrong one. Before 3.14.4 it never installs over a kept history.",
-	Repair: "If the release is uninstalled, appends an empty failed revision, so that an upgrade starts from " +
-		"nothing. If only an old record says so, marks that one superseded.",
+	Cause: "`helm upgrade --install` sorts the records as text, and decides by the last whether to install or " +
+		"upgrade. After `uninstall --keep-history` that can be the wrong record. Before 3.14.4 it never installs " +
+		"over a kept history.",
+	Repair: "If the release is uninstalled, unsnag appends an empty failed revision, so that an upgrade starts " +
+		"from nothing. If only an old record says uninstalled, unsnag marks it superseded.",
 	Risk: "In the first case install hooks do not run.",
 }
 
@@ -48,8 +49,8 @@ func historyOrder(ctx context.Context, p *diagnose.Pass) (err error) {
 	}
 	finding := diagnose.Finding{
 		Code: codeHistoryOrder,
-		Message: fmt.Sprintf("Helm looks at revision %d (%s) to choose between install and upgrade, but the newest is %d (%s).",
-			byName.Revision, byName.Status(), last.Revision, last.Status()),
+		Message: fmt.Sprintf("Helm looks at revision %d (%s) to choose between install and upgrade, "+
+			"but the newest is %d (%s).", byName.Revision, byName.Status(), last.Revision, last.Status()),
 	}
 	if !misled {
 		finding.Message = "The release is uninstalled, and this Helm does not install over a history that was kept."
@@ -71,13 +72,7 @@ func historyOrder(ctx context.Context, p *diagnose.Pass) (err error) {
 	return nil
 }
 
-// installsOverHistory reports whether `helm upgrade --install` takes an uninstalled release for one to install, as any
-// recent Helm does. A scan has no Helm to ask.
+// installsOverHistory takes a scan, which has no chart and no Helm to ask, for a recent Helm.
 func installsOverHistory(p *diagnose.Pass) bool {
-	render := p.Deployer.Render
-	if !render.ByCommand || render.Helm == nil || p.Incoming == nil {
-		return true
-	}
-	helm, err := render.Helm()
-	return err != nil || !helm.Before("3.14.4")
+	return p.Incoming == nil || p.Deployer.InstallsOverHistory()
 }

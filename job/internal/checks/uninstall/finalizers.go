@@ -29,14 +29,14 @@ var Finalizers = &diagnose.Check{
 
 var codeFinalizer = &snag.Explanation{
 	Code:  "stranded-finalizer",
-	Title: "A finalizer's controller goes with the release",
+	Title: "The uninstall removes the controller that a finalizer needs",
 	Symptoms: []string{
 		"No error: a resource, its CRD or its namespace stays Terminating for ever.",
 		"uninstallation completed with 1 error(s): context deadline exceeded",
 	},
-	Cause: "Helm deletes an operator without waiting for it to let go of its resources. A workload counts as their " +
-		"controller if the release gives its account the right to write them, or brings their CRD.",
-	Repair: "None, and it only warns: unsnag removes no finalizer. Delete the resources first, while the " +
+	Cause: "Helm deletes an operator without waiting for it to clear its finalizers. unsnag takes a workload for " +
+		"the controller of a resource if the release brings that CRD, or lets the workload's account write it.",
+	Repair: "None; this is a warning, and unsnag removes no finalizer. Delete the resources first, while the " +
 		"controller runs.",
 }
 
@@ -79,7 +79,8 @@ func othersResources(ctx context.Context, p *diagnose.Pass, going []*rehearsal.P
 		return nil // the judge of harm tells of that, where it matters
 	}
 	for _, item := range items {
-		if own := p.Result.Prune(snag.RefOf(item).Key()); len(foreignFinalizers(item)) > 0 && (own == nil || own.Kept) {
+		own := p.Result.Prune(snag.RefOf(item).Key())
+		if stays := own == nil || own.Kept; stays && len(foreignFinalizers(item)) > 0 {
 			reportStranded(p, item, controller)
 		}
 	}
@@ -145,13 +146,14 @@ func controllerOf(p *diagnose.Pass, going []*rehearsal.Prune, kind cluster.Resou
 // writersOf returns the accounts to which the release gives the right to change a kind.
 func writersOf(p *diagnose.Pass, kind cluster.Resource) (accounts []snag.Ref) {
 	for _, binding := range p.Result.Prunes {
-		if !binding.Ref.Is(snag.RoleBinding, snag.ClusterRoleBinding) {
+		if !binding.Ref.IsBinding() {
 			continue
 		}
 		bound := rehearsal.RoleOf(binding.Live)
 		writes := bound == snag.Key{GroupKind: snag.ClusterRole, Name: "cluster-admin"}
 		if role := p.Result.Prune(bound); role != nil {
-			writes = guards.Allows(role.Live, kind.Rule("", "update")) || guards.Allows(role.Live, kind.Rule("", "patch"))
+			may := func(verb string) bool { return guards.Allows(role.Live, kind.Rule("", verb)) }
+			writes = may("update") || may("patch")
 		}
 		if writes {
 			accounts = append(accounts, workload.Accounts(binding.Live)...)

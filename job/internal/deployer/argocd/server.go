@@ -12,8 +12,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -21,8 +19,6 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/yaml"
 
-	"github.com/unsnag/unsnag/job/internal/cluster"
-	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/redact"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/source"
@@ -45,28 +41,13 @@ func newServer(ctx context.Context, options Options) (*server, error) {
 	if err != nil || address.Scheme != "https" || address.Host == "" {
 		return nil, snag.Invalidf("--argocd-server: expected an https URL, since the token is sent there")
 	}
-	token := options.Token
-	if options.TokenFile != "" {
-		content, err := os.ReadFile(options.TokenFile)
-		if err != nil {
-			return nil, snag.Invalidf("--argocd-token-file: %w", err)
-		}
-		token = string(content)
+	token, err := options.readToken(ctx)
+	if err != nil {
+		return nil, err
 	}
-	token = strings.TrimSpace(token)
-	redact.From(ctx).LearnCredentials(token)
-	if len(strings.Fields(token)) != 1 {
-		return nil, snag.Invalidf("the token for --argocd-server is empty, or has a space or line break in it")
-	}
-	trust := &tls.Config{}
-	if options.CAFile != "" {
-		bundle, err := os.ReadFile(options.CAFile)
-		if err != nil {
-			return nil, snag.Invalidf("--argocd-ca-file: %w", err)
-		}
-		if trust.RootCAs = x509.NewCertPool(); !trust.RootCAs.AppendCertsFromPEM(bundle) {
-			return nil, snag.Invalidf("--argocd-ca-file: %s holds no PEM certificate", options.CAFile)
-		}
+	trust, err := options.readTrust()
+	if err != nil {
+		return nil, err
 	}
 	return &server{address: address, token: token, client: &http.Client{
 		Timeout:   renderTimeout,
@@ -74,6 +55,39 @@ func newServer(ctx context.Context, options Options) (*server, error) {
 		// A redirect leads to a login page, or takes the token elsewhere.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
+}
+
+// readToken also has the token masked from here on.
+func (o Options) readToken(ctx context.Context) (string, error) {
+	token := o.Token
+	if o.TokenFile != "" {
+		content, err := os.ReadFile(o.TokenFile)
+		if err != nil {
+			return "", snag.Invalidf("--argocd-token-file: %w", err)
+		}
+		token = string(content)
+	}
+	token = strings.TrimSpace(token)
+	redact.From(ctx).LearnCredentials(token)
+	if len(strings.Fields(token)) != 1 {
+		return "", snag.Invalidf("the token for --argocd-server is empty, or has a space or line break in it")
+	}
+	return token, nil
+}
+
+func (o Options) readTrust() (*tls.Config, error) {
+	if o.CAFile == "" {
+		return &tls.Config{}, nil
+	}
+	bundle, err := os.ReadFile(o.CAFile)
+	if err != nil {
+		return nil, snag.Invalidf("--argocd-ca-file: %w", err)
+	}
+	authorities := x509.NewCertPool()
+	if !authorities.AppendCertsFromPEM(bundle) {
+		return nil, snag.Invalidf("--argocd-ca-file: %s holds no PEM certificate", o.CAFile)
+	}
+	return &tls.Config{RootCAs: authorities}, nil
 }
 
 // statusError is an answer other than 200.
@@ -94,7 +108,8 @@ func (e *statusError) Error() string {
 	}
 }
 
-func mayPass(err error) bool {
+// isTransient reports whether another attempt may succeed.
+func isTransient(err error) bool {
 	if status, answered := errors.AsType[*statusError](err); answered {
 		return status.code == http.StatusTooManyRequests || status.code >= http.StatusBadGateway
 	}
@@ -105,7 +120,7 @@ func mayPass(err error) bool {
 func (s *server) get(ctx context.Context, query url.Values, path ...string) (body []byte, err error) {
 	address := s.address.JoinPath("api/v1/applications").JoinPath(path...)
 	address.RawQuery = query.Encode()
-	err = retry.OnError(serverBackoff, mayPass, func() (err error) {
+	err = retry.OnError(serverBackoff, isTransient, func() (err error) {
 		body, err = s.getOnce(ctx, address)
 		return err
 	})
@@ -166,60 +181,5 @@ func (h helmSource) learn(redactor *redact.Redactor) {
 	}
 	for _, set := range h.Parameters {
 		redactor.LearnAssignment(set.Name + "=" + set.Value)
-	}
-}
-
-// specMatchesSync reports whether the server can render the sync. It renders the spec, at any revisions.
-func (a *application) specMatchesSync() bool {
-	return slices.EqualFunc(a.sources(), a.Spec.all(), appSource.sameButRevision)
-}
-
-// render has Argo CD render the sources at the revisions of the sync. It masks the Secrets, so those are left out.
-func (s *server) render(ctx context.Context, app *application, sync *Sync) (*source.Incoming, error) {
-	query := url.Values{"appNamespace": {app.Metadata.Namespace}}
-	for at, from := range app.sources() {
-		switch {
-		case from.revision == "":
-		case len(app.Spec.Sources) == 0:
-			query.Set("revision", from.revision)
-		default:
-			query.Add("sourcePositions", strconv.Itoa(at+1))
-			query.Add("revisions", from.revision)
-		}
-	}
-	body, err := s.get(ctx, query, app.Metadata.Name, "manifests")
-	if err != nil {
-		return nil, fmt.Errorf("having Argo CD render the Application: %w", err)
-	}
-	var reply struct {
-		Manifests []string `json:"manifests"`
-	}
-	if err := json.Unmarshal(body, &reply); err != nil {
-		return nil, fmt.Errorf("reading the manifests from Argo CD: %w", err)
-	}
-	var unmasked []string
-	var secrets []snag.Ref
-	for _, doc := range new(manifest.Parser).Docs(reply.Manifests) {
-		if len(doc.Objects) != 1 || !snag.RefOf(doc.Objects[0]).Is(snag.Secret) {
-			unmasked = append(unmasked, doc.Text)
-			continue
-		}
-		secret := manifest.Place(doc.Objects[0], cluster.Secrets, sync.namespace)
-		if nameLabel.Text(secret) != ownChart {
-			secrets = append(secrets, snag.RefOf(secret))
-		}
-	}
-	sync.withhold(secrets)
-	return &source.Incoming{Rendered: strings.Join(unmasked, "\n---\n")}, nil
-}
-
-func (s *Sync) withhold(secrets []snag.Ref) {
-	for _, secret := range secrets {
-		s.listing.withheld = append(s.listing.withheld, secret.Key())
-	}
-	if len(secrets) > 0 {
-		s.doubts = append(s.doubts, doubt{
-			message: "Argo CD's server masks Secrets, so these are not rehearsed: " + snag.Names(secrets) + ".",
-		})
 	}
 }
