@@ -95,6 +95,32 @@ func TestReferencesOfPods(t *testing.T) {
 	s.Plan("--atomic").Exits(3).Finds("needed-earlier", scene.Blocked)
 }
 
+func TestVolumeThatWasNeverMounted(t *testing.T) {
+	s := podsScene(t)
+	api := doc.Deployment("api").Pod("volumes: [{name: idle, secret: {secretName: login}}]")
+	s.Deploy(api)
+
+	if plan := planOf(s, api.Container("image: app:2")).Healthy(); len(plan.Report.Findings) > 0 {
+		plan.Fatalf("it tells of a volume that the pods have always done without")
+	}
+	planOf(s, api.Container("volumeMounts: [{name: idle, mountPath: /login}]")).
+		Exits(0).Finds("missing-reference", scene.Warning)
+}
+
+func TestHookThatMayCreateSecrets(t *testing.T) {
+	s := podsScene(t)
+	planWith := func(verb, hookAccount string) *scene.Result {
+		return planOf(s, doc.Deployment("api").Container("envFrom: [{secretRef: {name: login}}]"),
+			doc.New("v1", "ServiceAccount", "signer"), doc.RoleBinding("signer", "Role/signer", "signer"),
+			doc.Role("signer").With("rules: [{apiGroups: [''], resources: [secrets], verbs: ["+verb+"]}]"),
+			doc.Job("sign").Pod("serviceAccountName: "+hookAccount).Hook("post-install"))
+	}
+
+	planWith("create", "signer").Healthy().Mentions("Job/sign may bring it")
+	planWith("get", "signer").Exits(0).Finds("missing-reference", scene.Warning)
+	planWith("create", "default").Exits(0).Finds("missing-reference", scene.Warning)
+}
+
 func TestEndpointsOfAService(t *testing.T) {
 	s := podsScene(t)
 	serving := func(version, port string) doc.Doc {

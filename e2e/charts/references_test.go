@@ -24,18 +24,24 @@ func references(spec corev1.PodSpec) []reference {
 		}
 	}
 	add(nil, "ServiceAccount", spec.ServiceAccountName, "")
+	containers, mounted := slices.Concat(spec.InitContainers, spec.Containers), map[string]bool{}
+	for _, container := range containers {
+		for _, mount := range container.VolumeMounts {
+			mounted[mount.Name] = true
+		}
+	}
 	for _, volume := range spec.Volumes {
-		if source := volume.Secret; source != nil {
+		if source := volume.Secret; source != nil && mounted[volume.Name] {
 			add(source.Optional, "Secret", source.SecretName, "")
 		}
-		if source := volume.ConfigMap; source != nil {
+		if source := volume.ConfigMap; source != nil && mounted[volume.Name] {
 			add(source.Optional, "ConfigMap", source.Name, "")
 		}
 		if source := volume.PersistentVolumeClaim; source != nil {
 			add(nil, "PersistentVolumeClaim", source.ClaimName, "")
 		}
 	}
-	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+	for _, container := range containers {
 		for _, from := range container.EnvFrom {
 			if source := from.SecretRef; source != nil {
 				add(source.Optional, "Secret", source.Name, "")

@@ -19,6 +19,7 @@ var (
 		{Name: "namespace-bars-the-running-pods-too", Stage: namespaceBarsTheRunningPodsToo, Since: "1.25", Only: helm3},
 		{Name: "pods-need-a-missing-secret", Stage: podsNeedAMissingSecret, Only: helm3},
 		{Name: "pods-need-a-missing-account", Stage: podsNeedAMissingAccount, Only: helm4},
+		{Name: "volume-beside-a-claim-template", Stage: volumeBesideAClaimTemplate, Only: helm4},
 		{Name: "pods-need-a-missing-class", Stage: podsNeedAMissingClass, Only: helm3},
 		{Name: "running-pods-lose-a-key", Stage: runningPodsLoseAKey, Only: helm4},
 		{Name: "surge-exceeds-a-quota", Stage: surgeExceedsAQuota, Only: helm3},
@@ -34,6 +35,7 @@ var (
 		{Name: "recreate-fits-a-full-quota", Stage: recreateFitsAFullQuota, Only: helm4},
 		{Name: "recreate-frees-its-own-claim", Stage: recreateFreesItsOwnClaim, Only: helm3, Since: "1.27"},
 		{Name: "service-follows-its-pods", Stage: serviceFollowsItsPods, Only: helm3},
+		{Name: "claim-template-replaces-a-volume", Stage: claimTemplateReplacesAVolume, Only: helm3},
 		{Name: "operator-may-bring-the-secret", Stage: operatorMayBringTheSecret, Only: helm4},
 	}
 )
@@ -183,6 +185,27 @@ func podsNeedAMissingAccount(s *scene.Scene) Want {
 	s.Deploy(api)
 	s.Incoming(api.Pod("serviceAccountName: absent"))
 	return Want{Code: "missing-reference", Mentions: []string{"ServiceAccount/absent"}, After: all(podsAreRefused(s, "absent"))}
+}
+
+// besideTemplate upgrades a StatefulSet that has the claim template data, and a volume for a claim that is not there.
+func besideTemplate(s *scene.Scene, volume string) {
+	db := doc.StatefulSet("db").Claiming("data", "1Gi").Spec("podManagementPolicy: Parallel").
+		Pod("volumes: [{name: " + volume + ", persistentVolumeClaim: {claimName: absent}}]")
+	s.Deploy(db)
+	s.Incoming(db.Container("image: app:2"))
+}
+
+func claimTemplateReplacesAVolume(s *scene.Scene) Want {
+	besideTemplate(s, "data")
+	return Want{After: all(s.Has("Pod/db-0", ".spec.volumes[*].persistentVolumeClaim.claimName", "data-db-0"))}
+}
+
+func volumeBesideAClaimTemplate(s *scene.Scene) Want {
+	besideTemplate(s, "logs")
+	return Want{
+		Code: "missing-reference", Mentions: []string{"PersistentVolumeClaim/absent"},
+		After: all(s.Has("Pod/db-0", ".spec.volumes[*].persistentVolumeClaim.claimName", "data-db-0 absent")),
+	}
 }
 
 func podsNeedAMissingClass(s *scene.Scene) Want {

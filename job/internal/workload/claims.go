@@ -78,13 +78,23 @@ func TemplatedClaims(set fields.Object, replicas int64) []string {
 	return names
 }
 
+// volumesOf returns the volumes of a pod template that its pods get. A claim template replaces the volume of its name.
+func volumesOf(workload fields.Object) []fields.Object {
+	volumes := PodSpec(snag.RefOf(workload)).Child("volumes").Items(workload)
+	return slices.DeleteFunc(volumes, func(volume fields.Object) bool {
+		return slices.ContainsFunc(ClaimTemplates.Items(workload), func(template fields.Object) bool {
+			return template.GetName() == fields.At("name").Text(volume)
+		})
+	})
+}
+
 // Storage names the claims that a workload mounts. A StatefulSet's template stands as the name of its first claim.
 func Storage(workload fields.Object) []string {
 	if workload == nil || PodSpec(snag.RefOf(workload)) == nil {
 		return nil
 	}
 	var names []string
-	for _, volume := range PodSpec(snag.RefOf(workload)).Child("volumes").Items(workload) {
+	for _, volume := range volumesOf(workload) {
 		if name := fields.At("persistentVolumeClaim", "claimName").Text(volume); name != "" {
 			names = append(names, name)
 		}

@@ -105,7 +105,7 @@ func (n *needs) addPod(obj fields.Object, pod fields.Path) {
 	for _, name := range AllStorage(obj) {
 		n.add(snag.Claim, name, Need{})
 	}
-	for _, volume := range pod.Child("volumes").Items(obj) {
+	for _, volume := range volumesOf(obj) {
 		n.addSource(snag.Secret, volume, fields.At("csi", "nodePublishSecretRef"))
 		n.addSource(snag.Secret, volume, fields.At("azureFile"))
 		for _, driver := range slices.Sorted(maps.Keys(volume.Object)) {

@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -35,8 +36,8 @@ var codeMissingReference = &snag.Explanation{
 	Cause: "A new pod needs an account, Secret, ConfigMap, key or claim that neither the chart nor the cluster " +
 		"has. Or the upgrade takes one away from running pods, which then cannot restart.",
 	Repair: "None; this is a warning, since an operator or a person may still create it. It is only unverified if " +
-		"a hook, controller or custom resource of the chart names the object, if the chart creates it empty, or " +
-		"if no container mounts it.",
+		"a hook, controller or custom resource of the chart names the object, if the chart lets a hook create " +
+		"objects of its kind, if the chart creates it empty, or if no container mounts it.",
 }
 
 func missingReferences(ctx context.Context, p *diagnose.Pass) error {
@@ -50,6 +51,9 @@ func missingReferences(ctx context.Context, p *diagnose.Pass) error {
 		if lacked.Pulls && user.Live != nil && workload.Refers(user.Live, lacked.Object) {
 			continue // its images have been pulled without it
 		}
+		if wasIdle(p, lacked) {
+			continue
+		}
 		if doubt := doubtAbout(p, lacked); doubt != "" {
 			p.Report(diagnose.Unverified(user.Ref, doubt))
 			continue
@@ -62,9 +66,18 @@ func missingReferences(ctx context.Context, p *diagnose.Pass) error {
 	return err
 }
 
+// wasIdle reports whether the live workload has the same unmounted volume, and the operation leaves its source alone.
+func wasIdle(p *diagnose.Pass, lacked lack) bool {
+	live, source := lacked.user.Live, lacked.Object
+	if live == nil || p.Result.Timeline.Last(source.Key(), nil) != nil {
+		return false
+	}
+	return lacked.unmounted && workload.Refers(live, source) && onlyUnmounted(live, source)
+}
+
 // doubtAbout says why the pods may start all the same, or returns "".
 func doubtAbout(p *diagnose.Pass, lacked lack) string {
-	if supplier := possibleSupplier(p, lacked); supplier != nil {
+	if supplier := cmp.Or(possibleSupplier(p, lacked), entitledHook(p, lacked)); supplier != nil {
 		return fmt.Sprintf("It needs %s, which is not there yet. %s may bring it.", lacked, supplier.Ref)
 	}
 	switch source := p.Result.Change(lacked.Object.Key()); {
