@@ -117,6 +117,10 @@ func (st *stage) inventory(ctx context.Context) (map[types.UID]item, error) {
 	if err != nil {
 		return nil, err
 	}
+	return st.list(ctx, resources)
+}
+
+func (st *stage) list(ctx context.Context, resources map[schema.GroupVersionResource]struct{}) (map[types.UID]item, error) {
 	items := map[types.UID]item{}
 	for resource := range resources {
 		if resource.Resource == "events" {
@@ -137,25 +141,29 @@ func (st *stage) inventory(ctx context.Context) (map[types.UID]item, error) {
 
 // sweep removes all that a play has added. An error means that the cluster cannot be used again.
 func (st *stage) sweep(ctx context.Context) error {
+	items, err := st.inventory(ctx)
+	if err != nil {
+		return err
+	}
+	for uid, fixture := range st.fixtures {
+		if _, found := items[uid]; !found {
+			return errors.New("the play has removed " + fixture.resource.Resource + "/" + fixture.Name)
+		}
+	}
+	// Later rounds list only the kinds that the play has used.
+	used := map[schema.GroupVersionResource]struct{}{}
 	return wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
-		items, err := st.inventory(ctx)
-		if err != nil {
-			return false, err
-		}
-		for uid, fixture := range st.fixtures {
-			if _, found := items[uid]; !found {
-				return false, errors.New("the play has removed " + fixture.resource.Resource + "/" + fixture.Name)
-			}
-			delete(items, uid)
-		}
+		maps.DeleteFunc(items, func(uid types.UID, _ item) bool { return st.fixtures[uid].UID == uid })
 		added := slices.SortedFunc(maps.Values(items), func(a, b item) int { return a.turn() - b.turn() })
 		if !slices.ContainsFunc(added, func(object item) bool { return !object.isClosingNamespace() }) {
 			return true, st.finalize(ctx, added)
 		}
 		for _, object := range added {
+			used[object.resource] = struct{}{}
 			st.remove(ctx, object)
 		}
-		return false, nil
+		items, err = st.list(ctx, used)
+		return false, err
 	})
 }
 
@@ -192,6 +200,9 @@ func (i item) turn() int {
 
 // remove leaves whatever fails to the sweep's next round.
 func (st *stage) remove(ctx context.Context, object item) {
+	if object.resource.Resource == "apiservices" && object.Labels["kube-aggregator.kubernetes.io/automanaged"] != "" {
+		return // it goes with its CRD
+	}
 	client := st.metadata.Resource(object.resource).Namespace(object.Namespace)
 	// A CRD's finalizer has a controller here, which clears the instances out of etcd.
 	if len(object.Finalizers) > 0 && object.resource.Resource != "customresourcedefinitions" {

@@ -18,6 +18,8 @@ import (
 const (
 	podIsReady  = `{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`
 	podSucceeds = `{"status": {"phase": "Succeeded"}}`
+	// fromCache spares etcd the polling.
+	fromCache = "0"
 )
 
 // standIn plays the kubelet and the provisioner in every namespace. A claim gets a volume. A pod starts once what it
@@ -26,10 +28,12 @@ type standIn struct {
 	client kubernetes.Interface
 	// idle counts the turns in a row with nothing to do.
 	idle atomic.Int64
+	// stuck has the last time that a pod could not start.
+	stuck map[types.UID]time.Time
 }
 
 func startStandIn(s *scene.Scene) *standIn {
-	in, stopped := &standIn{client: s.Client}, make(chan struct{})
+	in, stopped := &standIn{client: s.Client, stuck: map[types.UID]time.Time{}}, make(chan struct{})
 	s.T.Cleanup(func() { <-stopped })
 	go func() {
 		defer close(stopped)
@@ -39,7 +43,7 @@ func startStandIn(s *scene.Scene) *standIn {
 			} else {
 				in.idle.Add(1)
 			}
-		}, 200*time.Millisecond)
+		}, 300*time.Millisecond)
 	}()
 	return in
 }
@@ -48,13 +52,13 @@ func startStandIn(s *scene.Scene) *standIn {
 func (in *standIn) settle(ctx context.Context) {
 	in.idle.Store(0)
 	_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 20*time.Second, true, func(context.Context) (bool, error) {
-		return in.idle.Load() >= 4, nil
+		return in.idle.Load() >= 3, nil
 	})
 }
 
 // bindClaims reports whether a claim is pending, and leaves whatever fails to its next turn.
 func (in *standIn) bindClaims(ctx context.Context) (busy bool) {
-	claims, err := in.client.CoreV1().PersistentVolumeClaims("").List(ctx, metav1.ListOptions{})
+	claims, err := in.client.CoreV1().PersistentVolumeClaims("").List(ctx, metav1.ListOptions{ResourceVersion: fromCache})
 	if err != nil {
 		return true
 	}
@@ -86,12 +90,17 @@ func volumeFor(claim corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
 
 // startPods reports whether it has started one, and leaves whatever fails to its next turn.
 func (in *standIn) startPods(ctx context.Context) (busy bool) {
-	pending, err := in.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Pending"})
+	pending, err := in.client.CoreV1().Pods("").
+		List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Pending", ResourceVersion: fromCache})
 	if err != nil {
 		return true
 	}
 	for _, pod := range pending.Items {
+		if time.Since(in.stuck[pod.UID]) < 2*time.Second {
+			continue
+		}
 		if len(lacking(ctx, in.client, pod.Namespace, pod.Spec)) > 0 {
+			in.stuck[pod.UID] = time.Now()
 			continue
 		}
 		status := podSucceeds
