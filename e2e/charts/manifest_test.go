@@ -101,17 +101,29 @@ func secretsOf(s *scene.Scene, manifest string) map[secretKey][]byte {
 	return values
 }
 
-// shortfalls names each object of a manifest that is missing, or is not what the manifest says.
-func shortfalls(s *scene.Scene, manifest string) []string {
+// schemasOf returns the CRDs of a crds/ folder without their labels and annotations, which change nothing,
+// and without their conversion, which operators set.
+func schemasOf(s *scene.Scene, manifest string) []*unstructured.Unstructured {
+	crds := objectsOf(s, manifest)
+	for _, crd := range crds {
+		crd.SetLabels(nil)
+		crd.SetAnnotations(nil)
+		unstructured.RemoveNestedField(crd.Object, "spec", "conversion")
+	}
+	return crds
+}
+
+// shortfalls names each object that is missing, or is not what the chart says.
+func shortfalls(s *scene.Scene, objects []*unstructured.Unstructured) []flaw {
 	groups, err := restmapper.GetAPIGroupResources(s.Client.Discovery())
 	s.Must(err)
 	mapper := restmapper.NewDiscoveryRESTMapper(groups)
-	var found []string
-	for _, object := range objectsOf(s, manifest) {
+	var found []flaw
+	for _, object := range objects {
 		name := object.GetKind() + "/" + object.GetName()
 		live := liveOf(s, mapper, object)
 		if live == nil {
-			found = append(found, "leaves out "+name)
+			found = append(found, flaw{name, "is missing"})
 			continue
 		}
 		want := asStored(object)
@@ -119,10 +131,9 @@ func shortfalls(s *scene.Scene, manifest string) []string {
 		want["metadata"] = map[string]any{"labels": field(want, "labels"), "annotations": field(want, "annotations")}
 		unstructured.RemoveNestedField(want, "metadata", "labels", "app.kubernetes.io/managed-by") // Helm sets its own
 		if path := firstDifference(live.Object, want); path != "" {
-			found = append(found, "leaves "+name+" different at "+path)
+			found = append(found, flaw{name, "differs at " + path})
 		}
 	}
-	slices.Sort(found)
 	return found
 }
 

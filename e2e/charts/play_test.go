@@ -104,10 +104,10 @@ func (pl *play) upgrade() *upgrade {
 	deployed := pl.List("Secret", "owner=helm", "name="+pl.Release, "status=deployed")
 	revision, err := strconv.Atoi(deployed[0].GetLabels()["version"])
 	pl.Must(err)
-	return &upgrade{flaws: slices.Concat(
-		takeSnapshot(pl.Scene).harmSince(pl.before, render),
-		shortfalls(pl.Scene, crds+"\n---\n"+pl.Record(revision).Manifest()),
-	)}
+	promised := append(schemasOf(pl.Scene, crds), objectsOf(pl.Scene, pl.Record(revision).Manifest())...)
+	flaws := append(takeSnapshot(pl.Scene).harmSince(pl.before, render), shortfalls(pl.Scene, promised)...)
+	slices.SortFunc(flaws, func(a, b flaw) int { return strings.Compare(a.String(), b.String()) })
+	return &upgrade{flaws: flaws}
 }
 
 // withUnsnag runs fix, again with the consent that it asks for, once more if it has written, and then Helm.

@@ -3,7 +3,6 @@ package charts_test
 import (
 	"context"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,8 +12,6 @@ import (
 
 // reference is something without which a pod does not start. The key is empty if the whole object is meant.
 type reference struct{ kind, name, key string }
-
-func (r reference) String() string { return strings.TrimSpace(r.kind + "/" + r.name + " " + r.key) }
 
 func references(spec corev1.PodSpec) []reference {
 	var all []reference

@@ -44,7 +44,7 @@ func TestBadFolders(t *testing.T) {
 }
 
 func TestWrongBehaviourFails(t *testing.T) {
-	sound, failed, lossy := &upgrade{}, &upgrade{failure: "refused"}, &upgrade{flaws: []string{"deletes the claim data"}}
+	sound, failed, lossy := &upgrade{}, &upgrade{failure: "refused"}, &upgrade{flaws: []flaw{{"PersistentVolumeClaim/data", "is deleted"}}}
 	wrote := []run{{writes: 1}}
 	for i, c := range []struct {
 		want verdict
@@ -57,7 +57,7 @@ func TestWrongBehaviourFails(t *testing.T) {
 		{falseBlock, row{alone: sound, runs: []run{{exit: exitBlocked}, {}}, consent: []string{"crds"}, after: sound}},
 		{needlessWrite, row{alone: sound, runs: wrote, second: &run{}, after: sound}},
 		{unsettled, row{alone: failed, runs: wrote, second: &wrote[0], after: sound}},
-		{harmful, row{alone: &upgrade{flaws: []string{"leaves out Role/a"}}, runs: wrote, second: &run{}, after: lossy}},
+		{harmful, row{alone: &upgrade{flaws: []flaw{{"Role/a", "is missing"}}}, runs: wrote, second: &run{}, after: lossy}},
 		{noVerdict, row{alone: failed, runs: []run{{exit: 1}}}},
 	} {
 		if got := c.row.verdict(); got != c.want || !got.isFault() {
@@ -113,8 +113,8 @@ func TestOwnPairs(t *testing.T) {
 	}{
 		{"cluster-wide", wide, wide, "quiet"},
 		{"selector", docs(api), docs(api.Selecting("{app: other}")), "passed with consent.*field is immutable"},
-		{"dropped-claim", docs(api, doc.Claim("data", "1Gi")), docs(api), "passed with consent.*deletes the claim data"},
-		{"random-password", random, random, "warned.*regenerates Secret/db password"},
+		{"dropped-claim", docs(api, doc.Claim("data", "1Gi")), docs(api), "passed with consent.*Claim/data is deleted"},
+		{"random-password", random, random, "warned.*Secret/db is regenerated"},
 		{"webhook-by-url", docs(api), docs(api, byURL), "left out " + givesAnAddress},
 		{"unknown-kind", docs(doc.Gadget("{gears: 1}")), docs(api), "left out the old chart does not install"},
 	} {

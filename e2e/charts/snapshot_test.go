@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
-	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -97,13 +97,13 @@ func intendedPods(s *scene.Scene) []corev1.Pod {
 
 // harmSince returns what has been lost or broken. render gives the Secrets of one more rendering of the new chart,
 // which tells a random value from one that the chart changes on purpose.
-func (now snapshot) harmSince(before snapshot, render func() map[secretKey][]byte) []string {
-	var harm []string
+func (now snapshot) harmSince(before snapshot, render func() map[secretKey][]byte) []flaw {
+	var harm []flaw
 	for uid, name := range before.claims {
 		if now.claims[uid] == "" {
-			harm = append(harm, "deletes the claim "+name)
+			harm = append(harm, flaw{"PersistentVolumeClaim/" + name, "is deleted"})
 		} else if before.mounted[name] && !now.mounted[name] {
-			harm = append(harm, "abandons the claim "+name)
+			harm = append(harm, flaw{"PersistentVolumeClaim/" + name, "is abandoned"})
 		}
 	}
 	for at, was := range before.secrets {
@@ -112,15 +112,14 @@ func (now snapshot) harmSince(before snapshot, render func() map[secretKey][]byt
 			continue
 		}
 		if again, rendered := render()[at]; rendered && !bytes.Equal(again, is) {
-			harm = append(harm, "regenerates "+reference{"Secret", at.name, at.key}.String())
+			harm = append(harm, flaw{"Secret/" + at.name, "is regenerated at " + at.key})
 		}
 	}
 	for r := range now.lacking {
 		// A StatefulSet's later claims come only with their pods.
 		if !before.lacking[r] && r.kind != "PersistentVolumeClaim" {
-			harm = append(harm, "leaves pods without "+r.String())
+			harm = append(harm, flaw{r.kind + "/" + r.name, strings.TrimSpace("is lacking for pods " + r.key)})
 		}
 	}
-	slices.Sort(harm)
 	return harm
 }

@@ -41,8 +41,15 @@ func (u *upgrade) String() string {
 	case u.healthy():
 		return "passes"
 	default:
-		return "passes, " + brief(u.flaws[0], 30)
+		return "passes; " + brief(u.flaws[0].brief(), 45)
 	}
+}
+
+// brief leaves out the names: "Secret is regenerated".
+func (f flaw) brief() string {
+	kind, _, _ := strings.Cut(f.object, "/")
+	text, _, _ := strings.Cut(f.text, " at ")
+	return kind + " " + text
 }
 
 // runsCell gives the exit codes, and the codes of all findings: "3, 0 immutable-field".
@@ -72,7 +79,7 @@ func (r row) details() string {
 	lines := []string{fmt.Sprintf("%s, Helm %s: %s %s", r.pair, r.helm, r.verdict(), r.leftOut)}
 	tell := func(title string, u *upgrade) {
 		if u != nil {
-			lines = append(lines, title+u.failure+strings.Join(u.flaws, "; "))
+			lines = append(lines, title+cmp.Or(u.failure, fmt.Sprint("passes; flaws: ", u.flaws)))
 		}
 	}
 	tell("Helm alone: ", r.alone)

@@ -31,8 +31,13 @@ type row struct {
 // upgrade is Helm's error, or else what it has lost, broken or left undone.
 type upgrade struct {
 	failure string
-	flaws   []string
+	flaws   []flaw
 }
+
+// flaw is what is wrong with one object, which is named Kind/name.
+type flaw struct{ object, text string }
+
+func (f flaw) String() string { return f.object + " " + f.text }
 
 func (u *upgrade) healthy() bool { return u != nil && u.failure == "" && len(u.flaws) == 0 }
 
@@ -137,10 +142,12 @@ func (r row) verdictOnFaulty() verdict {
 	}
 }
 
-// addsFlaws reports whether unsnag's writes have led to a flaw that Helm alone, which passes, does not leave.
+// addsFlaws reports whether unsnag's writes have spoilt an object that Helm alone, which passes, leaves sound.
 func (r row) addsFlaws() bool {
 	if r.alone.failure != "" || r.last().writes == 0 {
 		return false
 	}
-	return slices.ContainsFunc(r.after.flaws, func(flaw string) bool { return !slices.Contains(r.alone.flaws, flaw) })
+	return slices.ContainsFunc(r.after.flaws, func(after flaw) bool {
+		return !slices.ContainsFunc(r.alone.flaws, func(alone flaw) bool { return alone.object == after.object })
+	})
 }
