@@ -1,4 +1,4 @@
-// Package charts_test upgrades pairs of charts from a folder, with Helm alone and with unsnag first, and compares the two.
+// Package charts_test upgrades pairs of charts from a folder, with Helm alone and with unsnag first.
 // docs/charts.md describes the folder and the verdicts.
 package charts_test
 

@@ -26,6 +26,8 @@ import (
 	"github.com/unsnag/unsnag/e2e/internal/scene"
 )
 
+var converter = runtime.DefaultUnstructuredConverter
+
 var builtIn = func() *runtime.Scheme {
 	kinds := runtime.NewScheme()
 	utilruntime.Must(errors.Join(scheme.AddToScheme(kinds), apiextensionsv1.AddToScheme(kinds)))
@@ -64,13 +66,13 @@ func objectsOf(s *scene.Scene, manifest string) []*unstructured.Unstructured {
 // quantities, and with a Secret's stringData as data.
 func asStored(object *unstructured.Unstructured) map[string]any {
 	typed, err := builtIn.New(object.GroupVersionKind())
-	if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed) != nil {
+	if err != nil || converter.FromUnstructured(object.Object, typed) != nil {
 		return object.Object
 	}
 	if secret, ok := typed.(*corev1.Secret); ok {
 		secret.Data, secret.StringData = secretData(secret), nil
 	}
-	stored, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	stored, err := converter.ToUnstructured(typed)
 	if err != nil {
 		return object.Object
 	}
@@ -91,7 +93,7 @@ func secretsOf(s *scene.Scene, manifest string) map[secretKey][]byte {
 	values := map[secretKey][]byte{}
 	for _, object := range objectsOf(s, manifest) {
 		var secret corev1.Secret
-		if object.GetKind() != "Secret" || runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &secret) != nil {
+		if object.GetKind() != "Secret" || converter.FromUnstructured(object.Object, &secret) != nil {
 			continue
 		}
 		for key, value := range secretData(&secret) {

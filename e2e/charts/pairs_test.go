@@ -51,7 +51,9 @@ func readPair(folder string) (pair, error) {
 	if err != nil {
 		return p, err
 	}
-	slots := map[string]*string{"old": &p.old, "old.tgz": &p.old, "new": &p.next, "new.tgz": &p.next, "values.yaml": &p.values}
+	slots := map[string]*string{
+		"old": &p.old, "old.tgz": &p.old, "new": &p.next, "new.tgz": &p.next, "values.yaml": &p.values,
+	}
 	for _, entry := range entries {
 		path, slot := filepath.Join(folder, entry.Name()), slots[entry.Name()]
 		switch {

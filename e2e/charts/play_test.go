@@ -66,9 +66,11 @@ var namespaced = regexp.MustCompile(`/namespaces/([^/]+)/`)
 func (pl *play) install(guard *fence) *scene.Result {
 	defer pl.Proxy.SetHook(guard.serve)
 	pl.Proxy.SetHook(func(w http.ResponseWriter, r *http.Request, request proxy.Request, next http.Handler) {
-		if match := namespaced.FindStringSubmatch(request.Path); request.Persists() && match != nil && match[1] != pl.Namespace {
+		match := namespaced.FindStringSubmatch(request.Path)
+		if request.Persists() && match != nil && match[1] != pl.Namespace {
 			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: match[1]}}
-			_, _ = pl.Client.CoreV1().Namespaces().Create(r.Context(), namespace, metav1.CreateOptions{}) // it mostly exists
+			// It mostly exists, and Helm tells of any other failure.
+			_, _ = pl.Client.CoreV1().Namespaces().Create(r.Context(), namespace, metav1.CreateOptions{})
 		}
 		guard.serve(w, r, request, next)
 	})

@@ -44,20 +44,22 @@ func TestBadFolders(t *testing.T) {
 }
 
 func TestWrongBehaviourFails(t *testing.T) {
-	sound, failed, lossy := &upgrade{}, &upgrade{failure: "refused"}, &upgrade{flaws: []flaw{{"PersistentVolumeClaim/data", "is deleted"}}}
-	wrote := []run{{writes: 1}}
+	sound, failed := &upgrade{}, &upgrade{failure: "refused"}
+	lossy := &upgrade{flaws: []flaw{{"PersistentVolumeClaim/data", "is deleted"}}}
+	lacking := &upgrade{flaws: []flaw{{"Role/a", "is missing"}}}
+	wrote, askedAndWrote := []run{{writes: 1}}, []run{{exit: exitBlocked}, {writes: 1}}
 	for i, c := range []struct {
 		want verdict
 		row  row
 	}{
 		{miss, row{alone: failed, runs: []run{{}}, after: failed}},
-		{miss, row{alone: failed, runs: []run{{exit: exitBlocked}, {writes: 1}}, consent: []string{"recreate"}, after: failed}},
+		{miss, row{alone: failed, runs: askedAndWrote, consent: []string{"recreate"}, after: failed}},
 		{miss, row{alone: lossy, runs: []run{{}}, after: lossy}},
 		{falseBlock, row{alone: sound, runs: []run{{exit: exitBlocked}}}},
 		{falseBlock, row{alone: sound, runs: []run{{exit: exitBlocked}, {}}, consent: []string{"crds"}, after: sound}},
 		{needlessWrite, row{alone: sound, runs: wrote, second: &run{}, after: sound}},
 		{unsettled, row{alone: failed, runs: wrote, second: &wrote[0], after: sound}},
-		{harmful, row{alone: &upgrade{flaws: []flaw{{"Role/a", "is missing"}}}, runs: wrote, second: &run{}, after: lossy}},
+		{harmful, row{alone: lacking, runs: wrote, second: &run{}, after: lossy}},
 		{noVerdict, row{alone: failed, runs: []run{{exit: 1}}}},
 	} {
 		if got := c.row.verdict(); got != c.want || !got.isFault() {
@@ -87,7 +89,8 @@ func ownPair(t *testing.T, old, next []doc.Doc) pair {
 	folder := t.TempDir()
 	for side, docs := range map[string][]doc.Doc{"old": old, "new": next} {
 		write(t, filepath.Join(folder, side, "Chart.yaml"), "apiVersion: v2\nname: shop\nversion: 1.0.0\n")
-		write(t, filepath.Join(folder, side, "templates", "all.yaml"), strings.ReplaceAll(doc.Join(docs...), "$NS", "own"))
+		template := strings.ReplaceAll(doc.Join(docs...), "$NS", "own")
+		write(t, filepath.Join(folder, side, "templates", "all.yaml"), template)
 	}
 	p, err := readPair(folder)
 	if err != nil {

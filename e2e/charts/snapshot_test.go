@@ -86,8 +86,10 @@ func intendedPods(s *scene.Scene) []corev1.Pod {
 		spec := &w.Spec.Template.Spec
 		for _, claim := range w.Spec.VolumeClaimTemplates {
 			for ordinal := range *w.Spec.Replicas {
-				source := corev1.PersistentVolumeClaimVolumeSource{ClaimName: fmt.Sprint(claim.Name, "-", w.Name, "-", ordinal)}
-				spec.Volumes = append(spec.Volumes, corev1.Volume{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &source}})
+				var volume corev1.Volume
+				name := fmt.Sprint(claim.Name, "-", w.Name, "-", ordinal)
+				volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}
+				spec.Volumes = append(spec.Volumes, volume)
 			}
 		}
 		add(w.ObjectMeta, w.Spec.Template)

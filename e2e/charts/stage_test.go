@@ -40,6 +40,8 @@ type item struct {
 	metav1.ObjectMeta
 }
 
+type resourceSet = map[schema.GroupVersionResource]struct{}
+
 func newStage(t *testing.T) *stage {
 	st := &stage{}
 	t.Cleanup(func() {
@@ -70,9 +72,10 @@ func (st *stage) start(ctx context.Context) (err error) {
 		return err
 	}
 	if !st.plane.Local() {
-		return errors.New("a kind cluster would pull and run the charts' images: install micromamba, and unset E2E_CLUSTER")
+		return errors.New("a kind cluster would run the charts' images: install micromamba, and unset E2E_CLUSTER")
 	}
-	st.client, st.metadata = kubernetes.NewForConfigOrDie(st.plane.Config()), metadata.NewForConfigOrDie(st.plane.Config())
+	config := st.plane.Config()
+	st.client, st.metadata = kubernetes.NewForConfigOrDie(config), metadata.NewForConfigOrDie(config)
 	_, err = st.client.StorageV1().StorageClasses().Create(ctx, &storagev1.StorageClass{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: "standard", Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"},
@@ -120,7 +123,7 @@ func (st *stage) inventory(ctx context.Context) (map[types.UID]item, error) {
 	return st.list(ctx, resources)
 }
 
-func (st *stage) list(ctx context.Context, resources map[schema.GroupVersionResource]struct{}) (map[types.UID]item, error) {
+func (st *stage) list(ctx context.Context, resources resourceSet) (map[types.UID]item, error) {
 	items := map[types.UID]item{}
 	for resource := range resources {
 		if resource.Resource == "events" {
@@ -151,8 +154,9 @@ func (st *stage) sweep(ctx context.Context) error {
 		}
 	}
 	// Later rounds list only the kinds that the play has used.
-	used := map[schema.GroupVersionResource]struct{}{}
-	return wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
+	used := resourceSet{}
+	const pause, patience = 200 * time.Millisecond, 2 * time.Minute
+	return wait.PollUntilContextTimeout(ctx, pause, patience, true, func(ctx context.Context) (bool, error) {
 		maps.DeleteFunc(items, func(uid types.UID, _ item) bool { return st.fixtures[uid].UID == uid })
 		added := slices.SortedFunc(maps.Values(items), func(a, b item) int { return a.turn() - b.turn() })
 		if !slices.ContainsFunc(added, func(object item) bool { return !object.isClosingNamespace() }) {
@@ -174,8 +178,8 @@ func (i item) isClosingNamespace() bool {
 // finalize ends empty namespaces, for which their controller would take five seconds.
 func (st *stage) finalize(ctx context.Context, namespaces []item) error {
 	for _, namespace := range namespaces {
-		ended := &corev1.Namespace{ObjectMeta: namespace.ObjectMeta, Status: corev1.NamespaceStatus{Phase: corev1.NamespaceTerminating}}
-		ended.ResourceVersion = ""
+		ended := &corev1.Namespace{ObjectMeta: namespace.ObjectMeta}
+		ended.ResourceVersion, ended.Status.Phase = "", corev1.NamespaceTerminating
 		_, err := st.client.CoreV1().Namespaces().Finalize(ctx, ended, metav1.UpdateOptions{})
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err
@@ -206,7 +210,8 @@ func (st *stage) remove(ctx context.Context, object item) {
 	client := st.metadata.Resource(object.resource).Namespace(object.Namespace)
 	// A CRD's finalizer has a controller here, which clears the instances out of etcd.
 	if len(object.Finalizers) > 0 && object.resource.Resource != "customresourcedefinitions" {
-		_, _ = client.Patch(ctx, object.Name, types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{})
+		patch := []byte(`{"metadata": {"finalizers": null}}`)
+		_, _ = client.Patch(ctx, object.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
 	_ = client.Delete(ctx, object.Name, metav1.DeleteOptions{
 		GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground),

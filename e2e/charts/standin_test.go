@@ -51,14 +51,16 @@ func startStandIn(s *scene.Scene) *standIn {
 // settle waits until the controllers bring no more claims and pods. It gives up on a claim that never binds.
 func (in *standIn) settle(ctx context.Context) {
 	in.idle.Store(0)
-	_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 20*time.Second, true, func(context.Context) (bool, error) {
+	const pause, patience = 50 * time.Millisecond, 20 * time.Second
+	_ = wait.PollUntilContextTimeout(ctx, pause, patience, true, func(context.Context) (bool, error) {
 		return in.idle.Load() >= 3, nil
 	})
 }
 
 // bindClaims reports whether a claim is pending, and leaves whatever fails to its next turn.
 func (in *standIn) bindClaims(ctx context.Context) (busy bool) {
-	claims, err := in.client.CoreV1().PersistentVolumeClaims("").List(ctx, metav1.ListOptions{ResourceVersion: fromCache})
+	claims, err := in.client.CoreV1().PersistentVolumeClaims("").
+		List(ctx, metav1.ListOptions{ResourceVersion: fromCache})
 	if err != nil {
 		return true
 	}
@@ -78,9 +80,9 @@ func volumeFor(claim corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
 	return &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{Name: "pvc-" + string(claim.UID)},
 		Spec: corev1.PersistentVolumeSpec{
-			Capacity: claim.Spec.Resources.Requests, AccessModes: claim.Spec.AccessModes, VolumeMode: claim.Spec.VolumeMode,
-			StorageClassName: ptr.Deref(claim.Spec.StorageClassName, ""),
-			ClaimRef:         &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
+			Capacity: claim.Spec.Resources.Requests, AccessModes: claim.Spec.AccessModes,
+			VolumeMode: claim.Spec.VolumeMode, StorageClassName: ptr.Deref(claim.Spec.StorageClassName, ""),
+			ClaimRef: &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
 			PersistentVolumeSource: corev1.PersistentVolumeSource{
 				CSI: &corev1.CSIPersistentVolumeSource{Driver: "stand-in.example.com", VolumeHandle: string(claim.UID)},
 			},
@@ -107,8 +109,8 @@ func (in *standIn) startPods(ctx context.Context) (busy bool) {
 		if pod.Spec.RestartPolicy == corev1.RestartPolicyAlways {
 			status = podIsReady
 		}
-		_, _ = in.client.CoreV1().Pods(pod.Namespace).
-			Patch(ctx, pod.Name, types.MergePatchType, []byte(status), metav1.PatchOptions{FieldManager: "kubelet"}, "status")
+		pods, options := in.client.CoreV1().Pods(pod.Namespace), metav1.PatchOptions{FieldManager: "kubelet"}
+		_, _ = pods.Patch(ctx, pod.Name, types.MergePatchType, []byte(status), options, "status")
 		busy = true
 	}
 	return busy

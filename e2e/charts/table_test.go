@@ -67,7 +67,8 @@ func (r row) runsCell() string {
 
 // brief makes one printable line of a chart's or a server's text.
 func brief(text string, most int) string {
-	line := []rune(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) || r == ' ' }), " "))
+	words := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) || r == ' ' })
+	line := []rune(strings.Join(words, " "))
 	if len(line) > most {
 		return string(line[:most]) + "…"
 	}
@@ -140,7 +141,8 @@ func (all totals) String() string {
 		return strings.Join(counts, ", ")
 	}
 	return fmt.Sprintf("Pairs: %d, of which %d usable\n", len(all.pairs), len(all.usable)) +
-		fmt.Sprintf("Helm alone: %d healthy, %d with a flaw, %d failed; %s\n", all.healthy, all.flawed, all.failing, count(leftOut)) +
+		fmt.Sprintf("Helm alone: %d healthy, %d with a flaw, %d failed; %s\n",
+			all.healthy, all.flawed, all.failing, count(leftOut)) +
 		fmt.Sprintf("Healthy upgrades with a finding: %d of %d\n", all.healthyWithFinding, all.healthy) +
 		fmt.Sprintf("Right: %s\nWrong: %s\n", count(passes...), count(faults...))
 }
@@ -151,7 +153,8 @@ func (all totals) check() error {
 		return errors.New("no pair was usable")
 	}
 	if all.healthyWithFinding*10 > all.healthy {
-		return fmt.Errorf("findings on %d of %d healthy upgrades, which is more than one in ten", all.healthyWithFinding, all.healthy)
+		return fmt.Errorf("findings on %d of %d healthy upgrades, which is more than one in ten",
+			all.healthyWithFinding, all.healthy)
 	}
 	return nil
 }
