@@ -114,7 +114,7 @@ func TestOwnPairs(t *testing.T) {
 		old, next []doc.Doc
 		want      string
 	}{
-		{"cluster-wide", wide, wide, "quiet"},
+		{"cluster-wide", wide, wide, "remarked.*only when they run: Job/migrate"},
 		{"selector", docs(api), docs(api.Selecting("{app: other}")), "passed with consent.*field is immutable"},
 		{"dropped-claim", docs(api, doc.Claim("data", "1Gi")), docs(api), "passed with consent.*Claim/data is deleted"},
 		{"random-password", random, random, "warned.*Secret/db is regenerated"},
