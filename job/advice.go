@@ -10,11 +10,14 @@ import (
 // advise returns a command for a POSIX shell, with the flags that say where the release is. It holds no credential.
 func (c Config) advise(purpose string, words ...string) Advice {
 	words = slices.Concat(words, []string{"-n", c.Namespace})
-	if c.Cluster.Kubeconfig != "" {
-		words = append(words, "--kubeconfig="+c.Cluster.Kubeconfig)
-	}
-	if c.Cluster.Context != "" {
-		words = append(words, "--kube-context="+c.Cluster.Context)
+	for _, flag := range [][2]string{
+		{"--kubeconfig", c.Cluster.Kubeconfig},
+		{"--kube-context", c.Cluster.Context},
+		{"--kube-apiserver", c.Cluster.PublicAPIServer()},
+	} {
+		if flag[1] != "" {
+			words = append(words, flag[0]+"="+flag[1])
+		}
 	}
 	return Advice{Purpose: purpose, Command: shellescape.QuoteCommand(words)}
 }

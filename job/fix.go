@@ -44,8 +44,9 @@ func (l *loop) prepareUpgrade(ctx context.Context) error {
 		return err
 	}
 	l.plan = plan.Make
+	syncs := profileOf(c.Deployer, c, l.task.findHelm).Tracker != nil
 	switch {
-	case c.ArgoCD.Given() || c.Deployer == ArgoCD && !c.Flux.Given():
+	case c.ArgoCD.Given(), syncs && !c.Flux.Given():
 		l.follow(l.task.fromSync)
 	case c.Flux.Given():
 		if proceed, err := l.followHelmRelease(ctx); err != nil || !proceed {

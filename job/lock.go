@@ -38,8 +38,8 @@ func (l *loop) requireRights(ctx context.Context) error {
 	return l.seen.target.Require(ctx, l.seen.world, l.last.Repairs)
 }
 
-// lockForPlan takes the Lease. Another run may have had it since the plan was made, so as a rule that is made again.
-// It reports whether a plan with nothing to repair is known to stand.
+// lockForPlan takes the Lease, and carries the plan out unless another run may have overtaken it. It reports whether a
+// plan with nothing to repair is known to stand.
 func (l *loop) lockForPlan(ctx context.Context) (stands bool, err error) {
 	if err := l.requireRights(ctx); err != nil {
 		return false, err
@@ -65,7 +65,11 @@ func (l *loop) lockForPlan(ctx context.Context) (stands bool, err error) {
 	if l.guard.Due() {
 		return false, l.raiseGuard(ctx) // at once, before the deployer's next retry
 	}
-	return false, nil
+	// The Lease keeps out only other runs. What anyone else changes, the preconditions of the writes catch.
+	if quiet, err := l.seen.target.QuietSince(ctx, l.seen.journals); err != nil || !quiet {
+		return false, err
+	}
+	return false, l.write(ctx)
 }
 
 // lockInNewNamespace creates the namespace that the Lease goes into, and takes the Lease.

@@ -62,6 +62,8 @@ type observation struct {
 	// target is where repairs are written, with the deployer's rights.
 	target repair.Target
 	world  *world.World
+	// journals is how those stood before anything else was read.
+	journals repair.Glance
 }
 
 func newLoop(j *task, report *Report) *loop {
@@ -127,7 +129,7 @@ func (l *loop) act(ctx context.Context, now state) (done bool, err error) {
 	case unguarded:
 		return false, l.raiseGuard(ctx)
 	case repairable:
-		return false, l.write(ctx)
+		return false, l.writeIfAllowed(ctx)
 	default:
 		return true, nil
 	}

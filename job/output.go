@@ -32,6 +32,12 @@ func WriteReport(w io.Writer, format Format, r *snag.Report, style Style) error 
 	return report.Write(w, format, r, style)
 }
 
+// LogReport writes the events with which a command ends, for one that has run without a log.
+func LogReport(log *zerolog.Logger, r *snag.Report) {
+	named := log.With().Str("run", r.Run).Str("release", r.Release).Str("namespace", r.Namespace).Logger()
+	report.Log(&named, r)
+}
+
 // Summary gives a report in a few lines, for a container's termination message.
 func Summary(r *snag.Report) string { return report.Summary(r) }
 

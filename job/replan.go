@@ -4,16 +4,19 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 
+	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/plan"
-	"github.com/unsnag/unsnag/job/internal/repair"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
 // replan makes the loop's next plan and shows it. It reports instead if another run's open journal must be dealt with
 // first.
 func (l *loop) replan(ctx context.Context) (journalOpen bool, err error) {
+	var parser *manifest.Parser
+	if l.writer != nil && l.last.Facts != nil {
+		parser = l.last.Facts.Parser // the plan after the writes meets the same documents
+	}
 	l.last = &plan.Plan{}
 	if l.seen, err = l.observe(ctx); err != nil {
 		knowsRelease := l.seen.target.Client != nil && l.seen.Release.Name != ""
@@ -26,15 +29,11 @@ func (l *loop) replan(ctx context.Context) (journalOpen bool, err error) {
 	if l.rounds > 0 {
 		l.seen.Revision = l.report.Revision // no repair may shift a rollback's target
 	}
-	target := l.seen.target
-	glance := sync.OnceValues(func() (repair.Glance, error) { return target.Glance(ctx) })
-	go glance() //nolint:errcheck // it is asked again below
-	l.seen.CreatedAhead = func() ([]snag.Ref, error) {
-		journals, err := glance()
-		return journals.Ahead, err
-	}
+	// The journals come first, so that they can vouch for all that the plan reads.
+	journals, glanceErr := l.seen.target.Glance(ctx)
+	l.seen.journals, l.seen.Parser = journals, parser
+	l.seen.CreatedAhead = func() ([]snag.Ref, error) { return journals.Ahead, glanceErr }
 	l.last, err = l.plan(ctx, l.seen.world, l.seen.Input)
-	journals, glanceErr := glance()
 	journalOpen, err = journals.Open, cmp.Or(err, glanceErr)
 	if journalOpen && !l.readOnly {
 		return true, err

@@ -16,14 +16,18 @@ import (
 // such as the resources of a new CRD, or for objects that changed under the plan.
 const mostWriteRounds = 5
 
+func (l *loop) writeIfAllowed(ctx context.Context) error {
+	if err := l.requireRights(ctx); err != nil {
+		return err
+	}
+	return l.write(ctx)
+}
+
 // write makes the last plan's repairs. An object that has changed under the plan is no error: the loop plans again.
 func (l *loop) write(ctx context.Context) error {
 	l.rounds++
 	if l.rounds > mostWriteRounds {
 		return fmt.Errorf("after %d rounds of repairs there is still a fault: something may be putting it back", mostWriteRounds)
-	}
-	if err := l.requireRights(ctx); err != nil {
-		return err
 	}
 	made, err := l.writer.Execute(ctx, l.last.Repairs, l.last.Records)
 	if l.writer.Journalled() {
@@ -65,10 +69,7 @@ func (l *loop) noteRepaired(made []*snag.Repair) []Finding {
 }
 
 func (l *loop) undoCommand() string {
-	release := l.seen.Release
-	command := fmt.Sprintf("unsnag undo %s -n %s --run %s", release.Name, release.StorageNamespace, l.report.Run)
-	if name := l.task.config.Cluster.Context; name != "" {
-		command += fmt.Sprintf(" --kube-context %q", name)
-	}
-	return command
+	config, release := l.task.config, l.seen.Release
+	config.Namespace = release.StorageNamespace
+	return config.advise("To undo", "unsnag", "undo", release.Name).Command + " --run " + l.report.Run
 }

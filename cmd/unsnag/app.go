@@ -49,7 +49,7 @@ func run(ctx context.Context, args []string, std streams) (exitCode int) {
 		if cause := recover(); cause != nil {
 			a.startAnyway(args)
 			a.log.Error().Str("stack", string(debug.Stack())).Msg("panic")
-			a.present(job.Abort(a.log, name, fmt.Errorf("a bug in unsnag: %v", cause)))
+			a.presentFailure(job.Abort(a.log, name, fmt.Errorf("a bug in unsnag: %v", cause)))
 		}
 		for _, cleanup := range a.cleanups {
 			cleanup()
@@ -62,7 +62,7 @@ func run(ctx context.Context, args []string, std streams) (exitCode int) {
 		if a.settings.output == job.FormatText {
 			a.settings.output = job.FormatNone // the log line says it all
 		}
-		a.present(job.Reject(a.log, name, err))
+		a.presentFailure(job.Reject(a.log, name, err))
 	}
 	return a.exitCode
 }

@@ -43,7 +43,7 @@ Helm does not tell a post-renderer its namespace or cluster, so pass them. unsna
 				return err
 			}
 			if err := a.postRender(a.start(command, s), s.config, chain); err != nil {
-				a.present(job.Abort(a.log, command.Name(), err))
+				a.presentFailure(job.Abort(a.log, command.Name(), err))
 			}
 			return nil
 		},

@@ -38,22 +38,24 @@ func (a *app) style(w io.Writer) job.Style {
 	return style
 }
 
-// present prints a report wherever it was asked for, and takes the exit code from it. An output that cannot be
-// written is logged but leaves the exit code alone, which says whether the upgrade may go ahead.
+// present prints a command's report wherever it was asked for, and takes the exit code from it. An output that cannot
+// be written is logged but leaves the exit code alone, which says whether the upgrade may go ahead.
 func (a *app) present(report *job.Report) {
 	a.exitCode = a.exitCodeOf(report)
 	if a.presented && a.settings.output == job.FormatYAML {
 		_, _ = io.WriteString(a.out, "---\n") // if this fails, so does the report
 	}
 	a.presented = true
-	masked, err := a.masker.Report(report)
-	if err == nil {
-		err = job.WriteReport(a.ownWords(a.out), a.settings.output, masked, a.style(a.out))
-		err = errors.Join(err, a.writeFiles(masked))
-	}
-	if err != nil {
+	err := job.WriteReport(a.ownWords(a.out), a.settings.output, report, a.style(a.out))
+	if err := errors.Join(err, a.writeFiles(report)); err != nil {
 		a.log.Error().Err(err).Msg("the report was not written")
 	}
+}
+
+// presentFailure presents a report of job.Reject or job.Abort, whose error no command has masked.
+func (a *app) presentFailure(report *job.Report) {
+	report.Error = a.masker.Text(report.Error)
+	a.present(report)
 }
 
 func (a *app) writeFiles(report *job.Report) error {

@@ -42,16 +42,14 @@ func (a *app) inTurn(ctx context.Context, configs []job.Config, work func(job.Co
 
 // allPass plans for every release. If some do not pass, it presents those, and the last event is about one of them.
 func (a *app) allPass(ctx context.Context, configs []job.Config) bool {
-	var failing []job.Config
+	exitCode := 0
 	for _, config := range configs {
-		if job.Plan(a.silenced(ctx), config).ExitCode() != 0 {
-			config.MaxWait = 0 // it has waited
-			failing = append(failing, config)
+		if report := job.Plan(a.silenced(ctx), config); report.ExitCode() != 0 {
+			job.LogReport(a.log, report)
+			a.present(report)
+			exitCode = cmp.Or(exitCode, a.exitCode)
 		}
 	}
-	a.planEach(ctx, failing)
-	if len(failing) > 0 && a.exitCode == 0 {
-		return a.allPass(ctx, configs) // the cluster has changed in between
-	}
-	return len(failing) == 0
+	a.exitCode = exitCode
+	return exitCode == 0
 }

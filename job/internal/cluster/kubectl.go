@@ -1,6 +1,10 @@
 package cluster
 
-import "al.essio.dev/pkg/shellescape"
+import (
+	"net/url"
+
+	"al.essio.dev/pkg/shellescape"
+)
 
 // Kubectl returns a command for a POSIX shell that has kubectl talk to this cluster. It holds no credential.
 func (c *Reader) Kubectl(args ...string) string {
@@ -10,10 +14,21 @@ func (c *Reader) Kubectl(args ...string) string {
 
 // kubectlFlags returns those that choose the cluster.
 func (o Options) kubectlFlags() (flags []string) {
-	for _, flag := range [][2]string{{"--kubeconfig", o.Kubeconfig}, {"--context", o.Context}, {"--server", o.APIServer}} {
+	all := [][2]string{{"--kubeconfig", o.Kubeconfig}, {"--context", o.Context}, {"--server", o.PublicAPIServer()}}
+	for _, flag := range all {
 		if flag[1] != "" {
 			flags = append(flags, flag[0]+"="+flag[1])
 		}
 	}
 	return flags
+}
+
+// PublicAPIServer returns the server's address without a login, for a command that is printed.
+func (o Options) PublicAPIServer() string {
+	address, err := url.Parse(o.APIServer)
+	if err != nil || address.User == nil {
+		return o.APIServer
+	}
+	address.User = nil
+	return address.String()
 }

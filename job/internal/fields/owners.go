@@ -141,6 +141,13 @@ func Stub(obj Object) Object {
 	return stub
 }
 
+// MetadataOf returns obj with nothing but its kind and metadata. It shares memory with obj.
+func MetadataOf(obj Object) Object {
+	return &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": obj.GetAPIVersion(), "kind": obj.GetKind(), "metadata": obj.Object["metadata"],
+	}}
+}
+
 // Release takes the paths, and all below them, from every entry but the keeper's Apply entry. No value changes.
 func Release(obj Object, keeper string, paths ...Path) {
 	owners, taken := OwnersOf(obj), setOf(paths)

@@ -12,9 +12,8 @@ func deletesLast(repairs []*snag.Repair) []*snag.Repair {
 	var early, late []*snag.Repair
 	postponed := map[snag.Key]bool{}
 	mustWait := func(step snag.Step) bool {
-		_, revision := record.ParseName(step.Object.Name)
 		removes := step.Op == snag.OpDelete || step.Op == snag.OpEvict
-		return removes && revision == 0 || postponed[step.Object.Key()]
+		return removes && !record.IsObjectOf(step) || postponed[step.Object.Key()]
 	}
 	// The first object to leave a release takes the others out of its records.
 	leftLate := map[snag.Storage]bool{}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
+	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -30,6 +31,8 @@ type Input struct {
 	StaleAfter   time.Duration
 	KnownDead    func(ctx context.Context, pending *record.Record) (bool, error)
 	CreatedAhead func() ([]snag.Ref, error)
+	// Parser may be that of an earlier plan, so that its documents are not parsed again.
+	Parser *manifest.Parser
 }
 
 // Plan is all that is wrong with an upgrade, and the writes that mend it.

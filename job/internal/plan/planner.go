@@ -38,7 +38,7 @@ type progress struct{ repairs, edits int }
 
 func newPlanner(view *world.World, store *record.Store, input Input) (*planner, error) {
 	p := &planner{Facts: &diagnose.Facts{
-		Upgrade: &input.Upgrade, World: view, Parser: &manifest.Parser{}, Store: store,
+		Upgrade: &input.Upgrade, World: view, Parser: cmp.Or(input.Parser, &manifest.Parser{}), Store: store,
 		History: &record.History{}, Found: &record.History{},
 		StaleAfter: input.StaleAfter, KnownDead: input.KnownDead, CreatedAhead: input.CreatedAhead,
 	}}

@@ -76,9 +76,7 @@ func KeptOnPurpose(live fields.Object) bool {
 }
 
 // ByHelm reports whether an entry of managedFields is that of Helm, on the command line or inside Flux.
-func ByHelm(owner fields.Owner) bool {
-	return owner.Manager == snag.Helm3.FieldManager() || owner.Manager == snag.Flux.FieldManager()
-}
+func ByHelm(owner fields.Owner) bool { return snag.TraitsOfManager(owner.Manager).AppliesByHelm }
 
 // DeployedFor reports whether Helm itself put the live object there for the release. Annotations alone do not show
 // that, since controllers copy them to what they create.

@@ -187,10 +187,16 @@ func Unseal(steps []snag.Step) []snag.Step {
 
 // editsSealedPayload reports whether the step patches the payload of an immutable record.
 func editsSealedPayload(step snag.Step) bool {
-	if _, revision := ParseName(step.Object.Name); revision == 0 {
-		return false // the object is no record
+	if !IsObjectOf(step) || step.Op != snag.OpPatch {
+		return false
 	}
-	return immutablePath.True(step.Before) && step.Op == snag.OpPatch && !dataPath.Same(step.Before, step.After)
+	return immutablePath.True(step.Before) && !dataPath.Same(step.Before, step.After)
+}
+
+// IsObjectOf reports whether the object of a step is a release record.
+func IsObjectOf(step snag.Step) bool {
+	_, revision := ParseName(step.Object.Name)
+	return revision != 0
 }
 
 // RewriteObject passes the stored documents that stand for an object through edit, which may return nil to drop them.

@@ -42,7 +42,8 @@ func (r *Redactor) find(text string, from origin, encodings int) []span {
 func mayBeProse(text string, m match) bool {
 	before := text[:m.start]
 	plain := strings.Trim(text[m.start:m.end], "abcdefghijklmnopqrstuvwxyz") == ""
-	return plain && !m.random && strings.Count(before, `"`)%2 == 0 && !strings.HasSuffix(before, "=")
+	markedAsValue := strings.Count(before, `"`)%2 == 1 || strings.HasSuffix(before, "=")
+	return plain && !m.random && !markedAsValue
 }
 
 // familiar reports whether a text has only common words and known names. That is all a healthy run prints, so it

@@ -42,7 +42,8 @@ func foldEach(original string, onByte func(offset int)) string {
 			c = ' '
 		}
 		// YAML doubles a quote to escape it.
-		if c == '\\' || c == previous && (c == ' ' || c == '\'') {
+		doubled := c == previous && (c == ' ' || c == '\'')
+		if c == '\\' || doubled {
 			continue
 		}
 		before := len(text)

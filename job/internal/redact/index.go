@@ -155,8 +155,9 @@ func (x *index) addWhole(secret string) bool {
 	text := foldSecret(secret)
 	faint := common(text)
 	if x.private {
-		faint = faint || len(text) < shortestPiece || measure.MatchString(text)
-		faint = faint || strings.Contains(text, " ") && len(text) <= longestPassword && allCommon(text)
+		isSlight := len(text) < shortestPiece || measure.MatchString(text)
+		isPhrase := len(text) <= longestPassword && strings.Contains(text, " ") && allCommon(text)
+		faint = faint || isSlight || isPhrase
 	}
 	if faint {
 		x.faint[text] = text != "true" && text != "false" && text != "null"

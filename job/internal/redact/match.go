@@ -47,7 +47,10 @@ func (x *index) wholeMatches(text string) []match {
 }
 
 func standsAlone(text string, s span) bool {
-	splitsWord := func(at int) bool { return at > 0 && at < len(text) && inWord(text[at-1]) && inWord(text[at]) }
+	splitsWord := func(at int) bool {
+		inside := at > 0 && at < len(text)
+		return inside && inWord(text[at-1]) && inWord(text[at])
+	}
 	return !splitsWord(s.start) && !splitsWord(s.end)
 }
 

@@ -159,12 +159,13 @@ func (r *Redactor) walk(node any, at place) {
 }
 
 func (r *Redactor) noteScalar(text string, at place) {
+	namesSomething := at.role == settingRole || at.role == referenceRole
 	switch {
 	case at.role == labelsRole:
 		r.noteReadable(text, label)
 	case at.class != secret && isImage(text, at):
 		r.noteImage(text)
-	case (at.role == settingRole || at.role == referenceRole) && at.class != secret && plausibleSetting(text):
+	case namesSomething && at.class != secret && plausibleSetting(text):
 		r.noteReadable(text, ordinary)
 	case at.class == secret:
 		r.secrets.note(text)

@@ -40,7 +40,9 @@ func allCommon(text string) bool {
 }
 
 func inWord(c byte) bool {
-	return c >= utf8.RuneSelf || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+	between := func(first, last byte) bool { return first <= c && c <= last }
+	letter := between('a', 'z') || between('A', 'Z')
+	return letter || between('0', '9') || c >= utf8.RuneSelf
 }
 
 func isWord(text string) bool {
@@ -79,7 +81,8 @@ func looksRandom(text string) bool {
 			previous = c
 		}
 		// A name in camel case has a hump every five letters or so.
-		if (letters > 0 && digits > 0 || humps*4 >= letters && humps > 0) && !common(strings.ToLower(word)) {
+		mixed, humpy := letters > 0 && digits > 0, humps > 0 && humps*4 >= letters
+		if (mixed || humpy) && !common(strings.ToLower(word)) {
 			return true
 		}
 	}

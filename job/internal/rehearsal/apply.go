@@ -65,7 +65,7 @@ func (r *Rehearser) record(change *Change) (*recorder, error) {
 	options := r.optionsFor(change)
 	recorded := &recorder{change: change, live: change.Live, shown: content}
 	if options.serverSide && options.migrate {
-		recorded.shown = everything
+		recorded.shown = metadata
 	} else if options.serverSide {
 		recorded.shown = identity
 	}
@@ -111,8 +111,8 @@ type dryRunReply struct {
 
 // dryRun asks each question once, since every round of planning repeats most of the last one's.
 func (r *Rehearser) dryRun(ctx context.Context, request cluster.Request) (dryRunReply, error) {
-	question := fmt.Appendf(nil, "%s %s %s %s %s",
-		request.Method, request.Path, request.Query.Encode(), request.ContentType, request.Body)
+	question := fmt.Appendf(nil, "%s %s %s %s %x",
+		request.Method, request.Path, request.Query.Encode(), request.ContentType, sha256.Sum256(request.Body))
 	return r.askOnce(question, func() (cluster.Reply, error) { return r.world.DryRun(ctx, request) })
 }
 

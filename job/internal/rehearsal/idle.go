@@ -6,34 +6,15 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/manifest"
 	"github.com/unsnag/unsnag/job/internal/record"
+	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
 // idleFrom is the number of objects from which reading the admission rules is cheaper than a dry run each.
 const idleFrom = 24
-
-// admissionRules says where each kind of admission configuration lists the resources that it is asked about.
-var admissionRules = map[string]func(configuration fields.Object) []fields.Object{
-	"MutatingWebhookConfiguration": webhookRules, "ValidatingWebhookConfiguration": webhookRules,
-	"MutatingAdmissionPolicy": policyRules, "ValidatingAdmissionPolicy": policyRules,
-}
-
-func webhookRules(configuration fields.Object) (rules []fields.Object) {
-	for _, webhook := range fields.At("webhooks").Items(configuration) {
-		rules = append(rules, fields.At("rules").Items(webhook)...)
-	}
-	return rules
-}
-
-func policyRules(policy fields.Object) []fields.Object {
-	return fields.At("spec", "matchConstraints", "resourceRules").Items(policy)
-}
 
 // idleApplies spares the server the dry runs of applies that cannot change or fail. Helm sends an apply for every
 // object, and most repeat the last one.
@@ -52,32 +33,32 @@ func (r *Rehearser) findIdleApplies(ctx context.Context, history *record.History
 	if last := history.Last(); last != history.Baseline() || !last.Payload.Succeeded() || last.Payload.Ours() {
 		return nil
 	}
-	apis, err := r.world.APIs()
-	if err != nil {
-		return nil
+	if watched := readWatched(ctx, r.world); watched != nil {
+		return &idleApplies{watched: watched}
 	}
-	idle := &idleApplies{watched: watched{}}
-	var mutex sync.Mutex
-	var group errgroup.Group
-	for kind, rulesOf := range admissionRules {
-		resource, served := apis.Newest(schema.GroupKind{Group: "admissionregistration.k8s.io", Kind: kind})
-		if !served {
-			continue
-		}
-		group.Go(func() error {
-			configurations, err := r.world.List(ctx, cluster.Query{Resource: resource})
-			mutex.Lock()
-			defer mutex.Unlock()
-			for _, configuration := range configurations {
-				idle.watched.add(rulesOf(configuration))
-			}
-			return err
-		})
+	return nil
+}
+
+// idleSteps does the same for the steps of repairs, about which only webhooks and policies are asked.
+type idleSteps struct {
+	read    sync.Once
+	watched watched
+	// samples holds, for each operation on a kind and namespace, the one object that is sent all the same.
+	samples sync.Map
+}
+
+// isIdleStep reports whether a step is one of many, and no webhook or policy names its resource.
+func (r *Rehearser) isIdleStep(ctx context.Context, step snag.Step, resource cluster.Resource) bool {
+	if r.world.Edits() < idleFrom {
+		return false
 	}
-	if group.Wait() != nil {
-		return nil
+	steps := &r.idleSteps
+	steps.read.Do(func() { steps.watched = readWatched(ctx, r.world.AsFound()) })
+	if steps.watched == nil || steps.watched.covers(resource) {
+		return false
 	}
-	return idle
+	sample, _ := steps.samples.LoadOrStore(string(step.Op)+" "+resource.Path(step.Object.Namespace, ""), step.Object)
+	return sample != step.Object
 }
 
 // isIdle reports whether the apply repeats the last one on an object that nobody else has written to.

@@ -57,6 +57,7 @@ type Rehearser struct {
 	secondTake func() (map[snag.Key]fields.Object, error)
 	migrates   bool
 	idle       *idleApplies
+	idleSteps  idleSteps
 }
 
 // New prepares to rehearse. It only starts to load the chart, so the release may still be corrected before the first

@@ -37,9 +37,9 @@ type recorder struct {
 type detail int
 
 const (
-	identity   detail = iota // for a server-side apply, which only asks whether the object exists
-	content                  // for a client-side patch
-	everything               // for the conversion of managed fields
+	identity detail = iota // for a server-side apply, which only asks whether the object exists
+	content                // for a client-side patch
+	metadata               // for the conversion of managed fields
 )
 
 func (t *recorder) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -76,12 +76,14 @@ func (t *recorder) read(request *http.Request) (*http.Response, error) {
 		return cluster.ObjectResponse(request, nil), nil
 	}
 	if t.answer == nil {
-		shown := t.live
+		var shown fields.Object
 		switch t.shown {
 		case identity:
 			shown = fields.Stub(t.live)
 		case content:
 			shown = withoutManagedFields(t.live)
+		case metadata:
+			shown = fields.MetadataOf(t.live)
 		}
 		var err error
 		if t.answer, err = json.Marshal(shown.Object); err != nil {
@@ -92,10 +94,10 @@ func (t *recorder) read(request *http.Request) (*http.Response, error) {
 }
 
 func withoutManagedFields(obj fields.Object) fields.Object {
-	content, metadata := maps.Clone(obj.Object), maps.Clone(fields.At("metadata").Map(obj))
-	delete(metadata, "managedFields")
-	content["metadata"] = metadata
-	return &unstructured.Unstructured{Object: content}
+	whole, head := maps.Clone(obj.Object), maps.Clone(fields.At("metadata").Map(obj))
+	delete(head, "managedFields")
+	whole["metadata"] = head
+	return &unstructured.Unstructured{Object: whole}
 }
 
 // convertManager takes the patch with which Helm 4 turns its Update entry into an Apply entry, and applies it to the
@@ -105,7 +107,7 @@ func (t *recorder) convertManager(body []byte) error {
 	if err != nil {
 		return err
 	}
-	current := t.live.DeepCopy()
+	current := fields.MetadataOf(t.live).DeepCopy()
 	// Helm's patch replaces the resourceVersion, so the field must be there. A planned object has none.
 	fields.At("metadata", "resourceVersion").Set(current, current.GetResourceVersion())
 	raw, err := json.Marshal(current.Object)
@@ -115,8 +117,14 @@ func (t *recorder) convertManager(body []byte) error {
 	if t.answer, err = patch.Apply(raw); err != nil {
 		return err
 	}
-	t.live, err = cluster.Reply{Body: t.answer}.Object()
-	return err
+	converted, err := cluster.Reply{Body: t.answer}.Object()
+	if err != nil {
+		return err
+	}
+	whole := maps.Clone(t.live.Object)
+	whole["metadata"] = converted.Object["metadata"]
+	t.live = &unstructured.Unstructured{Object: whole}
+	return nil
 }
 
 var unstructuredContent = resource.UnstructuredPlusDefaultContentConfig()

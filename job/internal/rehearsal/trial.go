@@ -69,7 +69,7 @@ func (r *Rehearser) CanWrite(ctx context.Context, step snag.Step) (*cluster.Refu
 // it, or is a missing right, which is asked about apart.
 func (r *Rehearser) Admits(ctx context.Context, step snag.Step) (*cluster.Refusal, error) {
 	served, err := r.world.ResourceOf(ctx, step.Object)
-	if err != nil || served.Coming {
+	if err != nil || served.Coming || r.isIdleStep(ctx, step, served) {
 		return nil, err
 	}
 	refusal, err := r.CanWrite(ctx, step)

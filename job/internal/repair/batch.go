@@ -9,6 +9,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -53,10 +54,16 @@ func onlyMarks(repair *snag.Repair) bool {
 		return false
 	}
 	return !slices.ContainsFunc(repair.Steps, func(step snag.Step) bool {
-		awaited := isRecord(step) || readByAdmission(step) || step.Object.Is(snag.Pod)
-		ofHandover := step.Dependent || step.Closing
-		return step.Object != repair.Steps[0].Object || !editsMetadata(step) || awaited || ofHandover
+		return step.Object != repair.Steps[0].Object || !editsMetadata(step) || isAwaited(step)
 	})
+}
+
+// isAwaited reports whether Helm, admission, a Service or the rest of a handover goes by what a step writes.
+func isAwaited(step snag.Step) bool {
+	if step.Dependent || step.Closing {
+		return true
+	}
+	return record.IsObjectOf(step) || readByAdmission(step) || step.Object.Is(snag.Pod)
 }
 
 func editsMetadata(step snag.Step) bool {
@@ -116,8 +123,8 @@ func (w *Writer) sideBySide(ctx context.Context, repairs batch) ([]error, error)
 	if _, err := w.lease.confirm(ctx); err != nil {
 		return nil, err
 	}
-	w.leaseConfirmed = true
-	defer func() { w.leaseConfirmed = false }()
+	w.inBatch = true
+	defer func() { w.inBatch = false }()
 	failures := make([]error, len(repairs))
 	var group errgroup.Group
 	group.SetLimit(cluster.Parallel)

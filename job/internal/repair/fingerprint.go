@@ -20,7 +20,13 @@ func traceOf(ref snag.Ref, live fields.Object) trace {
 	if live == nil {
 		return trace{Object: ref}
 	}
-	return trace{Object: ref, Fingerprint: fingerprint(live), Substance: fingerprint(owners.WithoutNotes(live))}
+	left := trace{Object: ref, Fingerprint: fingerprint(live)}
+	if plain := owners.WithoutNotes(live); len(fields.Differing(live, plain)) > 0 {
+		left.Substance = fingerprint(plain)
+	} else {
+		left.Substance = left.Fingerprint
+	}
+	return left
 }
 
 // matches reports whether the object is still as it was left.

@@ -3,6 +3,7 @@ package repair
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,6 +22,9 @@ type Glance struct {
 	Open bool
 	// Ahead are the objects that earlier runs set out to create ahead of the deployer.
 	Ahead []snag.Ref
+
+	// versions gives the resourceVersion of each journal.
+	versions map[string]string
 }
 
 // Glance looks at the journals, as a rule with one request.
@@ -29,9 +33,10 @@ func (t Target) Glance(ctx context.Context) (Glance, error) {
 	if cluster.Refused(err, cluster.Forbidden) {
 		return Glance{}, nil // with these rights no run could have written one
 	}
-	var glance Glance
+	glance := Glance{versions: map[string]string{}}
 	for _, secret := range secrets {
 		glance.Open = glance.Open || secret.GetLabels()[labelState] == stateOpen
+		glance.versions[secret.GetName()] = secret.GetResourceVersion()
 		var ahead []snag.Ref
 		_ = json.Unmarshal([]byte(secret.GetAnnotations()[annotationAhead]), &ahead) // most journals have none
 		glance.Ahead = append(glance.Ahead, ahead...)
@@ -42,11 +47,20 @@ func (t Target) Glance(ctx context.Context) (Glance, error) {
 	return glance, err
 }
 
+// QuietSince reports whether no run has repaired or undone anything since the glance. Each writes its journal first.
+func (t Target) QuietSince(ctx context.Context, earlier Glance) (bool, error) {
+	now, err := t.Glance(ctx)
+	if err != nil || earlier.Open {
+		return false, err
+	}
+	return maps.Equal(earlier.versions, now.versions), nil
+}
+
 // journalQuery selects the metadata of the release's journal Secrets that have the further labels.
 func (t Target) journalQuery(labels ...string) cluster.Query {
 	return cluster.Query{
 		Resource: cluster.Secrets, Namespace: t.Release.StorageNamespace, MetadataOnly: true,
-		Labels: strings.Join(append([]string{labelRelease + "=" + t.Release.Name}, labels...), ","),
+		Labels: strings.Join(append([]string{t.Label()}, labels...), ","),
 		Fields: "type=" + secretType,
 	}
 }

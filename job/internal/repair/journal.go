@@ -10,8 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/record"
@@ -108,12 +106,7 @@ func withoutUntouchedContent(step snag.Step) snag.Step {
 	if !editsMetadata(step) {
 		return step
 	}
-	metadataOf := func(obj fields.Object) fields.Object {
-		return &unstructured.Unstructured{Object: map[string]any{
-			"apiVersion": obj.GetAPIVersion(), "kind": obj.GetKind(), "metadata": obj.Object["metadata"],
-		}}
-	}
-	step.Before, step.After = metadataOf(step.Before), metadataOf(step.After)
+	step.Before, step.After = fields.MetadataOf(step.Before), fields.MetadataOf(step.After)
 	return step
 }
 

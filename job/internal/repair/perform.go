@@ -48,11 +48,11 @@ func (w *Writer) finish(ctx context.Context, steps []snag.Step, begun bool) erro
 		if halfLabelled && !creates(step) && step.Op != snag.OpOwn {
 			continue // a Service that went on would leave those pods behind
 		}
-		if overtaken && isRecord(step) {
+		if overtaken && record.IsObjectOf(step) {
 			continue // Helm has taken the number of the revision that was to supersede this one
 		}
 		err := w.outlastCache(ctx, step, steps[:at])
-		if isRecord(step) && creates(step) && isChange(err) {
+		if record.IsObjectOf(step) && creates(step) && isChange(err) {
 			overtaken = true
 		}
 		switch {
@@ -67,11 +67,6 @@ func (w *Writer) finish(ctx context.Context, steps []snag.Step, begun bool) erro
 		begun, halfLabelled = true, halfLabelled || step.Sweeps() && err != nil
 	}
 	return passedOver
-}
-
-func isRecord(step snag.Step) bool {
-	_, revision := record.ParseName(step.Object.Name)
-	return revision != 0
 }
 
 func deletes(step snag.Step) bool { return step.Op == snag.OpDelete }

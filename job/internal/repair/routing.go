@@ -21,11 +21,14 @@ const endpointsLag = 250 * time.Millisecond
 // proxyLull lets kube-proxy work off earlier changes first, so that no sync of theirs falls within the move.
 const proxyLull = 2 * time.Second
 
-// movesNodePort reports whether a repair creates a Service, and then gives it the node port of another.
-func movesNodePort(steps []snag.Step) bool {
+// awaitLull pauses before a repair that creates a Service, and then gives it the node port of another.
+func awaitLull(ctx context.Context, steps []snag.Step) error {
 	first := steps[0]
 	exposes := func(step snag.Step) bool { return step.Op == snag.OpApply && step.Object == first.Object }
-	return creates(first) && first.Object.Is(snag.Service) && slices.ContainsFunc(steps[1:], exposes)
+	if creates(first) && first.Object.Is(snag.Service) && slices.ContainsFunc(steps[1:], exposes) {
+		return cluster.Sleep(ctx, proxyLull)
+	}
+	return nil
 }
 
 // routing spaces the writes to pods and to what selects them, so that no controller acts on half of a change.

@@ -46,7 +46,7 @@ func (t Target) secretPath(name string) string {
 // journals returns the release's journals that match a further selector, newest first and without their entries.
 func (t Target) journals(ctx context.Context, selector string) ([]*journal, error) {
 	query := url.Values{
-		"labelSelector": {labelRelease + "=" + t.Release.Name + "," + selector},
+		"labelSelector": {t.Label() + "," + selector},
 		"fieldSelector": {"type=" + secretType},
 	}
 	list, err := decoded[corev1.SecretList](t.Client.Read(ctx, t.secretPath(""), query))

@@ -49,10 +49,12 @@ func (w *Writer) write(ctx context.Context, step snag.Step) (fields.Object, erro
 		return nil, err
 	}
 	var contest race
-	for range writeAttempts {
-		live, err := w.Client.Get(ctx, resource, step.Object.Namespace, step.Object.Name)
-		if err != nil {
-			return nil, err
+	for attempt := range writeAttempts {
+		live := step.Before
+		if attempt > 0 || !w.takesPlansReading(step) {
+			if live, err = w.Client.Get(ctx, resource, step.Object.Namespace, step.Object.Name); err != nil {
+				return nil, err
+			}
 		}
 		switch state := progressOf(step, live); {
 		case state == done:
@@ -79,6 +81,18 @@ func (w *Writer) write(ctx context.Context, step snag.Step) (fields.Object, erro
 	return nil, &contestedError{step.Object}
 }
 
+// takesPlansReading reports whether a step is first tried on the object as the plan has read it. The write names that
+// resourceVersion, so if anything has changed, it only loses a race and the object is read after all.
+func (w *Writer) takesPlansReading(step snag.Step) bool {
+	if !w.inBatch || step.Op != snag.OpPatch || step.Before.GetResourceVersion() == "" {
+		return false
+	}
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	_, written := w.left[step.Object.Key()]
+	return !written
+}
+
 var errLostRace = errors.New("the object changed between the read and the write")
 
 // attempt sends one write.
@@ -93,7 +107,7 @@ func (w *Writer) attempt(
 }
 
 func (w *Writer) requireLease(ctx context.Context) error {
-	if w.leaseConfirmed && w.lease.held.Err() == nil {
+	if w.inBatch && w.lease.held.Err() == nil {
 		return nil // its renewals notice a loss
 	}
 	_, err := w.lease.confirm(ctx)

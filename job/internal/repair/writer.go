@@ -10,7 +10,6 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/record"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -31,8 +30,8 @@ type Writer struct {
 	lease *lease
 	// apis only resolves kinds: every read here is fresh.
 	apis *world.World
-	// leaseConfirmed spares each write of a batch its own look at the Lease.
-	leaseConfirmed bool
+	// inBatch spares each write its own look at the Lease, and at an object that the plan has just read.
+	inBatch bool
 
 	// mutex guards left and records while a batch is made.
 	mutex sync.Mutex
@@ -110,10 +109,8 @@ func (w *Writer) Execute(
 // begin notes in the journal that its next entry is in hand.
 func (w *Writer) begin(ctx context.Context, j *journal) error {
 	next := j.entries[len(j.Begun)]
-	if movesNodePort(next.Steps) {
-		if err := cluster.Sleep(ctx, proxyLull); err != nil {
-			return err
-		}
+	if err := awaitLull(ctx, next.Steps); err != nil {
+		return err
 	}
 	j.Begun = append(j.Begun, next.Summary)
 	if err := w.save(ctx, j); err != nil {

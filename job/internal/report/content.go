@@ -193,9 +193,9 @@ func consentFlag(r *snag.Report) string {
 
 // operation names what the deployer does next.
 func operation(r *snag.Report) string {
-	switch {
-	case r.Deployer == snag.ArgoCD:
-		return "sync"
+	switch ownWord := r.Deployer.Traits().Operation; {
+	case ownWord != "":
+		return ownWord
 	case r.Operation == snag.RollingBack && r.Revision != 0:
 		return fmt.Sprintf("rollback to revision %d", r.Revision)
 	case r.Upgrade != nil && r.Upgrade.Install:

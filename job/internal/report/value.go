@@ -101,7 +101,10 @@ func hunkLines(indent, from, to string) []string {
 // shortLine keeps in view where a long line differs from the one that it replaces.
 func shortLine(lines []udiff.Line, at int) string {
 	replacedAt := func(old int) bool {
-		return old >= 0 && old+1 < len(lines) && lines[old].Kind == udiff.Delete && lines[old+1].Kind == udiff.Insert
+		if old < 0 || old+1 >= len(lines) {
+			return false
+		}
+		return lines[old].Kind == udiff.Delete && lines[old+1].Kind == udiff.Insert
 	}
 	text := shorten(lines[at].Content, maxValue)
 	if replacedAt(at) {

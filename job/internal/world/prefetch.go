@@ -9,6 +9,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -48,23 +49,44 @@ func (w *World) prefetchKind(ctx context.Context, kind snag.Ref, docs []fields.O
 	if err != nil || !served || resource.Coming {
 		return err
 	}
-	common, wanted := fields.At("metadata", "labels").Strings(docs[0]), map[string]bool{}
+	common := fields.Labels.Strings(docs[0])
 	for _, doc := range docs {
-		own := fields.At("metadata", "labels").Strings(doc)
+		own := fields.Labels.Strings(doc)
 		maps.DeleteFunc(common, func(key, value string) bool { return own[key] != value || value == "" })
-		wanted[doc.GetName()] = true
 	}
 	maps.Copy(common, shared)
 	query := cluster.Query{
 		Resource: resource, Namespace: kind.Namespace, Labels: labels.Set(common).String(), ItemsEachPage: 2 * len(docs),
 	}
-	return w.reader.Pages(ctx, query, func(items []fields.Object) error {
+	missed, err := w.listFirstPage(ctx, query, docs)
+	if err != nil || len(missed) < listFrom || query.Labels == "" {
+		return err
+	}
+	// Objects that are yet to be adopted lack the labels. One tells them from objects that are yet to be created.
+	sample, err := w.Stored(ctx, snag.RefOf(missed[0]))
+	if err != nil || sample == nil || labels.SelectorFromSet(common).Matches(labels.Set(sample.GetLabels())) {
+		return err
+	}
+	query.Labels = ""
+	_, err = w.listFirstPage(ctx, query, missed)
+	return err
+}
+
+// listFirstPage notes the live objects of the documents, and returns the documents for which it has met none.
+func (w *World) listFirstPage(ctx context.Context, query cluster.Query, docs []fields.Object) ([]fields.Object, error) {
+	wanted := map[string]bool{}
+	for _, doc := range docs {
+		wanted[doc.GetName()] = true
+	}
+	err := w.reader.Pages(ctx, query, func(items []fields.Object) error {
 		for _, item := range items {
 			if wanted[item.GetName()] {
+				delete(wanted, item.GetName())
 				// An earlier answer stands, and a failed one is for its own callers to meet.
 				_, _ = w.found.objects.get(snag.RefOf(item), func() (fields.Object, error) { return item, nil })
 			}
 		}
 		return cluster.ErrStop
 	})
+	return pick.Where(docs, func(doc fields.Object) bool { return wanted[doc.GetName()] }), err
 }
