@@ -90,7 +90,21 @@ func EndMayMatter(document string) bool {
 	return header != "" && (spaces || strings.Contains(header, "+"))
 }
 
-var blockHeader = regexp.MustCompile(`(^|\s)[|>][\d+-]*\s*(#.*)?$`)
+var blockHeader = regexp.MustCompile(`^[|>][\d+-]*\s*(#.*)?$`)
+
+// blockHeaderIn tries the pattern only where a word starts with its sign, since a line may hold a whole dashboard.
+func blockHeaderIn(line string) string {
+	for at := range len(line) {
+		if line[at] != '|' && line[at] != '>' {
+			continue
+		}
+		startsWord := at == 0 || strings.IndexByte(" \t\f\r", line[at-1]) >= 0
+		if startsWord && blockHeader.MatchString(line[at:]) {
+			return line[at:]
+		}
+	}
+	return ""
+}
 
 // lastBlockHeader returns the start of the block scalar that seems to hold the last line, or "". That is on a line
 // further up and further left. Of several, it is the outermost, as the others are then mere text.
@@ -99,7 +113,7 @@ func lastBlockHeader(body string) (header string) {
 	for _, line := range slices.Backward(strings.Split(body, "\n")) {
 		text := strings.TrimLeft(line, " ")
 		if indent := len(line) - len(text); indent < depth && strings.TrimSpace(text) != "" {
-			header, depth = cmp.Or(blockHeader.FindString(text), header), indent
+			header, depth = cmp.Or(blockHeaderIn(text), header), indent
 		}
 	}
 	return header

@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -148,15 +147,10 @@ func parse(text string) Doc {
 		doc.Source = strings.TrimSpace(line)
 	}
 	// Kubernetes' reader ends the last line, which a block scalar shows.
-	raw, err := yaml.YAMLToJSON([]byte(strings.TrimSuffix(text, "\n") + "\n"))
-	if err != nil {
-		doc.Err = err
-		return doc
-	}
-	var content map[string]any
+	content, err := decode([]byte(strings.TrimSuffix(text, "\n") + "\n"))
 	switch {
-	case utiljson.Unmarshal(raw, &content) != nil:
-		doc.Err = errors.New("the document is not an object")
+	case err != nil:
+		doc.Err = err
 	case tooDeep(content, MaxDepth):
 		doc.Err = ErrTooDeep
 	case content != nil:

@@ -28,7 +28,22 @@ func fold(original string) folded {
 	return folded{text, append(sources, len(original))}
 }
 
-func foldSecret(secret string) string { return strings.TrimSpace(foldEach(secret, func(int) {})) }
+func foldSecret(secret string) string {
+	// Large files are mostly base64 or hex, in which only the case and the plus can change.
+	if !strings.ContainsFunc(secret, needsFolding) && !strings.Contains(secret, "++") {
+		return strings.TrimSpace(strings.ReplaceAll(strings.ToLower(secret), "+", " "))
+	}
+	return strings.TrimSpace(foldEach(secret, func(int) {}))
+}
+
+func needsFolding(c rune) bool {
+	switch c {
+	case '\\', '%', '&', '\'':
+		return true
+	default:
+		return c <= ' ' || c > '~'
+	}
+}
 
 func foldEach(original string, onByte func(offset int)) string {
 	text := make([]byte, 0, len(original))

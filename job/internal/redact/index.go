@@ -96,10 +96,13 @@ var (
 func (x *index) addFile(content string, encodings int) {
 	x.addWhole(content)
 	for line := range strings.Lines(content) {
-		if line = strings.TrimSpace(line); len(line) >= shortestPiece && !allCommon(strings.ToLower(line)) {
-			x.addWhole(line)
-			x.addPasswordsIn(line, encodings)
+		if line = strings.TrimSpace(line); len(line) < shortestPiece || allCommon(strings.ToLower(line)) {
+			continue
 		}
+		if line != content {
+			x.addWhole(line)
+		}
+		x.addPasswordsIn(line, encodings)
 	}
 	x.addMaterial(content)
 }

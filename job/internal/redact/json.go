@@ -1,24 +1,26 @@
 package redact
 
 import (
+	"bytes"
 	"encoding/json"
-	"regexp"
 	"strings"
 
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
-var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?`)
-
 // JSON masks the string values of a log event or a report in compact JSON, and keeps its keys and their order.
 func (r *Redactor) JSON(document []byte) []byte {
 	var key, source string
-	return jsonString.ReplaceAllFunc(document, func(literal []byte) []byte {
+	out := make([]byte, 0, len(document))
+	for {
+		before, literal, rest := cutString(document)
+		if out, document = append(out, before...), rest; literal == nil {
+			return out
+		}
 		var text string
-		// A key, with its colon, does not parse.
-		if json.Unmarshal(literal, &text) != nil {
-			key = strings.Trim(string(literal), `":`)
-			return literal
+		if bytes.HasPrefix(rest, []byte(":")) || json.Unmarshal(literal, &text) != nil {
+			key, out = strings.Trim(string(literal), `"`), append(out, literal...)
+			continue
 		}
 		if key == "source" {
 			source = text
@@ -26,8 +28,22 @@ func (r *Redactor) JSON(document []byte) []byte {
 		if masked := r.maskField(key, text, source); masked != text {
 			literal, _ = json.Marshal(masked) // a string always encodes
 		}
-		return literal
-	})
+		out = append(out, literal...)
+	}
+}
+
+// cutString cuts JSON around its first string. If there is none, all of it comes before.
+func cutString(document []byte) (before, literal, after []byte) {
+	start := bytes.IndexByte(document, '"')
+	for at := start + 1; start >= 0 && at < len(document); at++ {
+		switch document[at] {
+		case '\\':
+			at++
+		case '"':
+			return document[:start], document[start : at+1], document[at+1:]
+		}
+	}
+	return document, nil, nil
 }
 
 // maskField knows by a field's key who wrote its text. A log event has a source if its message is not unsnag's.

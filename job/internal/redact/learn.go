@@ -22,6 +22,7 @@ func (r *Redactor) learn(note func()) {
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
+	r.masked = nil
 	note()
 }
 

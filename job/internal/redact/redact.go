@@ -30,6 +30,16 @@ type Redactor struct {
 	roles    map[string]role
 	// unread is input that is parsed only when there is something to mask.
 	unread []func()
+	// masked holds the answers since anything was last learned. A large report repeats a few sentences.
+	masked map[utterance]string
+}
+
+// mostRemembered bounds those answers, since another program's output may have no end.
+const mostRemembered = 20000
+
+type utterance struct {
+	text string
+	from origin
 }
 
 // New returns a Redactor that knows no secret yet.
@@ -73,13 +83,28 @@ func (r *Redactor) Text(text string) string { return r.mask(text, foreign) }
 func (r *Redactor) Prose(text string) string { return r.mask(text, prose) }
 
 func (r *Redactor) mask(text string, from origin) string {
+	if r == nil {
+		return r.maskAnew(text, from)
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	masked, known := r.masked[utterance{text, from}]
+	if !known {
+		if r.masked == nil || len(r.masked) >= mostRemembered {
+			r.masked = map[utterance]string{}
+		}
+		masked = r.maskAnew(text, from)
+		r.masked[utterance{text, from}] = masked
+	}
+	return masked
+}
+
+func (r *Redactor) maskAnew(text string, from origin) string {
 	// Prose may pass on a parser's error.
 	if from == prose || from >= foreign {
 		text = cutQuotations(text)
 	}
 	if r != nil && text != "" {
-		r.mutex.Lock()
-		defer r.mutex.Unlock()
 		text = hide(text, r.find(text, from, deepestEncoding))
 	}
 	switch {

@@ -79,6 +79,9 @@ func looksRandom(text string) bool {
 				humps++
 			}
 			previous = c
+			if letters > 0 && digits > 0 {
+				break // the rest of a long word changes nothing
+			}
 		}
 		// A name in camel case has a hump every five letters or so.
 		mixed, humpy := letters > 0 && digits > 0, humps > 0 && humps*4 >= letters

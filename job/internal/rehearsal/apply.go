@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 
 	"k8s.io/cli-runtime/pkg/resource"
@@ -56,9 +57,16 @@ func (r *Rehearser) optionsFor(change *Change) updateOptions {
 	if change.Hook != nil && r.Deployer.RunsHelmHooks() {
 		return options // Helm creates a hook with a plain apply
 	}
-	options.migrate = r.migrates
+	options.migrate = r.migrates && hasUpdated(r.Deployer.Manager, change.Live)
 	options.forceConflicts = change.ServerSide && (r.Flags.ForceConflicts || r.Deployer.Apply.ForcesConflicts)
 	return options
+}
+
+// hasUpdated reports whether the manager has an entry that Helm could convert to server-side apply.
+func hasUpdated(manager string, live fields.Object) bool {
+	return slices.ContainsFunc(fields.At("metadata", "managedFields").Items(live), func(entry fields.Object) bool {
+		return entry.Object["manager"] == manager && entry.Object["operation"] == "Update"
+	})
 }
 
 func (r *Rehearser) record(change *Change) (*recorder, error) {

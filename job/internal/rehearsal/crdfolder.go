@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/manifest"
@@ -17,7 +19,15 @@ type FolderCRD struct {
 	Outline fields.Object
 	// Whole returns the definition as the chart has it.
 	Whole func() fields.Object
+	// Installed is the outline of the stored definition, if this one is large and that could be read.
+	Installed fields.Object
+
+	size int
 }
+
+// largeCRD is the length of text from which a definition is first compared by its outline. That spares the server
+// much, and costs a second request if the two differ.
+const largeCRD = 32 << 10
 
 // readFolder starts to read the definitions in crds/ and their live counterparts, so that this goes on beside the
 // dry runs.
@@ -25,16 +35,30 @@ func (r *Rehearser) readFolder(ctx context.Context, files []File) func() []Folde
 	read := sync.OnceValue(func() []FolderCRD {
 		crds := r.folderCRDs(files)
 		if !r.Flags.SkipCRDs && r.Deployer.ReadsCRDFolder() {
-			var outlines []fields.Object
-			for _, crd := range crds {
-				outlines = append(outlines, crd.Outline)
-			}
-			r.world.Prefetch(ctx, outlines, nil)
+			r.readInstalled(ctx, crds)
 		}
 		return crds
 	})
 	go read()
 	return read
+}
+
+func (r *Rehearser) readInstalled(ctx context.Context, crds []FolderCRD) {
+	var small []fields.Object
+	var group errgroup.Group
+	group.SetLimit(cluster.Parallel)
+	for at, crd := range crds {
+		if crd.size < largeCRD {
+			small = append(small, crd.Outline)
+			continue
+		}
+		group.Go(func() error {
+			crds[at].Installed = r.world.CRDOutline(ctx, crd.Outline.GetName())
+			return nil
+		})
+	}
+	r.world.Prefetch(ctx, small, nil)
+	_ = group.Wait() // without an outline, the whole definition is read
 }
 
 // folderCRDs returns each definition once. A file that does not parse is left out: an upgrade never reads it.
@@ -58,7 +82,8 @@ func (r *Rehearser) folderCRDs(files []File) []FolderCRD {
 				continue
 			}
 			outline := manifest.Place(obj, cluster.Resource{}, "")
-			crds = append(crds, FolderCRD{outline, func() fields.Object { return r.wholeCRD(texts[at], outline) }})
+			whole := func() fields.Object { return r.wholeCRD(texts[at], outline) }
+			crds = append(crds, FolderCRD{Outline: outline, Whole: whole, size: len(texts[at])})
 		}
 	}
 	return crds

@@ -62,7 +62,7 @@ func (r *Rehearser) readDoc(ctx context.Context, result *Result, doc manifest.Do
 			handling = r.Deployer.Tracker.Handling(obj, handling)
 		}
 		change := &Change{
-			Resource: resource, Source: doc.Source, Target: obj,
+			Resource: resource, Source: doc.Source, Target: obj, size: int64(len(doc.Text) / len(doc.Objects)),
 			ServerSide: handling.ServerSide, Replace: handling.Replace, Hook: handling.Hook,
 		}
 		if served {

@@ -6,12 +6,16 @@ import (
 	"fmt"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
+
+// mostBytesInPlay bounds the documents that are rehearsed at once, since each is copied many times on its way.
+const mostBytesInPlay = 4 << 20
 
 // play rehearses every object, and finds what the deployer will prune.
 func (r *Rehearser) play(ctx context.Context, result *Result, bases []fields.Object) error {
@@ -50,8 +54,16 @@ func (r *Rehearser) playAtOnce(ctx context.Context, result *Result, bases []fiel
 			group.Go(func() error { return change.note(r.playSetup(ctx, change)) })
 		}
 	}
+	room := semaphore.NewWeighted(mostBytesInPlay)
 	for _, change := range result.all() {
-		group.Go(func() error { return change.note(r.playOne(ctx, change, change == result.Record)) })
+		group.Go(func() error {
+			size := min(change.size, mostBytesInPlay)
+			if err := room.Acquire(ctx, size); err != nil {
+				return err
+			}
+			defer room.Release(size)
+			return change.note(r.playOne(ctx, change, change == result.Record))
+		})
 	}
 	return group.Wait()
 }

@@ -126,6 +126,8 @@ type Change struct {
 	Unasked  bool
 	Warnings []string
 
+	// size is the length of its document, if it has one.
+	size int64
 	// unsent says that the deployer finds nothing to patch.
 	unsent bool
 	// rendered and handling are set under a Tracker, which makes the Target of what the chart has rendered.

@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/redact"
@@ -27,28 +29,42 @@ const (
 func (w *Writer) Announce(ctx context.Context, findings []snag.Finding) {
 	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
 	defer cancel()
+	var group sync.WaitGroup
 	for _, finding := range findings[:min(len(findings), mostEvents)] {
-		ref, now := finding.Object, metav1.NewTime(w.Client.Now())
-		message := fmt.Sprintf("%s: %s (release %s, run %s). %s",
-			finding.Code, finding.Repair.Summary, w.Release.Name, w.run.ID, finding.Message)
-		labels := map[string]string{labelRelease: w.Release.Name, labelRun: w.run.ID}
-		involved := corev1.ObjectReference{
-			APIVersion: ref.APIVersion, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name,
-		}
-		event := &corev1.Event{
-			ObjectMeta:     metav1.ObjectMeta{GenerateName: w.leaseName() + "." + w.run.ID + "-", Labels: labels},
-			InvolvedObject: involved,
-			Type:           corev1.EventTypeNormal, Reason: "Repaired", Source: corev1.EventSource{Component: snag.FieldManager},
-			FirstTimestamp: now, LastTimestamp: now, Count: 1,
-			Message: redact.Shorten(redact.From(ctx).Prose(message), longestEvent),
-		}
-		// kubectl describe finds Events by UID.
-		if live, err := w.apis.Fresh(ctx, ref); err == nil && live != nil {
-			event.InvolvedObject.UID = live.GetUID()
-		}
-		namespace := cmp.Or(ref.Namespace, metav1.NamespaceDefault)
-		if _, err := send(ctx, w.Client, http.MethodPost, cluster.Events.Path(namespace, ""), event); err != nil {
-			zerolog.Ctx(ctx).Debug().Err(err).Str("object", ref.String()).Msg("no Event was recorded")
-		}
+		group.Go(func() { w.announce(ctx, finding) })
 	}
+	group.Wait()
+}
+
+func (w *Writer) announce(ctx context.Context, finding snag.Finding) {
+	ref, now := finding.Object, metav1.NewTime(w.Client.Now())
+	message := fmt.Sprintf("%s: %s (release %s, run %s). %s",
+		finding.Code, finding.Repair.Summary, w.Release.Name, w.run.ID, finding.Message)
+	labels := map[string]string{labelRelease: w.Release.Name, labelRun: w.run.ID}
+	involved := corev1.ObjectReference{
+		APIVersion: ref.APIVersion, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name,
+		UID: w.uidOf(ctx, ref), // by which kubectl describe finds Events
+	}
+	event := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{GenerateName: w.leaseName() + "." + w.run.ID + "-", Labels: labels},
+		InvolvedObject: involved,
+		Type:           corev1.EventTypeNormal, Reason: "Repaired", Source: corev1.EventSource{Component: snag.FieldManager},
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+		Message: redact.Shorten(redact.From(ctx).Prose(message), longestEvent),
+	}
+	namespace := cmp.Or(ref.Namespace, metav1.NamespaceDefault)
+	if _, err := send(ctx, w.Client, http.MethodPost, cluster.Events.Path(namespace, ""), event); err != nil {
+		zerolog.Ctx(ctx).Debug().Err(err).Str("object", ref.String()).Msg("no Event was recorded")
+	}
+}
+
+// uidOf returns "" for an object that is gone or cannot be read.
+func (w *Writer) uidOf(ctx context.Context, ref snag.Ref) types.UID {
+	if uid := w.left[ref.Key()].uid; uid != "" {
+		return uid
+	}
+	if live, err := w.apis.Fresh(ctx, ref); err == nil && live != nil {
+		return live.GetUID()
+	}
+	return ""
 }

@@ -3,6 +3,8 @@ package repair
 import (
 	"encoding/json"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/owners"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -14,17 +16,19 @@ type trace struct {
 	Fingerprint string   `json:"fingerprint,omitempty"`
 	// Substance is the fingerprint without the notes of controllers. A journal need not have it.
 	Substance string `json:"substance,omitempty"`
+
+	// uid is not journalled.
+	uid types.UID
 }
 
 func traceOf(ref snag.Ref, live fields.Object) trace {
 	if live == nil {
 		return trace{Object: ref}
 	}
-	left := trace{Object: ref, Fingerprint: fingerprint(live)}
-	if plain := owners.WithoutNotes(live); len(fields.Differing(live, plain)) > 0 {
+	left := trace{Object: ref, Fingerprint: fingerprint(live), uid: live.GetUID()}
+	left.Substance = left.Fingerprint
+	if plain := owners.WithoutNotes(live); !fields.Annotations.Same(live, plain) {
 		left.Substance = fingerprint(plain)
-	} else {
-		left.Substance = left.Fingerprint
 	}
 	return left
 }

@@ -82,3 +82,8 @@ func (w *World) List(ctx context.Context, query cluster.Query) ([]fields.Object,
 func (w *World) StoredPages(ctx context.Context, query cluster.Query, visit func([]fields.Object) error) error {
 	return w.reader.Pages(ctx, query, visit)
 }
+
+// CRDOutline returns a stored CRD as cluster.Reader.CRDOutline does. It is not kept, and has nothing planned.
+func (w *World) CRDOutline(ctx context.Context, name string) fields.Object {
+	return w.reader.CRDOutline(ctx, name)
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/manifest"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
 	"github.com/unsnag/unsnag/job/internal/snag"
 	"github.com/unsnag/unsnag/job/internal/world"
@@ -36,7 +37,12 @@ var codeStale = &snag.Explanation{
 }
 
 func stale(ctx context.Context, p *diagnose.Pass) error {
-	for _, crd := range folderCRDs(p) {
+	doubtful := pick.Where(folderCRDs(p), func(crd rehearsal.FolderCRD) bool {
+		_, planned := p.World.Planned(snag.RefOf(crd.Outline).Key())
+		return planned || crd.Installed == nil || !sameOutline(p, crd, crd.Installed)
+	})
+	p.World.Prefetch(ctx, pick.Map(doubtful, func(crd rehearsal.FolderCRD) fields.Object { return crd.Outline }), nil)
+	for _, crd := range doubtful {
 		if err := compare(ctx, p, crd); err != nil && !world.Unseen(err) {
 			return err
 		}
@@ -65,14 +71,16 @@ func compare(ctx context.Context, p *diagnose.Pass, crd rehearsal.FolderCRD) err
 	return p.World.Redefine(wanted)
 }
 
-// upToDate reports whether the live definition is the chart's. Descriptions count only where something would apply
-// them: on their own they are not worth a warning.
+// upToDate reports whether the live definition is the chart's.
 func upToDate(p *diagnose.Pass, crd rehearsal.FolderCRD, live fields.Object) bool {
+	return sameOutline(p, crd, live) || len(fields.Changed(defining(crd.Whole()), defining(live))) == 0
+}
+
+// sameOutline reports whether the two agree but for descriptions, and that is enough. Descriptions count only where
+// something would apply them: on their own they are not worth a warning.
+func sameOutline(p *diagnose.Pass, crd rehearsal.FolderCRD, live fields.Object) bool {
 	applied := p.Granted(snag.CRDs, snag.RefOf(live)) || p.Rehearser.InstallsCRDs(p.Result.Install)
-	if !applied && manifest.SameButDescriptions(defining(crd.Outline).Object, defining(live).Object) {
-		return true
-	}
-	return len(fields.Changed(defining(crd.Whole()), defining(live))) == 0
+	return !applied && manifest.SameButDescriptions(defining(crd.Outline).Object, defining(live).Object)
 }
 
 // deployerUpdates reports whether the deployer itself writes crds/ over the installed definitions.
