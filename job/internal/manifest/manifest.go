@@ -48,7 +48,10 @@ type Parser struct {
 	// Skim allows objects that hold only their apiVersion and kind, and leaves broken YAML unseen.
 	Skim bool
 
-	docs sync.Map // text to func() Doc
+	docs    sync.Map // text to func() Doc
+	entries sync.Map // text to func() map[string]any
+	// largeBody replaces the constant, for a fuzzer.
+	largeBody int
 }
 
 // Parse reads a manifest. A document that does not parse has its Err set.
@@ -89,16 +92,20 @@ func (p *Parser) Doc(text string) Doc {
 			return doc
 		}
 	}
-	// Helm's versions differ in the blank lines that they leave after a document.
-	key := text
-	if trimmed := strings.TrimRight(text, "\n"); len(text) > len(trimmed)+1 && !keepsBlankLines(text) {
-		key = text[:len(trimmed)+1]
-	}
-	once, _ := p.docs.LoadOrStore(key, sync.OnceValue(func() Doc { return parse(key) }))
+	key := withOneLineEnd(text)
+	once, _ := p.docs.LoadOrStore(key, sync.OnceValue(func() Doc { return p.parse(key) }))
 	parsed, _ := once.(func() Doc)
 	doc := parsed()
 	doc.Text = text
 	return doc
+}
+
+// withOneLineEnd drops the blank lines at the end, in which Helm's versions differ, unless they mean something.
+func withOneLineEnd(text string) string {
+	if trimmed := strings.TrimRight(text, "\n"); len(text) > len(trimmed)+1 && !keepsBlankLines(text) {
+		return text[:len(trimmed)+1]
+	}
+	return text
 }
 
 // keepsBlankLines reports whether the text may hold a block scalar that trailing blank lines belong to.
@@ -140,14 +147,17 @@ func Split(text string) []string {
 	return texts
 }
 
-func parse(text string) Doc {
+func (p *Parser) parse(text string) Doc {
 	doc := Doc{Text: text}
 	if rest, found := strings.CutPrefix(text, sourcePrefix); found {
 		line, _, _ := strings.Cut(rest, "\n")
 		doc.Source = strings.TrimSpace(line)
 	}
 	// Kubernetes' reader ends the last line, which a block scalar shows.
-	content, err := decode([]byte(strings.TrimSuffix(text, "\n") + "\n"))
+	if !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	content, err := p.decodeInParts(text)
 	switch {
 	case err != nil:
 		doc.Err = err

@@ -37,6 +37,9 @@ func (r *Rehearser) apply(ctx context.Context, change *Change) error {
 	switch {
 	case recorded.write == nil:
 		return r.judgeUnsent(ctx, change, stored)
+	case recorded.live == stored && r.isIdlePatch(ctx, change, *recorded.write):
+		change.After = relabelled(change)
+		return nil
 	case recorded.live == stored && (stored != nil || !change.Ref.Is(snag.Service)):
 		return r.judge(ctx, change, *recorded.write)
 	case recorded.live == nil && stored == nil:
@@ -84,6 +87,11 @@ func (r *Rehearser) record(change *Change) (*recorder, error) {
 	if tracker := r.Deployer.Tracker; tracker != nil && !change.ServerSide && !change.Replace {
 		sent = tracker.WithBaseline(sent, sent)
 	}
+	base := change.Base
+	if !change.ServerSide && !change.Replace {
+		recorded.settled = settledFields(base, sent, change.Live)
+		base, sent = without(base, recorded.settled), without(sent, recorded.settled)
+	}
 	target, err := recorded.info(sent)
 	if err != nil {
 		return nil, err
@@ -92,8 +100,8 @@ func (r *Rehearser) record(change *Change) (*recorder, error) {
 	if change.Live != nil {
 		// Helm diffs an object that it adopts against the new document itself.
 		known := *target
-		if original = &known; change.Base != nil {
-			original.Object = change.Base
+		if original = &known; base != nil {
+			original.Object = base
 		}
 	}
 	return recorded, r.engine.update(original, target, options)

@@ -95,6 +95,8 @@ type assembly struct {
 	files      map[string]string
 	given      dialect.Table
 	serverSide bool
+	// restore completes a document of the release, if the files are abridged.
+	restore func(string) string
 }
 
 // echoes returns templates that only repeat the output, which they find in outputs.

@@ -158,10 +158,11 @@ func (c chart3) assemble(ctx context.Context, run assembly) (renderOutput, error
 	if err != nil {
 		return renderOutput{}, err
 	}
-	rendered.Chart, rendered.Config = c.chart, run.given
+	rendered.Chart, rendered.Config, rendered.Manifest = c.chart, run.given, run.restore(rendered.Manifest)
 	output := renderOutput{manifest: rendered.Manifest}
 	output.release = func() ([]byte, error) { return json.Marshal(rendered) }
 	for _, hook := range rendered.Hooks {
+		hook.Manifest = run.restore(hook.Manifest)
 		output.hooks = append(output.hooks, record.Hook{
 			Path: hook.Path, Manifest: hook.Manifest,
 			Events: names(hook.Events), DeletePolicies: names(hook.DeletePolicies),

@@ -180,10 +180,11 @@ func (c chart4) assemble(ctx context.Context, run assembly) (renderOutput, error
 	if !known {
 		return renderOutput{}, errors.New("only charts of apiVersion v1 and v2 are supported")
 	}
-	rendered.Chart, rendered.Config = c.chart, run.given
+	rendered.Chart, rendered.Config, rendered.Manifest = c.chart, run.given, run.restore(rendered.Manifest)
 	output := renderOutput{manifest: rendered.Manifest}
 	output.release = func() ([]byte, error) { return json.Marshal(rendered) }
 	for _, hook := range rendered.Hooks {
+		hook.Manifest = run.restore(hook.Manifest)
 		output.hooks = append(output.hooks, record.Hook{
 			Path: hook.Path, Manifest: hook.Manifest,
 			Events: names(hook.Events), DeletePolicies: names(hook.DeletePolicies),

@@ -2,9 +2,12 @@ package rehearsal
 
 import (
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -16,74 +19,113 @@ import (
 // idleFrom is the number of objects from which reading the admission rules is cheaper than a dry run each.
 const idleFrom = 24
 
-// idleApplies spares the server the dry runs of applies that cannot change or fail. Helm sends an apply for every
-// object, and most repeat the last one.
-type idleApplies struct {
-	// A webhook or policy is asked even when nothing changes.
-	watched watched
-	// sampled holds each kind and namespace of which one object is sent all the same, to try the right to patch.
-	sampled sync.Map
-}
+// idleWrites spares the server the dry runs whose answer is known: only a webhook or a policy could object to them, and
+// none names their resource.
+type idleWrites struct {
+	// many says that the baseline is large enough, and applied that the last revision has applied it server-side.
+	many, applied bool
 
-// findIdleApplies returns nil unless the last revision applied the baseline, and all admission rules can be read.
-func (r *Rehearser) findIdleApplies(ctx context.Context, history *record.History, objects int) *idleApplies {
-	if objects < idleFrom || r.migrates {
-		return nil
-	}
-	if last := history.Last(); last != history.Baseline() || !last.Payload.Succeeded() || last.Payload.Ours() {
-		return nil
-	}
-	if watched := readWatched(ctx, r.world); watched != nil {
-		return &idleApplies{watched: watched}
-	}
-	return nil
-}
-
-// idleSteps does the same for the steps of repairs, about which only webhooks and policies are asked.
-type idleSteps struct {
 	read    sync.Once
 	watched watched
-	// samples holds, for each operation on a kind and namespace, the one object that is sent all the same.
+	// samples holds, for each sort of write to a kind and namespace, the object that is sent all the same. That tries
+	// the right to make it.
 	samples sync.Map
 }
 
-// isIdleStep reports whether a step is one of many, and no webhook or policy names its resource.
-func (r *Rehearser) isIdleStep(ctx context.Context, step snag.Step, resource cluster.Resource) bool {
-	if r.world.Edits() < idleFrom {
-		return false
+// expectIdleWrites starts to read the admission rules if most writes will be applies, which are sent for every object.
+func (r *Rehearser) expectIdleWrites(ctx context.Context, history *record.History, objects int, serverSide bool) {
+	last := history.Last()
+	succeeded := last == history.Baseline() && last.Payload.Succeeded() && !last.Payload.Ours()
+	r.idle.many = objects >= idleFrom && !r.Operation.FromRecord()
+	r.idle.applied = succeeded && serverSide && !r.migrates
+	if r.idle.many && r.idle.applied {
+		go r.watched(ctx)
 	}
-	steps := &r.idleSteps
-	steps.read.Do(func() { steps.watched = readWatched(ctx, r.world.AsFound()) })
-	if steps.watched == nil || steps.watched.covers(resource) {
-		return false
-	}
-	sample, _ := steps.samples.LoadOrStore(string(step.Op)+" "+resource.Path(step.Object.Namespace, ""), step.Object)
-	return sample != step.Object
 }
 
-// isIdle reports whether the apply repeats the last one on an object that nobody else has written to.
-func (r *Rehearser) isIdle(change *Change) bool {
-	if _, planned := r.world.Planned(change.Ref.Key()); planned || r.idle == nil {
+func (r *Rehearser) watched(ctx context.Context) watched {
+	r.idle.read.Do(func() { r.idle.watched = readWatched(ctx, r.world.AsFound()) })
+	return r.idle.watched
+}
+
+// spares reports whether admission has no interest in a write, and another one of its sort is sent.
+func (r *Rehearser) spares(ctx context.Context, sort string, resource cluster.Resource, ref snag.Ref) bool {
+	if watched := r.watched(ctx); watched == nil || watched.covers(resource) {
 		return false
 	}
-	if !change.ServerSide || len(change.Copies) > 0 {
+	sample, _ := r.idle.samples.LoadOrStore(sort+" "+resource.Path(ref.Namespace, ""), ref)
+	return sample != ref
+}
+
+// isIdleStep is for the step of a repair, about which only admission is asked.
+func (r *Rehearser) isIdleStep(ctx context.Context, step snag.Step, resource cluster.Resource) bool {
+	return r.world.Edits() >= idleFrom && r.spares(ctx, string(step.Op), resource, step.Object)
+}
+
+// mayBeIdle reports whether the change updates a built-in object that no repair and no second document touches.
+func (r *Rehearser) mayBeIdle(change *Change) bool {
+	if !r.idle.many || change.Base == nil || change.Live == nil {
 		return false
 	}
-	if change.Base == nil || change.Live == nil {
+	_, planned := r.world.Planned(change.Ref.Key())
+	return !planned && len(change.Copies) == 0 && fields.BuiltIn(change.Resource.GroupVersionKind)
+}
+
+// isIdleApply reports whether an apply repeats the last one, but for harmless labels, on an object that nobody else has
+// written to.
+func (r *Rehearser) isIdleApply(ctx context.Context, change *Change) bool {
+	if !r.idle.applied || !change.ServerSide || !r.mayBeIdle(change) {
 		return false
 	}
-	if !fields.BuiltIn(change.Resource.GroupVersionKind) || r.idle.watched.covers(change.Resource) {
+	last := r.stamped(change.Base)
+	if !writtenOnlyBy(change.Live, r.Deployer.Manager) || len(fields.Unmet(last, change.Live)) > 0 {
 		return false
 	}
-	repeats := reflect.DeepEqual(r.stamped(change.Base).Object, change.Target.Object)
-	if !repeats || !writtenOnlyBy(change.Live, r.Deployer.Manager) {
+	if relabelsHarmlessly(change) {
+		fields.Labels.Copy(change.Target, last)
+	}
+	return reflect.DeepEqual(last.Object, change.Target.Object) && r.spares(ctx, "update", change.Resource, change.Ref)
+}
+
+// isIdlePatch reports whether a client-side patch changes nothing but harmless labels.
+func (r *Rehearser) isIdlePatch(ctx context.Context, change *Change, write cluster.Request) bool {
+	if change.ServerSide || change.Replace || !r.mayBeIdle(change) {
 		return false
 	}
-	if len(fields.Unmet(change.Target, change.Live)) > 0 {
+	patch, err := cluster.Reply{Body: write.Body}.Object()
+	if err != nil || !relabelsHarmlessly(change) {
 		return false
 	}
-	_, sampled := r.idle.sampled.LoadOrStore(change.Resource.Path(change.Ref.Namespace, ""), true)
-	return sampled
+	onlyLabels := map[string]any{"metadata": map[string]any{"labels": fields.Labels.Map(patch)}}
+	return reflect.DeepEqual(patch.Object, onlyLabels) && r.spares(ctx, "update", change.Resource, change.Ref)
+}
+
+// relabelsHarmlessly reports whether the chart gives new values to labels, which a new version does to nearly all its
+// objects, and the server is sure to take them. For these kinds it checks only their spelling.
+func relabelsHarmlessly(change *Change) bool {
+	if !change.Ref.Is(snag.ConfigMap, snag.Secret, snag.ServiceAccount, snag.Service) {
+		return false
+	}
+	wanted := fields.Labels.Strings(change.Target)
+	for key := range fields.Labels.Map(change.Base) {
+		if _, stays := wanted[key]; !stays {
+			return false
+		}
+	}
+	allText := len(wanted) == len(fields.Labels.Map(change.Target))
+	return allText && len(validation.ValidateLabels(wanted, nil)) == 0
+}
+
+// relabelled returns what an idle write leaves.
+func relabelled(change *Change) fields.Object {
+	labels := fields.Labels.Strings(change.Live)
+	maps.Copy(labels, fields.Labels.Strings(change.Target))
+	if maps.Equal(labels, change.Live.GetLabels()) {
+		return change.Live
+	}
+	after := withoutManagedFields(change.Live)
+	after.SetLabels(labels)
+	return after
 }
 
 // stamped returns a stored document as Helm applied it.

@@ -113,8 +113,8 @@ func (r *Rehearser) playOne(ctx context.Context, change *Change, isRecord bool) 
 		change.Unverified = "its CRD is yet to be created"
 	case change.Hook != nil:
 		return r.playHook(ctx, change)
-	case r.isIdle(change):
-		change.After = change.Live
+	case r.isIdleApply(ctx, change):
+		change.After = relabelled(change)
 	case r.Deployer.Tracker != nil && change.Live != nil:
 		return r.playTracked(ctx, change)
 	default:

@@ -56,8 +56,7 @@ type Rehearser struct {
 	rendering  *Rendering
 	secondTake func() (map[snag.Key]fields.Object, error)
 	migrates   bool
-	idle       *idleApplies
-	idleSteps  idleSteps
+	idle       idleWrites
 }
 
 // New prepares to rehearse. It only starts to load the chart, so the release may still be corrected before the first
@@ -84,15 +83,10 @@ func (r *Rehearser) Rehearse(ctx context.Context, store *record.Store, history *
 	var bases []fields.Object
 	var group errgroup.Group
 	group.Go(func() (err error) {
-		if r.idle = nil; baseline != nil {
+		if r.idle.many = false; baseline != nil {
 			bases, err = r.Documents(ctx, baseline.Payload.Manifest)
 			redact.From(ctx).LearnObjects(bases...)
-			if result.ServerSide && !r.Operation.FromRecord() {
-				group.Go(func() error {
-					r.idle = r.findIdleApplies(ctx, history, len(bases))
-					return nil
-				})
-			}
+			r.expectIdleWrites(ctx, history, len(bases), result.ServerSide)
 			r.world.Prefetch(ctx, bases, r.sharedLabels())
 		}
 		return err

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -130,8 +131,7 @@ func (r *Rehearser) runTemplates(ctx context.Context, chart prepared, run execut
 		return err
 	}
 	r.cutForPostRenderer(rendering, files)
-	serverSide := rendering.request.serverSide
-	output, err := chart.assemble(ctx, assembly{files: files, given: chart.given, serverSide: serverSide})
+	output, err := r.assemble(ctx, chart, files, rendering.request.serverSide)
 	if err != nil {
 		return err
 	}
@@ -149,6 +149,28 @@ func (r *Rehearser) runTemplates(ctx context.Context, chart prepared, run execut
 		rendering.RecordSize = record.StoredSize(raw)
 	}
 	return nil
+}
+
+// assemble spares Helm the bodies of large objects, which it would parse only to sort them by their heads.
+func (r *Rehearser) assemble(
+	ctx context.Context, chart prepared, files map[string]string, serverSide bool,
+) (renderOutput, error) {
+	bodies := r.parser.Abridgement()
+	run := assembly{files: files, given: chart.given, serverSide: serverSide, restore: bodies.Restore}
+	if r.Incoming.PostRenderer != nil {
+		return chart.assemble(ctx, run)
+	}
+	abridged := run
+	abridged.files = maps.Clone(files)
+	for name, text := range files {
+		if !strings.HasSuffix(name, "NOTES.txt") {
+			abridged.files[name] = bodies.Shorten(text)
+		}
+	}
+	if output, err := chart.assemble(ctx, abridged); err == nil {
+		return output, nil
+	}
+	return chart.assemble(ctx, run) // for an error with the right line, or an alias of an anchor in a body
 }
 
 // included returns the files of crds/ as `helm template --include-crds` prints them.

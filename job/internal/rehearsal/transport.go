@@ -20,6 +20,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
 )
 
 // recorder is the transport over which Helm applies one object. It is connected to nothing, so no request can reach
@@ -29,9 +30,11 @@ type recorder struct {
 	// live is what Helm reads. Only Helm's conversion of its own field manager changes it.
 	live fields.Object
 	// shown says how much of live Helm needs: decoding is most of its work on an unchanged object.
-	shown  detail
-	answer []byte
-	write  *cluster.Request
+	shown detail
+	// settled are the top-level fields that Helm need not see, since no patch can come of them.
+	settled []string
+	answer  []byte
+	write   *cluster.Request
 }
 
 type detail int
@@ -81,7 +84,7 @@ func (t *recorder) read(request *http.Request) (*http.Response, error) {
 		case identity:
 			shown = fields.Stub(t.live)
 		case content:
-			shown = withoutManagedFields(t.live)
+			shown = withoutManagedFields(without(t.live, t.settled))
 		case metadata:
 			shown = fields.MetadataOf(t.live)
 		}
@@ -91,6 +94,34 @@ func (t *recorder) read(request *http.Request) (*http.Response, error) {
 		}
 	}
 	return cluster.Response(request, http.StatusOK, t.answer), nil
+}
+
+// settledFields returns the bulky fields that the baseline, the chart and the live object agree on. The spec of a
+// built-in kind is never among them: a strategic merge can fail on a list even if nothing in it changes.
+func settledFields(base, target, live fields.Object) []string {
+	if base == nil || live == nil {
+		return nil
+	}
+	bulky := []string{"spec"}
+	if fields.BuiltIn(target.GroupVersionKind()) {
+		bulky = []string{"data", "binaryData"}
+	}
+	return pick.Where(bulky, func(name string) bool {
+		field := fields.At(name)
+		return field.Has(target) && field.Same(base, target) && field.Same(target, live)
+	})
+}
+
+// without returns an object that lacks the top-level fields, and shares the rest with obj.
+func without(obj fields.Object, names []string) fields.Object {
+	if len(names) == 0 {
+		return obj
+	}
+	rest := maps.Clone(obj.Object)
+	for _, name := range names {
+		delete(rest, name)
+	}
+	return &unstructured.Unstructured{Object: rest}
 }
 
 func withoutManagedFields(obj fields.Object) fields.Object {
