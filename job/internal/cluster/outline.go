@@ -29,7 +29,7 @@ func (c *Reader) CRDOutline(ctx context.Context, name string) fields.Object {
 func emptyDescriptions(document []byte) []byte {
 	// Within a string, the quote before the colon would have a backslash in front.
 	const start = `description":"`
-	var out []byte
+	out := make([]byte, 0, len(document)/4)
 	for {
 		before, text, found := bytes.Cut(document, []byte(start))
 		if out = append(out, before...); !found {

@@ -104,10 +104,13 @@ func topLevelEntries(text string) iter.Seq[string] {
 // entry parses one top-level key with its value. It returns nil if that is not valid by itself.
 func (p *Parser) entry(text string) map[string]any {
 	text = withOneLineEnd(text)
-	once, _ := p.entries.LoadOrStore(text, sync.OnceValue(func() map[string]any {
-		content, _ := decode([]byte(text)) // the whole document then tells what is wrong
-		return content
-	}))
+	once, known := p.entries.Load(text)
+	if !known {
+		once, _ = p.entries.LoadOrStore(text, sync.OnceValue(func() map[string]any {
+			content, _ := decode([]byte(text)) // the whole document then tells what is wrong
+			return content
+		}))
+	}
 	parsed, _ := once.(func() map[string]any)
 	return parsed()
 }

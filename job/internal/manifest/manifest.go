@@ -148,16 +148,19 @@ func Split(text string) []string {
 }
 
 func (p *Parser) parse(text string) Doc {
-	doc := Doc{Text: text}
-	if rest, found := strings.CutPrefix(text, sourcePrefix); found {
-		line, _, _ := strings.Cut(rest, "\n")
-		doc.Source = strings.TrimSpace(line)
-	}
 	// Kubernetes' reader ends the last line, which a block scalar shows.
 	if !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
-	content, err := p.decodeInParts(text)
+	doc := documentOf(p.decodeInParts(text))
+	if rest, found := strings.CutPrefix(text, sourcePrefix); found {
+		line, _, _ := strings.Cut(rest, "\n")
+		doc.Source = strings.TrimSpace(line)
+	}
+	return doc
+}
+
+func documentOf(content map[string]any, err error) (doc Doc) {
 	switch {
 	case err != nil:
 		doc.Err = err

@@ -63,18 +63,13 @@ func (r *Rehearser) readInstalled(ctx context.Context, crds []FolderCRD) {
 
 // folderCRDs returns each definition once. A file that does not parse is left out: an upgrade never reads it.
 func (r *Rehearser) folderCRDs(files []File) []FolderCRD {
-	var texts, outlines []string
+	var texts []string
 	for _, file := range files {
-		for _, text := range manifest.Split(string(file.Data)) {
-			texts, outlines = append(texts, text), append(outlines, manifest.WithoutDescriptions(text))
-		}
+		texts = append(texts, manifest.Split(string(file.Data))...)
 	}
 	var crds []FolderCRD
-	for at, doc := range r.parser.Docs(outlines) {
-		if doc.Err != nil {
-			doc = r.parser.Doc(texts[at])
-		}
-		for _, obj := range doc.Objects {
+	for _, text := range texts {
+		for _, obj := range r.parser.Outline(text).Objects {
 			known := slices.ContainsFunc(crds, func(crd FolderCRD) bool {
 				return crd.Outline.GetName() == obj.GetName()
 			})
@@ -82,8 +77,8 @@ func (r *Rehearser) folderCRDs(files []File) []FolderCRD {
 				continue
 			}
 			outline := manifest.Place(obj, cluster.Resource{}, "")
-			whole := func() fields.Object { return r.wholeCRD(texts[at], outline) }
-			crds = append(crds, FolderCRD{Outline: outline, Whole: whole, size: len(texts[at])})
+			whole := func() fields.Object { return r.wholeCRD(text, outline) }
+			crds = append(crds, FolderCRD{Outline: outline, Whole: whole, size: len(text)})
 		}
 	}
 	return crds
