@@ -59,11 +59,12 @@ func (l *loop) lockForPlan(ctx context.Context) (stands bool, err error) {
 	if l.waited != waitedBefore {
 		return false, nil
 	}
-	if len(l.last.Repairs) == 0 {
-		return l.seen.target.RecordsUnchanged(ctx, l.last.Records) == nil, nil
-	}
-	if l.guard.Due() {
+	hasRepairs := len(l.last.Repairs) > 0
+	if hasRepairs && l.guard.Due() {
 		return false, l.raiseGuard(ctx) // at once, before the deployer's next retry
+	}
+	if unchanged := l.seen.target.RecordsUnchanged(ctx, l.last.Records) == nil; !unchanged || !hasRepairs {
+		return unchanged, nil
 	}
 	// The Lease keeps out only other runs. What anyone else changes, the preconditions of the writes catch.
 	if quiet, err := l.seen.target.QuietSince(ctx, l.seen.journals); err != nil || !quiet {

@@ -89,7 +89,8 @@ func TestPlanAnnouncesWhatFixRepairsOnce(t *testing.T) {
 		if len(made) < 4 || !slices.Equal(announced, made) {
 			t.Errorf("plan announced\n%q\nand fix repaired\n%q", announced, made)
 		}
-		if want := "unsnag undo shop -n " + fixed.Namespace + " --run " + fixed.Run; fixed.Undo != want {
+		where := fixed.Namespace + " --kubeconfig=" + cluster.Config.Cluster.Kubeconfig
+		if want := "unsnag undo shop -n " + where + " --run " + fixed.Run; fixed.Undo != want {
 			t.Errorf("the way back is %q, want %q", fixed.Undo, want)
 		}
 		cluster.Fix().Ends(job.Healthy).Finds().StoresNothing()

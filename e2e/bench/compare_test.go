@@ -22,8 +22,8 @@ type contest struct {
 	latency time.Duration
 }
 
-// run reports the medians of b's rounds, in each of which unsnag runs and then Helm. A first round, through the proxy,
-// counts the requests and warms the server.
+// run reports the medians of b's rounds, in each of which unsnag runs and then Helm. A first run of unsnag, through
+// the proxy, counts its requests and warms the server.
 func (c contest) run(b *testing.B, s *scene.Scene) {
 	b.Helper()
 	s.Proxy.SetHook(func(w http.ResponseWriter, r *http.Request, _ proxy.Request, next http.Handler) {
@@ -32,7 +32,6 @@ func (c contest) run(b *testing.B, s *scene.Scene) {
 	})
 	b.StopTimer()
 	requests := measure(s, s.Kubeconfig, s.Binary(), c.unsnag).requests
-	helmRequests := measure(s, s.Kubeconfig, s.HelmPath(), c.helm).requests
 	kubeconfig := s.Plane.Kubeconfig
 	if c.latency > 0 {
 		kubeconfig = s.Kubeconfig
@@ -42,7 +41,8 @@ func (c contest) run(b *testing.B, s *scene.Scene) {
 	for b.Loop() {
 		ours, helms := measure(s, kubeconfig, s.Binary(), c.unsnag), measure(s, kubeconfig, s.HelmPath(), c.helm)
 		for unit, figure := range map[string]float64{
-			"s": ours.seconds, "helm-s": helms.seconds, "ratio": ours.seconds / helms.seconds, "MiB": ours.mebibytes, "helm-MiB": helms.mebibytes,
+			"s": ours.seconds, "helm-s": helms.seconds, "ratio": ours.seconds / helms.seconds,
+			"MiB": ours.mebibytes, "helm-MiB": helms.mebibytes,
 		} {
 			figures[unit] = append(figures[unit], figure)
 		}
@@ -52,7 +52,6 @@ func (c contest) run(b *testing.B, s *scene.Scene) {
 		b.ReportMetric(values[len(values)/2], unit)
 	}
 	b.ReportMetric(float64(requests), "requests")
-	b.ReportMetric(float64(helmRequests), "helm-requests")
 	b.ReportMetric(0, "ns/op") // it would be the sum of both
 }
 

@@ -25,26 +25,34 @@ type release struct {
 var releases = []release{
 	{name: "15-objects", objects: 15},
 	{name: "150-objects", objects: 150},
-	{name: "1500-objects", objects: 1500},
+	{name: "1500-unlabelled", objects: 1500, unlabelled: true},
 	{name: "150-objects-30ms-away", objects: 150, latency: 30 * time.Millisecond},
 	{name: "150-objects-500-revisions", objects: 150, revisions: 500},
 	{name: "150-objects-among-1500", objects: 150, strangers: 1500},
 	{name: "150-unlabelled-among-1500", objects: 150, strangers: 1500, unlabelled: true},
-	{name: "150-unlabelled-among-4500", objects: 150, strangers: 4500, unlabelled: true},
 }
 
 func BenchmarkFix(b *testing.B) {
 	for _, r := range releases {
-		for _, helm := range tools.Helms() {
-			b.Run(r.name+"/"+helm.Deployer(), func(b *testing.B) {
-				s := scene.New(b, scene.Private(b, plane.DefaultVersion()), helm)
-				r.stage(s)
-				contest{
-					unsnag: []string{"fix", s.Release, s.Chart, "-n", s.Namespace, "--deployer", helm.Deployer()},
-					helm:   []string{"upgrade", s.Release, s.Chart, "-n", s.Namespace, "--dry-run=server"}, latency: r.latency,
-				}.run(b, s)
-			})
-		}
+		b.Run(r.name, func(b *testing.B) { timeHealthy(b, r.stage, r.latency) })
+	}
+	b.Run("operator", func(b *testing.B) { timeHealthy(b, stageOperator, 0) })
+}
+
+// timeHealthy stages a release under each Helm, in two namespaces of one control plane.
+func timeHealthy(b *testing.B, stage func(*scene.Scene), latency time.Duration) {
+	b.Helper()
+	private := scene.Private(b, plane.DefaultVersion())
+	for _, helm := range tools.Helms() {
+		b.Run(helm.Deployer(), func(b *testing.B) {
+			s := scene.New(b, private, helm)
+			stage(s)
+			contest{
+				unsnag:  []string{"fix", s.Release, s.Chart, "-n", s.Namespace, "--deployer", helm.Deployer()},
+				helm:    []string{"upgrade", s.Release, s.Chart, "-n", s.Namespace, "--dry-run=server"},
+				latency: latency,
+			}.run(b, s)
+		})
 	}
 }
 
@@ -61,8 +69,13 @@ func (r release) stage(s *scene.Scene) {
 		s.CopyRecord(1, r.revisions, "deployed")
 	}
 	s.Incoming(r.documents(s.Release, r.objects, "app:2")...)
-	// The controllers would compete with what is measured.
-	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline) && len(s.List("ReplicaSet")) < (r.objects+r.strangers)/3; {
+	awaitControllers(s, (r.objects+r.strangers)/3)
+}
+
+// awaitControllers waits until they have dealt with the Deployments, and no longer compete with what is measured.
+func awaitControllers(s *scene.Scene, deployments int) {
+	deadline := time.Now().Add(3 * time.Minute)
+	for time.Now().Before(deadline) && len(s.List("ReplicaSet")) < deployments {
 		time.Sleep(time.Second)
 	}
 	time.Sleep(2 * time.Second)

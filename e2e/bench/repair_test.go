@@ -24,6 +24,7 @@ var largeRepairs = []largeRepair{
 	{name: "adopt-150", objects: 150, bytes: 200},
 	{name: "adopt-1500", objects: 1500, bytes: 200},
 	{name: "take-over-150", objects: 150, bytes: 200, released: true},
+	{name: "take-over-113-of-6kB", objects: 113, bytes: 6000, released: true},
 	{name: "adopt-30-of-900kB", objects: 30, bytes: 900_000},
 }
 
@@ -42,6 +43,7 @@ func BenchmarkRepair(b *testing.B) {
 				helm := measure(s, s.Plane.Kubeconfig, s.HelmPath(), append([]string{"upgrade", "--install"}, line...))
 				b.ReportMetric(fix.seconds, "s")
 				b.ReportMetric(helm.seconds, "helm-s")
+				b.ReportMetric(fix.seconds/helm.seconds, "ratio")
 				b.ReportMetric(fix.mebibytes, "MiB")
 				b.ReportMetric(helm.mebibytes, "helm-MiB")
 			}

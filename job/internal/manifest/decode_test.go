@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func FuzzDecodeIsTheWayThroughJSON(f *testing.F) {
+func FuzzDecode(f *testing.F) {
 	for _, seed := range []string{
 		"", "- a", "text", "a: [", "a: {b: [1, -2, 0x1f, 017, null, yes, '', <&>], c: {}, d: []}",
 		"a: 1.0", "a: 1e3", "a: .nan", "a: 18446744073709551615", "a: 2020-01-02", "a: !!binary /w==",
@@ -19,7 +19,7 @@ func FuzzDecodeIsTheWayThroughJSON(f *testing.F) {
 	})
 }
 
-func FuzzBodiesParseAsInTheirDocument(f *testing.F) {
+func FuzzBodies(f *testing.F) {
 	for _, seed := range []string{
 		"kind: A\nspec:\n  a: 1\n\ndata: {b: c}\n", "data:\n  a: |+\n    b\n\nkind: A\n", "data:\n  a: |\n    b  \n",
 		"spec:\n  a: 1\n# note\n  b: 2\n", "spec:\n- a\n", "spec: {a: 1}\nspec: {b: 2}\n", "spec: a\n---\nspec: b\n",

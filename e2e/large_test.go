@@ -1,0 +1,98 @@
+package e2e_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/unsnag/unsnag/e2e/internal/doc"
+	"github.com/unsnag/unsnag/e2e/internal/proxy"
+	"github.com/unsnag/unsnag/e2e/internal/scene"
+)
+
+// largeRelease is enough objects for unsnag to spare the server dry runs.
+const largeRelease = 30
+
+// bulkyParts returns ConfigMaps with a body that is parsed apart.
+func bulkyParts(version string) (parts []doc.Doc) {
+	for i := range largeRelease {
+		part := doc.ConfigMap(fmt.Sprint("part-", i), "{colour: red, text: "+strings.Repeat("word ", 300)+"}")
+		parts = append(parts, part.Meta("labels: {part: 'yes', version: '"+version+"'}"))
+	}
+	return parts
+}
+
+func isAboutPart(r proxy.Request) bool { return strings.Contains(r.Path, "/configmaps/part-") }
+
+func TestNewLabelsOfALargeRelease(t *testing.T) {
+	scene.EachHelm(t, func(t *testing.T, s *scene.Scene) {
+		s.Deploy(bulkyParts("1")...)
+		s.Incoming(bulkyParts("2")...)
+		s.Plan().Healthy().Mentions("part-7", "part-29")
+
+		parts := bulkyParts("2")
+		parts[7], parts[8] = parts[7].Meta("labels: {version: 'not a label'}"), parts[8].With("data: {'not a key': a}")
+		s.Incoming(parts...)
+		if fix := s.Fix().Exits(3).Mentions("ConfigMap/part-7", "ConfigMap/part-8"); len(fix.Report.Findings) != 2 {
+			fix.Fatalf("it finds %v, want the two invalid objects", fix.Report.Findings)
+		}
+	})
+}
+
+func TestAnEditOvertakesABatch(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	s.Create(bulkyParts("1")...)
+	s.Incoming(bulkyParts("1")...)
+	gate := s.Proxy.Stop(isJournalWrite, 1, proxy.Before)
+	started := s.StartUnsnag(s.Args("fix")...)
+	started.MustReach(gate)
+	s.Edit("ConfigMap/part-5", "metadata: {annotations: {meta.helm.sh/release-name: other, note: mine}}")
+	s.Edit("ConfigMap/part-6", "metadata: {annotations: {note: mine}}")
+	edited := s.Keeps("ConfigMap/part-6", ".metadata.annotations.note")
+	gate.Pass()
+	fix := started.Wait().Mentions("changed under the plan")
+	s.Expect(edited, s.Has("ConfigMap/part-6", ".metadata.labels.app\\.kubernetes\\.io/managed-by", "Helm"))
+	reads := countOf(fix.Requests, func(r proxy.Request) bool { return isAboutPart(r) && r.Method == "GET" })
+	if reads >= largeRelease {
+		fix.Fatalf("it read %d objects one by one", reads)
+	}
+}
+
+func TestALargeCRDIsComparedByItsOutline(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	crd := func(gears string) doc.Doc {
+		return doc.GadgetCRD("{gears: {" + gears + ", description: " + strings.Repeat("word ", 8000) + "}}")
+	}
+	s.Create(crd("type: integer"))
+	s.Deploy(doc.Gadget("{gears: 1}"))
+	s.Incoming(doc.Gadget("{gears: 1}"))
+	s.AddFile("crds/gadget.yaml", string(crd("type: integer")))
+	if fix := s.Fix().Healthy(); len(fix.Report.Findings) > 0 {
+		fix.Fatalf("it finds %v", fix.Report.Findings)
+	}
+
+	s.AddFile("crds/gadget.yaml", string(crd("type: integer, minimum: 1")))
+	s.Fix().Exits(0).WritesNothing().Finds("stale-crd", scene.Warning).Mentions("minimum")
+	s.Fix("--allow", "crds").Exits(0).Finds("stale-crd", scene.Repaired)
+	s.Fix("--allow", "crds").Exits(0).WritesNothing()
+}
+
+// The other run ends before this one asks for the Lease, so only the journals show that the plan is out of date.
+func TestAPlanThatAnotherRunHasOvertakenIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	settings := doc.ConfigMap("settings", "{colour: red}")
+	s.Create(settings)
+	s.Incoming(settings)
+	gate := s.Proxy.Stop(func(r proxy.Request) bool { return strings.Contains(r.Path, "/leases") }, 1, proxy.Before)
+	late := s.StartUnsnag(s.Args("fix")...)
+	late.MustReach(gate)
+	s.Fix().Exits(0).Finds("ownership", scene.Repaired)
+	gate.Pass()
+	if fix := late.Wait().Exits(0); fix.Report.Outcome != "healthy" {
+		fix.Fatalf("its outcome is %s", fix.Report.Outcome)
+	}
+	s.Expect(s.Count("Secret", 1, "unsnag/release"))
+}
