@@ -89,6 +89,7 @@ func TestAPlanThatAnotherRunHasOvertakenIsMadeAgain(t *testing.T) {
 	gate := s.Proxy.Stop(func(r proxy.Request) bool { return strings.Contains(r.Path, "/leases") }, 1, proxy.Before)
 	late := s.StartUnsnag(s.Args("fix")...)
 	late.MustReach(gate)
+	s.Proxy.SetHook(nil)
 	s.Fix().Exits(0).Finds("ownership", scene.Repaired)
 	gate.Pass()
 	if fix := late.Wait().Exits(0); fix.Report.Outcome != "healthy" {

@@ -57,7 +57,8 @@ func (a *Abridgement) Shorten(text string) string {
 		}
 		// The blanks at the end stay, for Helm to trim.
 		cut := strings.TrimRightFunc(value, unicode.IsSpace)
-		mark := fmt.Sprintf("%s%d.", markPrefix, len(a.bodies))
+		// The bracket is plain text only in block style, which is the style that the body has been parsed in.
+		mark := fmt.Sprintf("%s%d]", markPrefix, len(a.bodies))
 		a.bodies = append(a.bodies, body{key: key, mark: mark, text: cut, value: parsed[key]})
 		short.WriteString(key + ": " + mark + value[len(cut):])
 	}
@@ -72,7 +73,7 @@ func (a *Abridgement) Restore(short string) string {
 	var whole strings.Builder
 	for {
 		before, after, found := strings.Cut(short, " "+markPrefix)
-		number, rest, _ := strings.Cut(after, ".")
+		number, rest, _ := strings.Cut(after, "]")
 		at, err := strconv.Atoi(number)
 		if !found || err != nil {
 			whole.WriteString(short)

@@ -25,6 +25,7 @@ func FuzzBodies(f *testing.F) {
 		"spec:\n  a: 1\n# note\n  b: 2\n", "spec:\n- a\n", "spec: {a: 1}\nspec: {b: 2}\n", "spec: a\n---\nspec: b\n",
 		"a: \"b\nspec: c\n\"\n", "spec:\n  a: \"b\nkind: c\"\n", "{\nspec: a,\nb: c}\n", "spec: a\n\tb\n",
 		"a: &x 1\nspec:\n  b: &x 2\nc: *x\n", "a: &x 1\nspec:\n  b: *x\n", "spec: a\rkind: b\n", "spec:a: b\n",
+		"{\nspec: 0,\n}",
 	} {
 		f.Add(seed)
 	}

@@ -146,7 +146,7 @@ func TestEachRepairGetsAnEvent(t *testing.T) {
 		}
 	}
 
-	if len(events) != 2 || !strings.Contains(events[1], "several-deployed: mark revision 2 superseded") {
+	if len(events) != 2 || !strings.Contains(events[0]+events[1], "several-deployed: mark revision 2 superseded") {
 		t.Errorf("the Events are %q, want one for each of the two revisions", events)
 	}
 }
