@@ -88,11 +88,12 @@ func byVerb(rules []snag.Rule) []snag.Rule {
 			})
 			switch {
 			case at < 0:
+				rule.ResourceNames = slices.Clip(rule.ResourceNames) // the first append must copy it
 				single = append(single, rule)
 			case rule.ResourceNames == nil || single[at].ResourceNames == nil:
 				single[at].ResourceNames = nil
 			default:
-				single[at].ResourceNames = slices.Concat(single[at].ResourceNames, rule.ResourceNames)
+				single[at].ResourceNames = append(single[at].ResourceNames, rule.ResourceNames...)
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package fields
 import (
 	"maps"
 	"reflect"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -39,10 +40,13 @@ func withoutServerMetadata(obj Object) map[string]any {
 
 func differing(at Path, before, after map[string]any) []Path {
 	var paths []Path
-	names := map[string]any{}
-	maps.Copy(names, before)
-	maps.Copy(names, after)
-	for name := range names {
+	names := slices.AppendSeq(make([]string, 0, len(before)+len(after)), maps.Keys(before))
+	for name := range after {
+		if _, inBoth := before[name]; !inBoth {
+			names = append(names, name)
+		}
+	}
+	for _, name := range names {
 		if reflect.DeepEqual(before[name], after[name]) {
 			continue
 		}

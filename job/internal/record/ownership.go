@@ -87,5 +87,8 @@ func DeployedFor(live fields.Object, release snag.Release) bool {
 	if len(live.GetOwnerReferences()) > 0 || live.GetDeletionTimestamp() != nil {
 		return false
 	}
-	return len(live.GetManagedFields()) == 0 || slices.ContainsFunc(fields.OwnersOf(live), ByHelm)
+	entries := fields.At("metadata", "managedFields").Items(live)
+	return len(entries) == 0 || slices.ContainsFunc(entries, func(entry fields.Object) bool {
+		return snag.TraitsOfManager(fields.At("manager").Text(entry)).AppliesByHelm
+	})
 }

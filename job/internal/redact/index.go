@@ -116,12 +116,15 @@ func (x *index) addBinary(content string) {
 
 // addMaterial keeps what may be a key, a token or a line of a certificate.
 func (x *index) addMaterial(content string) {
-	apart := func(c rune) bool { return c >= utf8.RuneSelf || !inWord(byte(c)) && !strings.ContainsRune("+/_-", c) }
-	for text := range strings.FieldsFuncSeq(content, apart) {
+	for text := range strings.FieldsFuncSeq(content, endsMaterial) {
 		if len(text) >= window && looksRandom(text) {
 			x.material = append(append(x.material, 0), foldSecret(text)...)
 		}
 	}
+}
+
+func endsMaterial(c rune) bool {
+	return c >= utf8.RuneSelf || !inWord(byte(c)) && !strings.ContainsRune("+/_-", c)
 }
 
 // passwordHints spare most lines of a large file the regular expression.
@@ -175,7 +178,9 @@ func (x *index) addWhole(secret string) bool {
 func (x *index) holds(piece string) bool {
 	found, known := x.pieces[piece]
 	if !known && x.pieces != nil {
-		found = bytes.Contains(x.passwords, []byte(piece)) || bytes.Contains(x.material, []byte(piece))
+		// There may be megabytes of material. Folding has made blanks of its plus signs.
+		fitsMaterial := !strings.ContainsFunc(piece, func(c rune) bool { return c != ' ' && endsMaterial(c) })
+		found = bytes.Contains(x.passwords, []byte(piece)) || fitsMaterial && bytes.Contains(x.material, []byte(piece))
 		x.pieces[piece] = found
 	}
 	return found

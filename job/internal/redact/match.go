@@ -72,6 +72,9 @@ func (x *index) pieceMatches(original string, f folded, from origin) []match {
 		}
 		run := span{word.start, word.start}
 		for _, next := range all[at:] {
+			if x.private && next.end-run.start < shortestPiece {
+				continue // too short to be telling, and held if a longer run is
+			}
 			if !x.holds(f.text[run.start:next.end]) {
 				break
 			}
