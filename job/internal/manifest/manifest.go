@@ -48,8 +48,8 @@ type Parser struct {
 	// Skim allows objects that hold only their apiVersion and kind, and leaves broken YAML unseen.
 	Skim bool
 
-	docs    sync.Map // text to func() Doc
-	entries sync.Map // text to func() map[string]any
+	docs, outlines sync.Map // text to func() Doc
+	entries        sync.Map // text to func() map[string]any
 	// largeBody replaces the constant, for a fuzzer.
 	largeBody int
 }

@@ -5,12 +5,19 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Outline reads a document without the descriptions in its block mappings, which are most of a large CRD. It follows
 // the indentation down to the single entries, and parses each distinct one once: a schema repeats a few of them
 // thousands of times. The result is good only for a comparison whose failure falls back on the whole text.
 func (p *Parser) Outline(text string) Doc {
+	once, _ := p.outlines.LoadOrStore(text, sync.OnceValue(func() Doc { return p.outline(text) }))
+	outlined, _ := once.(func() Doc)
+	return outlined()
+}
+
+func (p *Parser) outline(text string) Doc {
 	var lines []line
 	for whole := range strings.Lines(strings.ReplaceAll(text, "\r\n", "\n")) {
 		rest := strings.TrimLeft(whole, " ")

@@ -89,6 +89,7 @@ func (p *planner) planUpgrade(ctx context.Context) error {
 		return nil
 	}
 	p.Rehearser = rehearsal.New(p.World, p.Parser, p.Upgrade)
+	p.Rehearser.ReadAhead(ctx)
 	if p.Deployer.KeepsRecords() {
 		err := p.checkStorage(ctx)
 		if cluster.Refused(err, cluster.Forbidden) {

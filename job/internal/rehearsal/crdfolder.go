@@ -8,8 +8,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
+	"github.com/unsnag/unsnag/job/internal/dialect"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/manifest"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/snag"
 )
 
@@ -29,13 +31,35 @@ type FolderCRD struct {
 // much, and costs a second request if the two differ.
 const largeCRD = 32 << 10
 
+// ReadAhead starts on the large definitions in crds/, which take longest, while the records are still being read.
+func (r *Rehearser) ReadAhead(ctx context.Context) {
+	if r.Incoming.Path == "" || !r.comparesFolder() {
+		return
+	}
+	go func() {
+		isLarge := func(file File) bool { return len(file.Data) >= largeCRD }
+		chart, err := r.engine.open()
+		if err != nil || !slices.ContainsFunc(chart.crds(), isLarge) {
+			return
+		}
+		// Stored values may yet turn a subchart on or off. The rendering settles that, and reports any error.
+		if chart.processDependencies(dialect.Copy(r.Incoming.Values)) == nil {
+			r.readOutlines(ctx, r.folderCRDs(chart.crds()))
+		}
+	}()
+}
+
+func (r *Rehearser) comparesFolder() bool { return !r.Flags.SkipCRDs && r.Deployer.ReadsCRDFolder() }
+
 // readFolder starts to read the definitions in crds/ and their live counterparts, so that this goes on beside the
 // dry runs.
 func (r *Rehearser) readFolder(ctx context.Context, files []File) func() []FolderCRD {
 	read := sync.OnceValue(func() []FolderCRD {
 		crds := r.folderCRDs(files)
-		if !r.Flags.SkipCRDs && r.Deployer.ReadsCRDFolder() {
-			r.readInstalled(ctx, crds)
+		if r.comparesFolder() {
+			small := pick.Where(crds, func(crd FolderCRD) bool { return crd.size < largeCRD })
+			r.world.Prefetch(ctx, pick.Map(small, func(crd FolderCRD) fields.Object { return crd.Outline }), nil)
+			r.readOutlines(ctx, crds)
 		}
 		return crds
 	})
@@ -43,21 +67,18 @@ func (r *Rehearser) readFolder(ctx context.Context, files []File) func() []Folde
 	return read
 }
 
-func (r *Rehearser) readInstalled(ctx context.Context, crds []FolderCRD) {
-	var small []fields.Object
+// readOutlines sets Installed for the large definitions.
+func (r *Rehearser) readOutlines(ctx context.Context, crds []FolderCRD) {
 	var group errgroup.Group
 	group.SetLimit(cluster.Parallel)
 	for at, crd := range crds {
-		if crd.size < largeCRD {
-			small = append(small, crd.Outline)
-			continue
+		if crd.size >= largeCRD {
+			group.Go(func() error {
+				crds[at].Installed = r.world.CRDOutline(ctx, crd.Outline.GetName())
+				return nil
+			})
 		}
-		group.Go(func() error {
-			crds[at].Installed = r.world.CRDOutline(ctx, crd.Outline.GetName())
-			return nil
-		})
 	}
-	r.world.Prefetch(ctx, small, nil)
 	_ = group.Wait() // without an outline, the whole definition is read
 }
 

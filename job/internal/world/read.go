@@ -11,8 +11,9 @@ import (
 
 // answers holds the server's answer to each read, so that all checks of a plan see the same cluster.
 type answers struct {
-	objects memo[snag.Ref, fields.Object]
-	lists   memo[cluster.Query, []fields.Object]
+	objects  memo[snag.Ref, fields.Object]
+	lists    memo[cluster.Query, []fields.Object]
+	outlines memo[string, fields.Object]
 }
 
 // memo asks each question once, however many ask it at the same time.
@@ -83,7 +84,9 @@ func (w *World) StoredPages(ctx context.Context, query cluster.Query, visit func
 	return w.reader.Pages(ctx, query, visit)
 }
 
-// CRDOutline returns a stored CRD as cluster.Reader.CRDOutline does. It is not kept, and has nothing planned.
+// CRDOutline returns a stored CRD as cluster.Reader.CRDOutline does. It has nothing planned.
 func (w *World) CRDOutline(ctx context.Context, name string) fields.Object {
-	return w.reader.CRDOutline(ctx, name)
+	read := func() (fields.Object, error) { return w.reader.CRDOutline(ctx, name), nil }
+	outline, _ := w.found.outlines.get(name, read) // a failure is a nil outline
+	return outline
 }
