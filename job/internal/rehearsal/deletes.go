@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -14,11 +15,12 @@ import (
 
 // playDeletes gets admission's verdict on each delete. The request is unsnag's own, and never the deployer's.
 func (r *Rehearser) playDeletes(ctx context.Context, timeline *Timeline) error {
-	group, ctx := errgroup.WithContext(ctx)
+	deletes := pick.Where(timeline.Writes, func(write *Write) bool { return write.Deletes })
+	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(cluster.Parallel)
-	for _, write := range timeline.Writes {
-		if write.Deletes {
-			group.Go(func() error { return write.note(r.judgeDelete(ctx, write.Change)) })
+	for _, write := range deletes {
+		if len(deletes) < idleFrom || !r.isIdleDelete(ctx, write.Change) {
+			group.Go(func() error { return write.note(r.judgeDelete(groupCtx, write.Change)) })
 		}
 	}
 	return group.Wait()

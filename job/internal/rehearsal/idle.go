@@ -62,6 +62,14 @@ func (r *Rehearser) isIdleStep(ctx context.Context, step snag.Step, resource clu
 	return r.world.Edits() >= idleFrom && r.spares(ctx, string(step.Op), resource, step.Object)
 }
 
+// isIdleDelete is for a long history of records, or the like. The right to delete is asked about apart.
+func (r *Rehearser) isIdleDelete(ctx context.Context, change *Change) bool {
+	if change.Live == nil || change.Live.GetUID() == "" {
+		return false
+	}
+	return change.Ref.Is(snag.Secret, snag.ConfigMap) && r.spares(ctx, "delete", change.Resource, change.Ref)
+}
+
 // mayBeIdle reports whether the change updates a built-in object that no repair and no second document touches.
 func (r *Rehearser) mayBeIdle(change *Change) bool {
 	if !r.idle.many || change.Base == nil || change.Live == nil {
