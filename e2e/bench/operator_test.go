@@ -66,7 +66,7 @@ func (f filler) objects(group, version string) (docs []doc.Doc) {
 		name := fmt.Sprint("part-", i)
 		docs = append(docs, doc.Deployment(name).Spec("replicas: 0").Container("image: 'app:"+version+"'"),
 			doc.Service(name), doc.Service(name+"-metrics"),
-			doc.New("v1", "ServiceAccount", name), doc.Role(name), doc.RoleBinding(name, name, name))
+			doc.New("v1", "ServiceAccount", name), doc.Role(name), doc.RoleBinding(name, "Role/"+name, name))
 	}
 	for at := range docs {
 		docs[at] = docs[at].Meta("labels: {app.kubernetes.io/instance: stack, app.kubernetes.io/version: " + version + "}")
