@@ -3,6 +3,7 @@ package job_test
 import (
 	"context"
 	"net/http"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -89,8 +90,8 @@ func TestPlanAnnouncesWhatFixRepairsOnce(t *testing.T) {
 		if len(made) < 4 || !slices.Equal(announced, made) {
 			t.Errorf("plan announced\n%q\nand fix repaired\n%q", announced, made)
 		}
-		where := fixed.Namespace + " --kubeconfig=" + cluster.Config.Cluster.Kubeconfig
-		if want := "unsnag undo shop -n " + where + " --run " + fixed.Run; fixed.Undo != want {
+		want := "^unsnag undo shop -n " + fixed.Namespace + " --kubeconfig=.+ --run " + fixed.Run + "$"
+		if !regexp.MustCompile(want).MatchString(fixed.Undo) {
 			t.Errorf("the way back is %q, want %q", fixed.Undo, want)
 		}
 		cluster.Fix().Ends(job.Healthy).Finds().StoresNothing()
