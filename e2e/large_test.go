@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -22,7 +23,9 @@ func bulkyParts(version string) (parts []doc.Doc) {
 	return parts
 }
 
-func isAboutPart(r proxy.Request) bool { return strings.Contains(r.Path, "/configmaps/part-") }
+func readsPart(r proxy.Request) bool {
+	return r.Method == http.MethodGet && strings.Contains(r.Path, "/configmaps/part-")
+}
 
 func TestNewLabelsOfALargeRelease(t *testing.T) {
 	scene.EachHelm(t, func(t *testing.T, s *scene.Scene) {
@@ -51,12 +54,8 @@ func TestAnEditOvertakesABatch(t *testing.T) {
 	s.Edit("ConfigMap/part-6", "metadata: {annotations: {note: mine}}")
 	edited := s.Keeps("ConfigMap/part-6", ".metadata.annotations.note")
 	gate.Pass()
-	fix := started.Wait().Mentions("changed under the plan")
+	started.Wait().Mentions("changed under the plan")
 	s.Expect(edited, s.Has("ConfigMap/part-6", ".metadata.labels.app\\.kubernetes\\.io/managed-by", "Helm"))
-	reads := countOf(fix.Requests, func(r proxy.Request) bool { return isAboutPart(r) && r.Method == "GET" })
-	if reads >= largeRelease {
-		fix.Fatalf("it read %d objects one by one", reads)
-	}
 }
 
 func TestALargeCRDIsComparedByItsOutline(t *testing.T) {
@@ -96,4 +95,19 @@ func TestAPlanThatAnotherRunHasOvertakenIsMadeAgain(t *testing.T) {
 		fix.Fatalf("its outcome is %s", fix.Report.Outcome)
 	}
 	s.Expect(s.Count("Secret", 1, "unsnag/release"))
+}
+
+func TestManyConflictsAreReleasedWithoutAReadEach(t *testing.T) {
+	t.Parallel()
+	s := scene.Single(t)
+	s.Create(bulkyParts("1")...)
+	s.Incoming(bulkyParts("2")...)
+	fix := s.Fix("--allow", "takeover").Exits(0).Finds("ownership", scene.Repaired)
+	if reads := countOf(fix.Requests, readsPart); reads > 1 {
+		fix.Fatalf("it read %d objects one by one", reads)
+	}
+	s.Undo().Exits(0)
+	s.Expect(partsOwned(s, 0))
+	s.Fix("--allow", "takeover").Exits(0)
+	s.Upgrade().Exits(0)
 }

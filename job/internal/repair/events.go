@@ -60,8 +60,8 @@ func (w *Writer) announce(ctx context.Context, finding snag.Finding) {
 
 // uidOf returns "" for an object that is gone or cannot be read.
 func (w *Writer) uidOf(ctx context.Context, ref snag.Ref) types.UID {
-	if uid := w.left[ref.Key()].uid; uid != "" {
-		return uid
+	if left := w.left[ref.Key()].metadata; left != nil {
+		return left.GetUID()
 	}
 	if live, err := w.apis.Fresh(ctx, ref); err == nil && live != nil {
 		return live.GetUID()

@@ -3,8 +3,6 @@ package repair
 import (
 	"encoding/json"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/owners"
 	"github.com/unsnag/unsnag/job/internal/snag"
@@ -17,15 +15,15 @@ type trace struct {
 	// Substance is the fingerprint without the notes of controllers. A journal need not have it.
 	Substance string `json:"substance,omitempty"`
 
-	// uid is not journalled.
-	uid types.UID
+	// metadata is not journalled.
+	metadata fields.Object
 }
 
 func traceOf(ref snag.Ref, live fields.Object) trace {
 	if live == nil {
 		return trace{Object: ref}
 	}
-	left := trace{Object: ref, Fingerprint: fingerprint(live), uid: live.GetUID()}
+	left := trace{Object: ref, Fingerprint: fingerprint(live), metadata: fields.MetadataOf(live)}
 	left.Substance = left.Fingerprint
 	if plain := owners.WithoutNotes(live); !fields.Annotations.Same(live, plain) {
 		left.Substance = fingerprint(plain)

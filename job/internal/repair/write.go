@@ -50,8 +50,8 @@ func (w *Writer) write(ctx context.Context, step snag.Step) (fields.Object, erro
 	}
 	var contest race
 	for attempt := range writeAttempts {
-		live := step.Before
-		if attempt > 0 || !w.takesPlansReading(step) {
+		live := w.lastReading(step)
+		if attempt > 0 || live == nil {
 			if live, err = w.Client.Get(ctx, resource, step.Object.Namespace, step.Object.Name); err != nil {
 				return nil, err
 			}
@@ -81,16 +81,23 @@ func (w *Writer) write(ctx context.Context, step snag.Step) (fields.Object, erro
 	return nil, &contestedError{step.Object}
 }
 
-// takesPlansReading reports whether a step is first tried on the object as the plan has read it. The write names that
-// resourceVersion, so if anything has changed, it only loses a race and the object is read after all.
-func (w *Writer) takesPlansReading(step snag.Step) bool {
-	if !w.inBatch || step.Op != snag.OpPatch || step.Before.GetResourceVersion() == "" {
-		return false
+// lastReading returns the object on which a step of a batch is first tried, or nil if it must be read. The write names
+// that resourceVersion, so if anything has changed, it only loses a race and the object is read after all.
+func (w *Writer) lastReading(step snag.Step) fields.Object {
+	if !w.inBatch {
+		return nil
 	}
 	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	_, written := w.left[step.Object.Key()]
-	return !written
+	left, written := w.left[step.Object.Key()]
+	w.mutex.Unlock()
+	reading := step.Before
+	if written {
+		reading = left.metadata // which is all that a batch changes
+	}
+	if reading == nil || reading.GetResourceVersion() == "" || progressOf(step, reading) != pending {
+		return nil
+	}
+	return reading
 }
 
 var errLostRace = errors.New("the object changed between the read and the write")
