@@ -103,7 +103,8 @@ func TestManyConflictsAreReleasedWithoutAReadEach(t *testing.T) {
 	s.Create(bulkyParts("1")...)
 	s.Incoming(bulkyParts("2")...)
 	fix := s.Fix("--allow", "takeover").Exits(0).Finds("ownership", scene.Repaired)
-	if reads := countOf(fix.Requests, readsPart); reads > 1 {
+	// Each of the two plans reads one, to see why its first list has missed them.
+	if reads := countOf(fix.Requests, readsPart); reads > 2 {
 		fix.Fatalf("it read %d objects one by one", reads)
 	}
 	s.Undo().Exits(0)
