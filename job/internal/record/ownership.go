@@ -76,9 +76,7 @@ func KeptOnPurpose(live fields.Object) bool {
 }
 
 // ByHelm reports whether an entry of managedFields is that of Helm, on the command line or inside Flux.
-func ByHelm(owner fields.Owner) bool {
-	return owner.Manager == snag.Helm3.FieldManager() || owner.Manager == snag.Flux.FieldManager()
-}
+func ByHelm(owner fields.Owner) bool { return snag.TraitsOfManager(owner.Manager).AppliesByHelm }
 
 // DeployedFor reports whether Helm itself put the live object there for the release. Annotations alone do not show
 // that, since controllers copy them to what they create.
@@ -89,5 +87,8 @@ func DeployedFor(live fields.Object, release snag.Release) bool {
 	if len(live.GetOwnerReferences()) > 0 || live.GetDeletionTimestamp() != nil {
 		return false
 	}
-	return len(live.GetManagedFields()) == 0 || slices.ContainsFunc(fields.OwnersOf(live), ByHelm)
+	entries := fields.At("metadata", "managedFields").Items(live)
+	return len(entries) == 0 || slices.ContainsFunc(entries, func(entry fields.Object) bool {
+		return snag.TraitsOfManager(fields.At("manager").Text(entry)).AppliesByHelm
+	})
 }

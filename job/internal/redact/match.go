@@ -47,7 +47,10 @@ func (x *index) wholeMatches(text string) []match {
 }
 
 func standsAlone(text string, s span) bool {
-	splitsWord := func(at int) bool { return at > 0 && at < len(text) && inWord(text[at-1]) && inWord(text[at]) }
+	splitsWord := func(at int) bool {
+		inside := at > 0 && at < len(text)
+		return inside && inWord(text[at-1]) && inWord(text[at])
+	}
 	return !splitsWord(s.start) && !splitsWord(s.end)
 }
 
@@ -69,6 +72,9 @@ func (x *index) pieceMatches(original string, f folded, from origin) []match {
 		}
 		run := span{word.start, word.start}
 		for _, next := range all[at:] {
+			if x.private && next.end-run.start < shortestPiece {
+				continue // too short to be telling, and held if a longer run is
+			}
 			if !x.holds(f.text[run.start:next.end]) {
 				break
 			}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 
 	"k8s.io/cli-runtime/pkg/resource"
@@ -37,6 +38,9 @@ func (r *Rehearser) apply(ctx context.Context, change *Change) error {
 	switch {
 	case recorded.write == nil:
 		return r.judgeUnsent(ctx, change, stored)
+	case recorded.live == stored && r.isIdlePatch(ctx, change, *recorded.write):
+		change.After = relabelled(change)
+		return nil
 	case recorded.live == stored && (stored != nil || !change.Ref.Is(snag.Service)):
 		return r.judge(ctx, change, *recorded.write)
 	case recorded.live == nil && stored == nil:
@@ -57,16 +61,23 @@ func (r *Rehearser) optionsFor(change *Change) updateOptions {
 	if change.Hook != nil && r.Deployer.RunsHelmHooks() {
 		return options // Helm creates a hook with a plain apply
 	}
-	options.migrate = r.migrates
+	options.migrate = r.migrates && hasUpdated(r.Deployer.Manager, change.Live)
 	options.forceConflicts = change.ServerSide && (r.Flags.ForceConflicts || r.Deployer.Apply.ForcesConflicts)
 	return options
+}
+
+// hasUpdated reports whether the manager has an entry that Helm could convert to server-side apply.
+func hasUpdated(manager string, live fields.Object) bool {
+	return slices.ContainsFunc(fields.At("metadata", "managedFields").Items(live), func(entry fields.Object) bool {
+		return entry.Object["manager"] == manager && entry.Object["operation"] == "Update"
+	})
 }
 
 func (r *Rehearser) record(change *Change) (*recorder, error) {
 	options := r.optionsFor(change)
 	recorded := &recorder{change: change, live: change.Live, shown: content}
 	if options.serverSide && options.migrate {
-		recorded.shown = everything
+		recorded.shown = metadata
 	} else if options.serverSide {
 		recorded.shown = identity
 	}
@@ -77,6 +88,11 @@ func (r *Rehearser) record(change *Change) (*recorder, error) {
 	if tracker := r.Deployer.Tracker; tracker != nil && !change.ServerSide && !change.Replace {
 		sent = tracker.WithBaseline(sent, sent)
 	}
+	base := change.Base
+	if !change.ServerSide && !change.Replace {
+		recorded.settled = settledFields(base, sent, change.Live)
+		base, sent = without(base, recorded.settled), without(sent, recorded.settled)
+	}
 	target, err := recorded.info(sent)
 	if err != nil {
 		return nil, err
@@ -85,8 +101,8 @@ func (r *Rehearser) record(change *Change) (*recorder, error) {
 	if change.Live != nil {
 		// Helm diffs an object that it adopts against the new document itself.
 		known := *target
-		if original = &known; change.Base != nil {
-			original.Object = change.Base
+		if original = &known; base != nil {
+			original.Object = base
 		}
 	}
 	return recorded, r.engine.update(original, target, options)
@@ -112,8 +128,8 @@ type dryRunReply struct {
 
 // dryRun asks each question once, since every round of planning repeats most of the last one's.
 func (r *Rehearser) dryRun(ctx context.Context, request cluster.Request) (dryRunReply, error) {
-	question := fmt.Appendf(nil, "%s %s %s %s %s",
-		request.Method, request.Path, request.Query.Encode(), request.ContentType, request.Body)
+	question := fmt.Appendf(nil, "%s %s %s %s %x",
+		request.Method, request.Path, request.Query.Encode(), request.ContentType, sha256.Sum256(request.Body))
 	return r.askOnce(question, func() (cluster.Reply, error) { return r.world.DryRun(ctx, request) })
 }
 

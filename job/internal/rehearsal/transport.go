@@ -20,6 +20,7 @@ import (
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
+	"github.com/unsnag/unsnag/job/internal/pick"
 )
 
 // recorder is the transport over which Helm applies one object. It is connected to nothing, so no request can reach
@@ -29,17 +30,19 @@ type recorder struct {
 	// live is what Helm reads. Only Helm's conversion of its own field manager changes it.
 	live fields.Object
 	// shown says how much of live Helm needs: decoding is most of its work on an unchanged object.
-	shown  detail
-	answer []byte
-	write  *cluster.Request
+	shown detail
+	// settled are the top-level fields that Helm need not see, since no patch can come of them.
+	settled []string
+	answer  []byte
+	write   *cluster.Request
 }
 
 type detail int
 
 const (
-	identity   detail = iota // for a server-side apply, which only asks whether the object exists
-	content                  // for a client-side patch
-	everything               // for the conversion of managed fields
+	identity detail = iota // for a server-side apply, which only asks whether the object exists
+	content                // for a client-side patch
+	metadata               // for the conversion of managed fields
 )
 
 func (t *recorder) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -76,12 +79,14 @@ func (t *recorder) read(request *http.Request) (*http.Response, error) {
 		return cluster.ObjectResponse(request, nil), nil
 	}
 	if t.answer == nil {
-		shown := t.live
+		var shown fields.Object
 		switch t.shown {
 		case identity:
 			shown = fields.Stub(t.live)
 		case content:
-			shown = withoutManagedFields(t.live)
+			shown = withoutManagedFields(without(t.live, t.settled))
+		case metadata:
+			shown = fields.MetadataOf(t.live)
 		}
 		var err error
 		if t.answer, err = json.Marshal(shown.Object); err != nil {
@@ -91,11 +96,39 @@ func (t *recorder) read(request *http.Request) (*http.Response, error) {
 	return cluster.Response(request, http.StatusOK, t.answer), nil
 }
 
+// settledFields returns the bulky fields that the baseline, the chart and the live object agree on. The spec of a
+// built-in kind is never among them: a strategic merge can fail on a list even if nothing in it changes.
+func settledFields(base, target, live fields.Object) []string {
+	if base == nil || live == nil {
+		return nil
+	}
+	bulky := []string{"spec"}
+	if fields.BuiltIn(target.GroupVersionKind()) {
+		bulky = []string{"data", "binaryData"}
+	}
+	return pick.Where(bulky, func(name string) bool {
+		field := fields.At(name)
+		return field.Has(target) && field.Same(base, target) && field.Same(target, live)
+	})
+}
+
+// without returns an object that lacks the top-level fields, and shares the rest with obj.
+func without(obj fields.Object, names []string) fields.Object {
+	if len(names) == 0 {
+		return obj
+	}
+	rest := maps.Clone(obj.Object)
+	for _, name := range names {
+		delete(rest, name)
+	}
+	return &unstructured.Unstructured{Object: rest}
+}
+
 func withoutManagedFields(obj fields.Object) fields.Object {
-	content, metadata := maps.Clone(obj.Object), maps.Clone(fields.At("metadata").Map(obj))
-	delete(metadata, "managedFields")
-	content["metadata"] = metadata
-	return &unstructured.Unstructured{Object: content}
+	whole, head := maps.Clone(obj.Object), maps.Clone(fields.At("metadata").Map(obj))
+	delete(head, "managedFields")
+	whole["metadata"] = head
+	return &unstructured.Unstructured{Object: whole}
 }
 
 // convertManager takes the patch with which Helm 4 turns its Update entry into an Apply entry, and applies it to the
@@ -105,7 +138,7 @@ func (t *recorder) convertManager(body []byte) error {
 	if err != nil {
 		return err
 	}
-	current := t.live.DeepCopy()
+	current := fields.MetadataOf(t.live).DeepCopy()
 	// Helm's patch replaces the resourceVersion, so the field must be there. A planned object has none.
 	fields.At("metadata", "resourceVersion").Set(current, current.GetResourceVersion())
 	raw, err := json.Marshal(current.Object)
@@ -115,8 +148,14 @@ func (t *recorder) convertManager(body []byte) error {
 	if t.answer, err = patch.Apply(raw); err != nil {
 		return err
 	}
-	t.live, err = cluster.Reply{Body: t.answer}.Object()
-	return err
+	converted, err := cluster.Reply{Body: t.answer}.Object()
+	if err != nil {
+		return err
+	}
+	whole := maps.Clone(t.live.Object)
+	whole["metadata"] = converted.Object["metadata"]
+	t.live = &unstructured.Unstructured{Object: whole}
+	return nil
 }
 
 var unstructuredContent = resource.UnstructuredPlusDefaultContentConfig()

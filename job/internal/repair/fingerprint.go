@@ -14,13 +14,21 @@ type trace struct {
 	Fingerprint string   `json:"fingerprint,omitempty"`
 	// Substance is the fingerprint without the notes of controllers. A journal need not have it.
 	Substance string `json:"substance,omitempty"`
+
+	// metadata is not journalled.
+	metadata fields.Object
 }
 
 func traceOf(ref snag.Ref, live fields.Object) trace {
 	if live == nil {
 		return trace{Object: ref}
 	}
-	return trace{Object: ref, Fingerprint: fingerprint(live), Substance: fingerprint(owners.WithoutNotes(live))}
+	left := trace{Object: ref, Fingerprint: fingerprint(live), metadata: fields.MetadataOf(live)}
+	left.Substance = left.Fingerprint
+	if plain := owners.WithoutNotes(live); !fields.Annotations.Same(live, plain) {
+		left.Substance = fingerprint(plain)
+	}
+	return left
 }
 
 // matches reports whether the object is still as it was left.

@@ -49,10 +49,12 @@ func (w *Writer) write(ctx context.Context, step snag.Step) (fields.Object, erro
 		return nil, err
 	}
 	var contest race
-	for range writeAttempts {
-		live, err := w.Client.Get(ctx, resource, step.Object.Namespace, step.Object.Name)
-		if err != nil {
-			return nil, err
+	for attempt := range writeAttempts {
+		live := w.lastReading(step)
+		if attempt > 0 || live == nil {
+			if live, err = w.Client.Get(ctx, resource, step.Object.Namespace, step.Object.Name); err != nil {
+				return nil, err
+			}
 		}
 		switch state := progressOf(step, live); {
 		case state == done:
@@ -79,6 +81,25 @@ func (w *Writer) write(ctx context.Context, step snag.Step) (fields.Object, erro
 	return nil, &contestedError{step.Object}
 }
 
+// lastReading returns the object on which a step of a batch is first tried, or nil if it must be read. The write names
+// that resourceVersion, so if anything has changed, it only loses a race and the object is read after all.
+func (w *Writer) lastReading(step snag.Step) fields.Object {
+	if !w.inBatch {
+		return nil
+	}
+	w.mutex.Lock()
+	left, written := w.left[step.Object.Key()]
+	w.mutex.Unlock()
+	reading := step.Before
+	if written {
+		reading = left.metadata // which is all that a batch changes
+	}
+	if reading == nil || reading.GetResourceVersion() == "" || progressOf(step, reading) != pending {
+		return nil
+	}
+	return reading
+}
+
 var errLostRace = errors.New("the object changed between the read and the write")
 
 // attempt sends one write.
@@ -93,7 +114,7 @@ func (w *Writer) attempt(
 }
 
 func (w *Writer) requireLease(ctx context.Context) error {
-	if w.leaseConfirmed && w.lease.held.Err() == nil {
+	if w.inBatch && w.lease.held.Err() == nil {
 		return nil // its renewals notice a loss
 	}
 	_, err := w.lease.confirm(ctx)
