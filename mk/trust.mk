@@ -2,7 +2,8 @@
 HISTORIES ?= 1-3000
 PAIRS ?= 1.21.2/3.9.0 1.25.3/3.14.4 1.30.3/4.0.5 1.34.3/3.19.0,4.2.0
 MATRIX_RUN ?= ^Test(Repairs|Refusals|HarmlessUpgrades|Undo.*|AskingAboutADeleteDeletesNothing)$$
-FUZZERS := snag/FuzzConsent record/FuzzRecord manifest/FuzzManifest fields/FuzzPaths fields/FuzzCauseNames redact/FuzzText
+FUZZERS := snag/FuzzConsent record/FuzzRecord manifest/FuzzManifest manifest/FuzzDecode manifest/FuzzBodies \
+	fields/FuzzPaths fields/FuzzCauseNames redact/FuzzText
 FUZZTIME ?= 30s
 
 # Run inside its folder, a package prints its counts also when it passes.

@@ -95,11 +95,8 @@ func (o outcome) erasures() []flaw {
 	for _, ref := range o.before.refs() {
 		old, now := o.before.objects[ref], o.after.objects[ref]
 		if now == nil {
-			if o.isStranger(ref) && !o.after.lostItsOwner(old) {
-				found = append(found, flaw{ref: ref, text: "is deleted, and was not the release's"})
-			}
-			if old.isKept() && !old.isHook() && !o.isKeptForAdoption(ref, old) {
-				found = append(found, flaw{ref: ref, text: "is deleted, and was to be kept"})
+			if why := o.wasToStay(ref, old); why != "" {
+				found = append(found, flaw{ref: ref, text: "is deleted, although " + why})
 			}
 			continue
 		}
@@ -111,6 +108,22 @@ func (o outcome) erasures() []flaw {
 		}
 	}
 	return found
+}
+
+// wasToStay says why an object should not have been deleted, or returns "".
+func (o outcome) wasToStay(ref string, old *object) string {
+	switch {
+	case o.isStranger(ref) && !o.after.lostItsOwner(old):
+		return "it was not the release's"
+	case old.isHook():
+		return ""
+	case old.isKept() && !o.isKeptForAdoption(ref, old):
+		return "it was to be kept"
+	case o.chart.hooks[ref] != nil:
+		return "the chart has it as a hook now"
+	default:
+		return ""
+	}
 }
 
 // isStranger reports whether somebody else made the object, and no chart has taken it over.

@@ -1,6 +1,7 @@
 package twin
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/unsnag/unsnag/e2e/internal/scene"
@@ -67,6 +68,20 @@ func (j *judge) mayChange(ref, path, value string) bool {
 	if strings.HasPrefix(path, hookField) { // the chart has it as an ordinary object
 		return o.chart.has(ref)
 	}
+	if o.before.objects[ref].GetKind() == claimKind && path == "spec.resources.requests.storage" {
+		return j.growsWithItsTemplate(ref, value)
+	}
 	// A default follows the fields that it depends on.
 	return !o.isPersons(ref, path) && o.chart.has(ref) && value == o.fresh[ref][path]
+}
+
+// growsWithItsTemplate reports whether the chart asks for that size in the StatefulSet that has made the claim.
+func (j *judge) growsWithItsTemplate(claim, size string) bool {
+	for _, set := range j.aided.chart.objects {
+		asks := strings.Contains(set.fields["spec.volumeClaimTemplates"], `"storage":`+size)
+		if asks && slices.Contains(j.aided.after.claimsOf(set), claim) {
+			return true
+		}
+	}
+	return false
 }

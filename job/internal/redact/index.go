@@ -27,8 +27,8 @@ type index struct {
 	wholes map[string][]whole
 	// faint are too short or too common to be masked, except where they stand as a value.
 	faint map[string]bool
-	// Any piece of a password is masked, and any longer piece of the random text in a file. Each starts with a NUL.
-	passwords, material []byte
+	// Any piece of a password is masked, and any longer piece of the random text in a file.
+	passwords, material haystack
 	// pieces remembers the searches of those two.
 	pieces map[string]bool
 }
@@ -118,7 +118,7 @@ func (x *index) addBinary(content string) {
 func (x *index) addMaterial(content string) {
 	for text := range strings.FieldsFuncSeq(content, endsMaterial) {
 		if len(text) >= window && looksRandom(text) {
-			x.material = append(append(x.material, 0), foldSecret(text)...)
+			x.material.add(foldSecret(text))
 		}
 	}
 }
@@ -149,7 +149,7 @@ func (x *index) addPasswordsIn(line string, encodings int) {
 
 func (x *index) addPassword(password string) {
 	if x.addWhole(password) {
-		x.passwords = append(append(x.passwords, 0), foldSecret(password)...)
+		x.passwords.add(foldSecret(password))
 	}
 }
 
@@ -180,7 +180,7 @@ func (x *index) holds(piece string) bool {
 	if !known && x.pieces != nil {
 		// There may be megabytes of material. Folding has made blanks of its plus signs.
 		fitsMaterial := !strings.ContainsFunc(piece, func(c rune) bool { return c != ' ' && endsMaterial(c) })
-		found = bytes.Contains(x.passwords, []byte(piece)) || fitsMaterial && bytes.Contains(x.material, []byte(piece))
+		found = x.passwords.contains(piece) || fitsMaterial && x.material.contains(piece)
 		x.pieces[piece] = found
 	}
 	return found

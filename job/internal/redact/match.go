@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"bytes"
 	"regexp"
 	"slices"
 	"strings"
@@ -119,9 +118,9 @@ func (x *index) telling(piece string, random bool, from origin) bool {
 	case from < foreign:
 		return false
 	case random:
-		return bytes.Contains(x.passwords, []byte(piece))
+		return x.passwords.contains(piece)
 	default:
-		return bytes.Contains(x.passwords, []byte("\x00"+piece))
+		return x.passwords.contains("\x00"+piece)
 	}
 }
 

@@ -50,13 +50,14 @@ func (w *Writer) write(ctx context.Context, step snag.Step) (fields.Object, erro
 	}
 	var contest race
 	for attempt := range writeAttempts {
-		live := w.lastReading(step)
+		live, state := w.lastReading(step), pending
 		if attempt > 0 || live == nil {
 			if live, err = w.Client.Get(ctx, resource, step.Object.Namespace, step.Object.Name); err != nil {
 				return nil, err
 			}
+			state = progressOf(step, live)
 		}
-		switch state := progressOf(step, live); {
+		switch {
 		case state == done:
 			return live, nil
 		case state == changed:
