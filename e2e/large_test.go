@@ -6,9 +6,13 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/unsnag/unsnag/e2e/internal/doc"
+	"github.com/unsnag/unsnag/e2e/internal/plane"
 	"github.com/unsnag/unsnag/e2e/internal/proxy"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
+	"github.com/unsnag/unsnag/e2e/internal/tools"
 )
 
 // largeRelease is enough objects for unsnag to spare the server dry runs.
@@ -40,6 +44,31 @@ func TestNewLabelsOfALargeRelease(t *testing.T) {
 			fix.Fatalf("it finds %v, want the two invalid objects", fix.Report.Findings)
 		}
 	})
+}
+
+// The control plane is its own, since any other test's policy for Secrets would have every delete asked about.
+func TestOneOfManyDeletesIsTriedUnlessAPolicyWatches(t *testing.T) {
+	t.Parallel()
+	s := scene.New(t, scene.Private(t, plane.DefaultVersion()), tools.Helm4)
+	settings := doc.ConfigMap("settings", "{colour: red}")
+	s.Deploy(settings)
+	s.SetStatus(1, "superseded")
+	for revision := 2; revision < largeRelease; revision++ {
+		s.CopyRecord(1, revision, "superseded")
+	}
+	s.CopyRecord(1, largeRelease, "deployed")
+	s.Incoming(settings)
+	s.HelmFlags = []string{"--history-max=2"}
+	isDelete := func(r proxy.Request) bool { return r.Method == http.MethodDelete }
+	if fix := s.Fix().Healthy(); countOf(fix.Requests, isDelete) != 1 {
+		fix.Fatalf("it tried %d deletes, want one", countOf(fix.Requests, isDelete))
+	}
+
+	s.Create(doc.Policy("DELETE", "secrets", "!oldObject.metadata.name.endsWith('.v17')", "kept by policy")...)
+	s.Expect(scene.That("the policy is in force", func() bool {
+		return s.TryDelete(s.RecordRef(17), metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}) != nil
+	}))
+	s.Fix().Exits(3).Mentions("kept by policy", ".v17")
 }
 
 func TestAnEditOvertakesABatch(t *testing.T) {

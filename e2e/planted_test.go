@@ -34,6 +34,8 @@ func unasked(edit func(*scene.Report), flags ...string) bug {
 	}
 }
 
+func saysAll(*scene.Report) {}
+
 func saysNothing(report *scene.Report) { report.Findings = nil }
 
 var (
@@ -126,7 +128,7 @@ var plantedBugs = []struct {
 			report.Findings[at].Fields = []scene.FieldChange{{Path: "data.colour"}}
 		}
 	}, "--skip", "failed-leftovers"), twin.LeavesWhatChartSays},
-	{"only-warns-of-a-lost-claim", droppedClaim, unasked(func(*scene.Report) {}, "--allow", "data-loss"), twin.LosesNothing},
+	{"only-warns-of-a-lost-claim", droppedClaim, unasked(saysAll, "--allow", "data-loss"), twin.LosesNothing},
 }
 
 func TestTheJudgeCatchesPlantedBugs(t *testing.T) {

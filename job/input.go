@@ -24,7 +24,7 @@ func FindPostRenderer(ctx context.Context, deployer Deployer, options PostRender
 
 // PostRendersByPlugin reports whether the deployer takes a plugin's name for its post-renderer, and not an executable.
 func PostRendersByPlugin(deployer Deployer) bool {
-	return profileOf(deployer, Config{}, nil).Render.CommandLine >= 4
+	return profileOf(deployer, Config{}, nil).Render.PostRendersByPlugin()
 }
 
 // maskedRenderer is for callers outside of this package, whose errors pass no other exit.

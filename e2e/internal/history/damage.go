@@ -14,10 +14,16 @@ var damages = []struct {
 	do       func(s *scene.Scene, revision int)
 }{
 	{"is overwritten", true, func(s *scene.Scene, revision int) { s.SetPayload(revision, "*** not base64 ***") }},
-	{"is cut off", true, func(s *scene.Scene, revision int) { s.SetPayload(revision, s.Encode(s.Record(revision))[:120]) }},
+	{"is cut off", true, func(s *scene.Scene, revision int) {
+		s.SetPayload(revision, s.Encode(s.Record(revision))[:120])
+	}},
 	{"is deleted", true, func(s *scene.Scene, revision int) { s.Delete(s.RecordRef(revision)) }},
-	{"loses its info", false, func(s *scene.Scene, revision int) { s.EditRecord(revision, func(r scene.Record) { delete(r, "info") }) }},
-	{"loses its labels", false, func(s *scene.Scene, revision int) { s.Edit(s.RecordRef(revision), "metadata: {labels: null}") }},
+	{"loses its info", false, func(s *scene.Scene, revision int) {
+		s.EditRecord(revision, func(r scene.Record) { delete(r, "info") })
+	}},
+	{"loses its labels", false, func(s *scene.Scene, revision int) {
+		s.Edit(s.RecordRef(revision), "metadata: {labels: null}")
+	}},
 	{"is labelled superseded", false, func(s *scene.Scene, revision int) {
 		s.Edit(s.RecordRef(revision), "metadata: {labels: {status: superseded}}")
 	}},
@@ -26,7 +32,8 @@ var damages = []struct {
 		s.EditRecord(revision, func(r scene.Record) { r["manifest"] = r.Manifest() + "---\nkind: [unclosed\n" })
 	}},
 	{"is left with removed APIs", false, func(s *scene.Scene, revision int) {
-		older := strings.NewReplacer("apps/v1\n", "apps/v1beta2\n", "Version: rbac.authorization.k8s.io/v1\n", "Version: rbac.authorization.k8s.io/v1alpha1\n")
+		older := strings.NewReplacer("apps/v1\n", "apps/v1beta2\n",
+			"Version: rbac.authorization.k8s.io/v1\n", "Version: rbac.authorization.k8s.io/v1alpha1\n")
 		s.EditRecord(revision, func(r scene.Record) { r["manifest"] = older.Replace(r.Manifest()) })
 	}},
 }

@@ -38,7 +38,8 @@ func Prepare(s *scene.Scene) {
 // New prepares a history on two empty scenes.
 func New(aided, alone *scene.Scene, seed uint64) *History {
 	h := &History{random: rand.New(rand.NewPCG(seed, 0)), chart: chart{}}
-	refs := slices.Concat(pick(h, companions...), []string{pick(h, parts...).ref, pick(h, parts...).ref}[:1+h.random.IntN(2)])
+	core, extras := pick(h, companions...), []string{pick(h, parts...).ref, pick(h, parts...).ref}
+	refs := slices.Concat(core, extras[:1+h.random.IntN(2)])
 	kinds := []string{"PersistentVolumeClaim"}
 	for _, p := range parts {
 		if slices.Contains(refs, p.ref) {
@@ -66,7 +67,7 @@ func (h *History) tell(format string, args ...any) {
 
 // Play lets three to five things happen, and returns the operation that is to follow.
 func (h *History) Play() twin.Trial {
-	pick(h, h.upgrade, h.upgrade, h.upgrade, h.upgrade, h.upgrade, h.upgrade, h.failedUpgrade, h.killedUpgrade, h.create)()
+	pick(h, append(slices.Repeat([]func(){h.upgrade}, 6), h.failedUpgrade, h.killedUpgrade, h.create)...)()
 	events := []func(){
 		h.upgrade, h.upgrade, h.failedUpgrade, h.failedUpgrade, h.killedUpgrade, h.rollback, h.rareEvent,
 		h.repairedUpgrade, h.repairOnly, h.killedRepair,

@@ -85,7 +85,8 @@ var parts = []part{
 		ref: login, base: doc.New("v1", "Secret", "login"),
 		choices: []choice{
 			oneOf(doc.Doc.With, "stringData: {username: marked-one, password: marked-two}",
-				"stringData: {username: marked-three}", "data: {username: bWFya2VkLWZvdXI=, password: bWFya2VkLXR3bw==}",
+				"stringData: {username: marked-three}",
+				"data: {username: bWFya2VkLWZvdXI=, password: bWFya2VkLXR3bw==}",
 				`stringData: {username: marked-one, password: '{{ `+random+` }}'}`,
 				`data: {password: '{{ dig "data" "password" (b64enc `+random+`) `+lookUpLogin+` }}'}`),
 			oneOf(doc.Doc.With, none, none, "type: kubernetes.io/basic-auth"),
@@ -146,8 +147,9 @@ var parts = []part{
 	},
 	{
 		ref: gadget, base: twin.InGroup(doc.Gadget("{gears: 1}")),
-		choices: []choice{oneOf(doc.Doc.Spec, none, "gears: 2", "label: new", "tags: [a, b]", "tags: [b]", "gears: many")},
-		edits:   []string{"spec: {gears: 9}", "spec: {gears: null}", "spec: {note: by-hand}"},
+		choices: []choice{oneOf(doc.Doc.Spec, none, "gears: 2", "label: new", "tags: [a, b]", "tags: [b]",
+			"gears: many")},
+		edits: []string{"spec: {gears: 9}", "spec: {gears: null}", "spec: {note: by-hand}"},
 	},
 	{
 		ref: files, base: doc.Claim("files", "1Gi"),
@@ -159,7 +161,8 @@ var parts = []part{
 		ref: runner, base: doc.New("v1", "ServiceAccount", "runner"),
 		choices: []choice{oneOf(doc.Doc.With, none, keep,
 			"metadata: {annotations: {helm.sh/hook: 'pre-install,pre-upgrade', helm.sh/hook-weight: '-1'}}",
-			"metadata: {annotations: {helm.sh/hook: 'post-install,post-upgrade', helm.sh/hook-delete-policy: hook-failed}}")},
+			"metadata: {annotations: {helm.sh/hook: 'post-install,post-upgrade', "+
+				"helm.sh/hook-delete-policy: hook-failed}}")},
 		edits: []string{label},
 	},
 	{

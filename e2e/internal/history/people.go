@@ -49,7 +49,9 @@ func (h *History) remove() {
 
 // dependents are what an operator makes for an object, and leaves to the garbage collector.
 var dependents = []doc.Doc{
-	doc.Secret("issued", "{token: marked-issued}"), doc.ConfigMap("derived", "{state: known}"), doc.Claim("spill", "1Gi"),
+	doc.Secret("issued", "{token: marked-issued}"),
+	doc.ConfigMap("derived", "{state: known}"),
+	doc.Claim("spill", "1Gi"),
 }
 
 func (h *History) addDependent() {

@@ -33,15 +33,17 @@ type policy struct {
 	name, operations, resources, expression string
 }
 
+const firstImage = "object.spec.template.spec.containers[0].image"
+
 var policies = []policy{
-	{"no-new-image", "CREATE, UPDATE", "deployments, statefulsets", "object.spec.template.spec.containers[0].image != 'app:2'"},
+	{"no-new-image", "CREATE, UPDATE", "deployments, statefulsets", firstImage + " != 'app:2'"},
 	{"no-deletes", "DELETE", "deployments, statefulsets, services, rolebindings, gadgets", "false"},
 	{"no-blue", "CREATE, UPDATE", "configmaps", "object.?data.?colour.orValue('') != 'blue'"},
 	{"no-pauses", "CREATE, UPDATE", "deployments", "!object.spec.?paused.orValue(false)"},
 	{"frozen-services", "UPDATE", "services", "object.spec == oldObject.spec"},
 }
 
-// A canary is the one object that every policy denies, which shows when it is in force.
+// canary names an object that shows when a policy is in force. For that, every policy denies all PodTemplates.
 const canary = "canary"
 
 func (p policy) docs() []doc.Doc {
@@ -51,7 +53,8 @@ func (p policy) docs() []doc.Doc {
 	expression := "request.resource.resource != 'podtemplates' && (" + p.expression + ")"
 	return []doc.Doc{
 		doc.New(group, "ValidatingAdmissionPolicy", p.name).
-			Spec("matchConstraints: {namespaceSelector: {matchLabels: {policy: " + p.name + "}}, resourceRules: [" + rules + "]}").
+			Spec("matchConstraints: {namespaceSelector: {matchLabels: {policy: " + p.name + "}}}").
+			Spec("matchConstraints: {resourceRules: [" + rules + "]}").
 			Spec(fmt.Sprintf("validations: [{expression: %q, message: %s}]", expression, p.name)),
 		doc.New(group, "ValidatingAdmissionPolicyBinding", p.name).
 			Spec("{policyName: " + p.name + ", validationActions: [Deny]}"),

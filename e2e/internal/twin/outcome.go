@@ -66,8 +66,8 @@ func (o outcome) departures() []flaw {
 			continue
 		}
 		for _, path := range wanted.fields.paths() {
-			if want := o.fresh[ref][path]; live.fields[path] != want {
-				found = append(found, flaw{ref, path, fmt.Sprintf("is %q, and the chart says %s", live.fields[path], want)})
+			if have, want := live.fields[path], o.fresh[ref][path]; have != want {
+				found = append(found, flaw{ref, path, fmt.Sprintf("is %q, and the chart says %s", have, want)})
 			}
 		}
 		if isHeld(live) || o.after.isStuck(live) {
@@ -134,7 +134,8 @@ func (o outcome) startsPods(ref string) bool {
 		return replicas > 0
 	}
 	inTemplate := func(path string) bool { return within(path, "spec.template") }
-	return replicas > old.number("spec", "replicas") || slices.ContainsFunc(old.fields.differing(now.fields), inTemplate)
+	grows := replicas > old.number("spec", "replicas")
+	return grows || slices.ContainsFunc(old.fields.differing(now.fields), inTemplate)
 }
 
 // flaws are all that is wrong with an operation that has passed.

@@ -51,7 +51,8 @@ func refOf(obj *unstructured.Unstructured) string { return obj.GetKind() + "/" +
 func (t *twin) look() state {
 	now := state{objects: map[string]*object{}, records: map[string]*object{}}
 	for _, kind := range t.kinds {
-		list, err := t.Dynamic.Resource(resources[kind]).Namespace(t.Namespace).List(t.T.Context(), metav1.ListOptions{})
+		client := t.Dynamic.Resource(resources[kind]).Namespace(t.Namespace)
+		list, err := client.List(t.T.Context(), metav1.ListOptions{})
 		t.Must(err)
 		for i := range list.Items {
 			now.add(&list.Items[i])

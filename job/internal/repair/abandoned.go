@@ -39,7 +39,8 @@ func (t Target) remains(ctx context.Context, apis *world.World, await snag.Step)
 		return false, err
 	}
 	// No selector is sure to match, since the run may have died while it changed their labels.
-	items, err := t.Client.List(ctx, cluster.Query{Resource: resource, Namespace: await.Object.Namespace, MetadataOnly: true})
+	all := cluster.Query{Resource: resource, Namespace: await.Object.Namespace, MetadataOnly: true}
+	items, err := t.Client.List(ctx, all)
 	isOrphan := func(item fields.Object) bool { return awaitsAdoption(item, await.Before) }
 	return slices.ContainsFunc(items, isOrphan), err
 }
