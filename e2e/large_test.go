@@ -32,7 +32,7 @@ func readsPart(r proxy.Request) bool {
 }
 
 func TestNewLabelsOfALargeRelease(t *testing.T) {
-	scene.EachHelm(t, func(t *testing.T, s *scene.Scene) {
+	scene.EachHelm(t, func(_ *testing.T, s *scene.Scene) {
 		s.Deploy(bulkyParts("1")...)
 		s.Incoming(bulkyParts("2")...)
 		s.Plan().Healthy().Mentions("part-7", "part-29")

@@ -3,6 +3,7 @@ package history
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"path"
 	"slices"
 	"strconv"
@@ -101,7 +102,7 @@ func fromGroup(nth int) func(proxy.Request) bool {
 		counting.Lock()
 		defer counting.Unlock()
 		resource := r.Path
-		if r.Method != "POST" {
+		if r.Method != http.MethodPost {
 			resource = path.Dir(resource)
 		}
 		sort := fmt.Sprint(r.Method, resource, bytes.Contains(r.Body, []byte("sh.helm.release")))

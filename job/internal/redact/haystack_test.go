@@ -7,7 +7,7 @@ func TestHaystackAnswersAlikeWithAndWithoutItsIndex(t *testing.T) {
 	secrets.add("correct-horse")
 	secrets.add("battery-staple")
 	for range searchesWorthAnIndex {
-		if !secrets.contains("ect-hor") || secrets.contains("horsebattery") {
+		if !secrets.contains("rrect-hor") || secrets.contains("horsebattery") {
 			t.Fatalf("a wrong answer after %d searches", secrets.searches)
 		}
 	}

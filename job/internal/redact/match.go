@@ -120,7 +120,7 @@ func (x *index) telling(piece string, random bool, from origin) bool {
 	case random:
 		return x.passwords.contains(piece)
 	default:
-		return x.passwords.contains("\x00"+piece)
+		return x.passwords.contains("\x00" + piece)
 	}
 }
 

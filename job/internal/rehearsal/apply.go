@@ -25,7 +25,7 @@ func (r *Rehearser) apply(ctx context.Context, change *Change) error {
 	recorded, err := r.record(change)
 	if err != nil {
 		change.Refusal = &cluster.Refusal{Reason: cluster.Unpatchable, Message: err.Error()}
-		return nil //nolint:nilerr // Helm's error is the finding
+		return nil // Helm's error is the finding
 	}
 	if recorded.write != nil && r.Deployer.Tracker != nil && !change.ServerSide {
 		recorded.write.Query.Del("fieldValidation") // Helm's client is strict where the deployer is not
