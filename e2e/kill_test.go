@@ -240,7 +240,7 @@ func TestKilledRunDoesNotBringBackAWorkloadThatHelmHasDeletedSince(t *testing.T)
 	settings, db := doc.ConfigMap("settings", "{colour: red}"), doc.StatefulSet("db")
 	for name, byHelm := range map[string]func(*scene.Scene){
 		"dropped":     func(s *scene.Scene) { s.Deploy(settings) },
-		"uninstalled": func(s *scene.Scene) { s.Helm("uninstall", s.Release).Exits(0) },
+		"uninstalled": func(s *scene.Scene) { s.Helm("uninstall", s.Release, "--keep-history").Exits(0) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

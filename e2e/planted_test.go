@@ -71,10 +71,8 @@ func strangerInTheWay(pair *twin.Pair) {
 // staleKey has a key that only a failed upgrade has set.
 func staleKey(pair *twin.Pair) {
 	pair.Each(func(s *scene.Scene) { s.HelmFlags = []string{"--server-side=false"} })
-	pair.ByDeployer(func(s *scene.Scene) {
-		s.StartDeploy([]doc.Doc{paint}, s.HelmFlags...).Wait().Exits(0)
-		s.DeployFailing(paint.With("data: {size: big}"))
-	})
+	pair.ByDeployer(func(s *scene.Scene) { s.StartDeploy([]doc.Doc{paint}, s.HelmFlags...).Wait().Exits(0) })
+	pair.ByDeployer(func(s *scene.Scene) { s.DeployFailing(paint.With("data: {size: big}")) })
 	brings(pair, repaint)
 }
 

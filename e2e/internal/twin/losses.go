@@ -49,10 +49,9 @@ func (o outcome) lostData(ref string, user *object) []flaw {
 	}
 	var found []flaw
 	held := o.before.claimsOf(old)
-	for _, claim := range held {
-		if !slices.Contains(o.after.claimsOf(user), claim) {
-			found = append(found, flaw{ref: ref, text: "has left " + claim})
-		}
+	existed := func(claim string) bool { return o.before.objects[claim] != nil }
+	if len(held) > 0 && !slices.ContainsFunc(o.after.claimsOf(user), existed) {
+		found = append(found, flaw{ref: ref, text: "has left " + held[0] + " for an empty claim, or none"})
 	}
 	// A rollback asks for the old password.
 	if len(held) == 0 || !o.operation.isUpgrade() {

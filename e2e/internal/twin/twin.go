@@ -82,7 +82,7 @@ func (p *Pair) Each(set func(*scene.Scene)) {
 	set(p.alone.Scene)
 }
 
-// ByDeployer lets Helm or unsnag act on both twins.
+// ByDeployer lets Helm or unsnag act on both twins. One event is one run.
 func (p *Pair) ByDeployer(event func(*scene.Scene)) { p.play(event, (*twin).noteCharts) }
 
 // ByHand lets a person or an operator act on both twins.

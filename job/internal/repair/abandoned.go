@@ -45,7 +45,7 @@ func (t Target) remains(ctx context.Context, apis *world.World, await snag.Step)
 	return slices.ContainsFunc(items, isOrphan), err
 }
 
-// deployedSince reports whether the deployer has added a revision since the run began, or uninstalled the release.
+// deployedSince reports whether the deployer has added a revision since the run began, or marked one uninstalled.
 func (t Target) deployedSince(ctx context.Context, j *journal) (bool, error) {
 	driver, err := record.Driver(j.Driver)
 	if err != nil {
@@ -57,7 +57,7 @@ func (t Target) deployedSince(ctx context.Context, j *journal) (bool, error) {
 	}
 	switch last := history.Last(); {
 	case last == nil:
-		return len(j.Records) > 0, nil
+		return false, nil // the records may only be lost
 	case last.Status() == record.Uninstalled:
 		return true, nil
 	default:
