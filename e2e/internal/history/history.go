@@ -52,6 +52,8 @@ func New(aided, alone *scene.Scene, seed uint64) *History {
 	h.Each(func(s *scene.Scene) {
 		s.HelmVersion, s.Driver, s.Secrets = helm, driver, []string{"marked-"}
 		s.HelmFlags, s.Flags = []string{"--disable-openapi-validation"}, []string{"--stale-after=1s", "--max-wait=0"}
+		// Histories run side by side and fill every core, so a second thread would only cost processor time.
+		s.Env = []string{"GOMAXPROCS=1", "GOGC=800"}
 	})
 	h.tell("Helm %s, driver %q", helm, driver)
 	return h
