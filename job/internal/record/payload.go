@@ -140,18 +140,6 @@ func Gzip(raw []byte, level int) []byte {
 	return packed.Bytes()
 }
 
-// StoredSize returns the size of the record that Helm would write for this JSON, or an upper bound if that fits.
-func StoredSize(raw []byte) int {
-	size := base64.StdEncoding.EncodedLen(len(raw))
-	for _, level := range []int{gzip.BestSpeed, gzip.BestCompression} {
-		if size < MaxStored*9/10 {
-			break
-		}
-		size = base64.StdEncoding.EncodedLen(len(Gzip(raw, level)))
-	}
-	return size
-}
-
 // Succeeded reports whether the revision was ever deployed. Superseded alone does not prove it: a failed rollback
 // gives that status to a failed or unfinished revision too.
 func (p *Payload) Succeeded() bool {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/unsnag/unsnag/job/internal/dialect"
+	"github.com/unsnag/unsnag/job/internal/pick"
 	"github.com/unsnag/unsnag/job/internal/record"
 )
 
@@ -120,8 +121,14 @@ func (a assembly) outputs() dialect.Table {
 type renderOutput struct {
 	manifest string
 	hooks    []record.Hook
-	// release encodes the record that Helm would store.
-	release func() ([]byte, error)
+	// release is the record that Helm would store.
+	release record.Unpacked
+}
+
+// unpackedOf takes Helm's release without its manifest and its chart's files, and those.
+func unpackedOf[File any](bare any, manifest string, files ...[]File) record.Unpacked {
+	parts := pick.Map(slices.Concat(files...), func(file File) any { return file })
+	return record.Unpacked{Parts: append(parts, bare), Manifest: manifest}
 }
 
 type updateOptions struct {

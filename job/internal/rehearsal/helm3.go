@@ -3,7 +3,6 @@ package rehearsal
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"io"
 	"sync"
 
@@ -158,9 +157,10 @@ func (c chart3) assemble(ctx context.Context, run assembly) (renderOutput, error
 	if err != nil {
 		return renderOutput{}, err
 	}
-	rendered.Chart, rendered.Config, rendered.Manifest = c.chart, run.given, run.restore(rendered.Manifest)
-	output := renderOutput{manifest: rendered.Manifest}
-	output.release = func() ([]byte, error) { return json.Marshal(rendered) }
+	output, bare := renderOutput{manifest: run.restore(rendered.Manifest)}, *c.chart
+	bare.Templates, bare.Files = nil, nil
+	rendered.Chart, rendered.Config, rendered.Manifest = &bare, run.given, ""
+	output.release = unpackedOf(rendered, output.manifest, c.chart.Templates, c.chart.Files)
 	for _, hook := range rendered.Hooks {
 		hook.Manifest = run.restore(hook.Manifest)
 		output.hooks = append(output.hooks, record.Hook{

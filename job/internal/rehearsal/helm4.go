@@ -3,7 +3,6 @@ package rehearsal
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"log/slog"
@@ -180,9 +179,10 @@ func (c chart4) assemble(ctx context.Context, run assembly) (renderOutput, error
 	if !known {
 		return renderOutput{}, errors.New("only charts of apiVersion v1 and v2 are supported")
 	}
-	rendered.Chart, rendered.Config, rendered.Manifest = c.chart, run.given, run.restore(rendered.Manifest)
-	output := renderOutput{manifest: rendered.Manifest}
-	output.release = func() ([]byte, error) { return json.Marshal(rendered) }
+	output, bare := renderOutput{manifest: run.restore(rendered.Manifest)}, *c.chart
+	bare.Templates, bare.Files = nil, nil
+	rendered.Chart, rendered.Config, rendered.Manifest = &bare, run.given, ""
+	output.release = unpackedOf(rendered, output.manifest, c.chart.Templates, c.chart.Files)
 	for _, hook := range rendered.Hooks {
 		hook.Manifest = run.restore(hook.Manifest)
 		output.hooks = append(output.hooks, record.Hook{

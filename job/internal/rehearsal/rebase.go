@@ -28,7 +28,8 @@ func (c *Change) dropRacingWrites() {
 }
 
 func (c *Change) takeFromLive(paths []fields.Path) {
-	isCharted := func(path fields.Path) bool { return path.Has(fields.Content(c.Target)) || path.Has(c.Base) }
+	content := fields.Content(c.Target)
+	isCharted := func(path fields.Path) bool { return path.Has(content) || path.Has(c.Base) }
 	paths = slices.DeleteFunc(paths, isCharted)
 	if c.After == nil || len(paths) == 0 {
 		return

@@ -142,13 +142,9 @@ func (r *Rehearser) runTemplates(ctx context.Context, chart prepared, run execut
 		rendering.Manifest = included(rendering.crdFiles) + rendering.Manifest
 	}
 	if r.Deployer.KeepsRecords() {
-		raw, err := output.release()
-		if err != nil {
-			return err
-		}
-		rendering.RecordSize = record.StoredSize(raw)
+		rendering.RecordSize, err = output.release.StoredSize()
 	}
-	return nil
+	return err
 }
 
 // assemble spares Helm the bodies of large objects, which it would parse only to sort them by their heads.

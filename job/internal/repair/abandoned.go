@@ -64,6 +64,3 @@ func (t Target) deployedSince(ctx context.Context, j *journal) (bool, error) {
 		return !slices.Contains(j.Records, last.Ref().Name) && !last.Payload.Ours(), nil
 	}
 }
-
-// inHand returns the steps of the last repair that was begun.
-func (j *journal) inHand() []snag.Step { return j.entries[len(j.Begun)-1].Steps }

@@ -177,3 +177,6 @@ func wellFormed(step snag.Step) bool {
 		return step.Op == snag.OpRewrite && step.Subresource == ""
 	}
 }
+
+// inHand returns the steps of the last repair that was begun.
+func (j *journal) inHand() []snag.Step { return j.entries[len(j.Begun)-1].Steps }
