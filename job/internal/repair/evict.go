@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/rs/zerolog"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -87,7 +88,7 @@ func (w *Writer) obstacleToEviction(ctx context.Context, step snag.Step, pod fie
 	switch {
 	case err != nil:
 		return "", err
-	case set == nil || !workload.Observed(set):
+	case set == nil || !takenUp(set, pod):
 		return "the controller has not taken up " + step.Owner.String(), nil
 	case !workload.Ready(pod):
 		return "", nil
@@ -101,6 +102,12 @@ func (w *Writer) obstacleToEviction(ctx context.Context, step snag.Step, pod fie
 		}
 	}
 	return "", err
+}
+
+// takenUp reports whether the controller has seen the set as it is. An old one writes no status while a pod lacks the
+// volume of a claim template, so the adoption of a pod by a set that has never changed counts too.
+func takenUp(set, pod fields.Object) bool {
+	return workload.Observed(set) || set.GetGeneration() == 1 && metav1.IsControlledBy(pod, set)
 }
 
 func stoppedAt(step snag.Step, what string) error {
