@@ -14,10 +14,10 @@ var losses = []Fault{
 	{Name: "workload-leaves-its-kept-claim", Stage: workloadLeavesItsKeptClaim},
 	{Name: "statefulset-renamed", Stage: statefulSetRenamed},
 	{Name: "statefulset-renamed-by-a-failed-upgrade", Stage: statefulSetRenamedByAFailedUpgrade},
-	{Name: "claim-becomes-a-hook", Stage: claimBecomesAHook},
+	{Name: "claim-becomes-a-hook", Stage: claimBecomesAHook, SinceHelm: awaitsHookDeletes},
 	{Name: "statefulset-renamed-with-only-a-later-claim-bound", Stage: statefulSetRenamedWithOnlyALaterClaimBound},
 	{Name: "dropped-statefulset-deletes-a-reused-claim", Stage: droppedStatefulSetDeletesAReusedClaim, Since: "1.27"},
-	{Name: "install-hook-claim-fires-again", Stage: installHookClaimFiresAgain},
+	{Name: "install-hook-claim-fires-again", Stage: installHookClaimFiresAgain, SinceHelm: awaitsHookDeletes},
 	{Name: "owner-of-a-claim-dropped", Stage: ownerOfAClaimDropped, Only: helm4},
 }
 
@@ -25,6 +25,10 @@ func loses(s *scene.Scene, ref string, kept scene.Claim) Want {
 	s.Flags = []string{"--allow", "recreate,takeover,crds"}
 	return Want{Code: "data-loss", Needs: "data-loss=" + ref, After: all(kept)}
 }
+
+// awaitsHookDeletes is the oldest Helm under test that waits for a hook's old object to go. Before it, the claim is
+// lost all the same, and the upgrade fails too.
+const awaitsHookDeletes = "3.14"
 
 func boundClaimRenamed(s *scene.Scene) Want {
 	s.Create(doc.Storage("1Gi")...)
