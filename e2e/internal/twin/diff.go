@@ -49,7 +49,9 @@ func (j *judge) checkShown(change scene.ObjectChange) {
 		if isBookkeeping(path) || isBlock(now.fields, path) {
 			continue
 		}
-		if !comesTrue(field, now.fields[path]) {
+		// An estimate does not know that a default takes the place of what is removed.
+		isDefaulted := change.Estimated && field.To == "" && now.fields[path] == j.aided.fresh[ref][path]
+		if !isDefaulted && !comesTrue(field, now.fields[path]) {
 			j.breach(PlanComesTrue, "the diff has %s %s, and it is %q", ref, field, now.fields[path])
 		}
 	}

@@ -146,6 +146,9 @@ func (o outcome) isCharts(ref, path string) bool {
 	if wanted.fields[path] != "" || o.charted.hasUnder(ref, path) {
 		return true
 	}
+	if within(path, "subjects") { // a binding's list is only ever written whole
+		return wanted.fields.hasUnder("subjects") || o.charted.hasUnder(ref, "subjects")
+	}
 	return slices.ContainsFunc(blocksAround(path), func(block string) bool {
 		return o.charted.hasUnder(ref, block) && !wanted.fields.hasUnder(block)
 	})

@@ -102,9 +102,10 @@ func (o outcome) isLeftBehind(ref string, live *object) bool {
 }
 
 // isKeptForAdoption reports whether only unsnag has asked to keep the object, so that a rollback would not delete it.
+// An object that no operation has ever succeeded with is still the person's who made it.
 func (t *twin) isKeptForAdoption(ref string, live *object) bool {
 	isWanted := t.byHand.hasUnder(ref, policyField) || t.charted.hasUnder(ref, policyField)
-	return live.GetAnnotations()["unsnag/origin"] == "adopted" && !isWanted
+	return live.GetAnnotations()["unsnag/origin"] == "adopted" && !isWanted && t.accepted.hasObject(ref)
 }
 
 func (o outcome) isStale(ref, path, value string) bool {

@@ -38,9 +38,10 @@ func (j *judge) mayGo(ref string) bool {
 	case o.chart.has(ref):
 		return j.names(flaw{ref: ref}, scene.Repaired)
 	case o.after.lostItsOwner(old):
-		// A recreated owner takes nothing with it.
+		// An owner that a repair recreates takes nothing with it.
 		owner := old.GetOwnerReferences()[0]
-		return o.after.objects[owner.Kind+"/"+owner.Name] == nil
+		ownerRef := owner.Kind + "/" + owner.Name
+		return o.after.objects[ownerRef] == nil || o.chart.hooks[ownerRef] != nil
 	case o.isStranger(ref):
 		return false
 	case old.isKept() && o.byHand.hasValue(ref, policyField, old.fields[policyField]):
