@@ -115,3 +115,46 @@ func TestOneRefusalLeavesTheRestOfABatchMade(t *testing.T) {
 	s.Undo().Exits(0)
 	s.Expect(partsOwned(billing, manyParts))
 }
+
+// Helm would overwrite the new password, which only a plan that has seen it can refuse.
+func TestASecretThatChangesBeforeItsAdoptionIsJudgedAgain(t *testing.T) {
+	t.Parallel()
+	stopped := func(t *testing.T) (*scene.Scene, *scene.Process, *proxy.Gate) {
+		t.Helper()
+		t.Parallel()
+		s := scene.Single(t)
+		var parts []doc.Doc
+		for i := range manyParts {
+			parts = append(parts, doc.Secret(fmt.Sprint("part-", i), "{password: first-of-all}"))
+		}
+		s.Create(parts...)
+		s.Incoming(parts...)
+		gate := s.Proxy.Stop(writesTo("part-5"), 1, proxy.Before)
+		fix := s.StartUnsnag(s.Args("fix")...)
+		fix.MustReach(gate)
+		s.Expect(s.Count("Secret", manyParts-1, "app.kubernetes.io/managed-by=Helm"))
+		s.Edit("Secret/part-5", "stringData: {password: rotated-since}")
+		return s, fix, gate
+	}
+	staysUnadopted := func(s *scene.Scene) {
+		s.Fix().Exits(3).Finds("ownership", scene.Blocked).Mentions("takeover=Secret/part-5")
+		s.Upgrade().Fails("invalid ownership metadata")
+		s.Undo().Exits(0)
+		s.Expect(s.Count("Secret", 0, "app.kubernetes.io/managed-by=Helm"))
+	}
+	t.Run("during the run", func(t *testing.T) {
+		s, fix, gate := stopped(t)
+		gate.Pass()
+		fix.Wait().Fails("takeover=Secret/part-5")
+		staysUnadopted(s)
+	})
+	t.Run("after a kill", func(t *testing.T) {
+		s, fix, gate := stopped(t)
+		fix.Kill()
+		gate.Drop()
+		s.Proxy.SetHook(nil)
+		s.ExpireLeases()
+		s.Fix().Fails("takeover=Secret/part-5")
+		staysUnadopted(s)
+	})
+}

@@ -87,7 +87,7 @@ func (r *reversal) untouched(ctx context.Context, steps []snag.Step) (map[snag.K
 			if err != nil {
 				return nil, err
 			}
-			untouched[key] = progressOf(step, live) == pending
+			untouched[key] = strictProgressOf(step, live) == pending
 		}
 	}
 	return untouched, nil
@@ -163,7 +163,7 @@ func (r *reversal) opposite(step snag.Step, live fields.Object) (back []snag.Ste
 	}
 	// The object may be one that an earlier step back has just restored, under a new UID.
 	swapped := step
-	swapped.Before, swapped.After = step.After.DeepCopy(), step.Before
+	swapped.Before, swapped.After, swapped.Exact = step.After.DeepCopy(), step.Before, false
 	if !step.Dependent {
 		swapped.Before.SetUID(live.GetUID())
 	}

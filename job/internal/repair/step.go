@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -24,7 +25,22 @@ func progressOf(step snag.Step, live fields.Object) progress {
 	if state == changed && step.Dependent {
 		return done // its controller has replaced or removed it
 	}
+	if state == pending && step.Exact && !asJudged(step.Before, live) {
+		return changed
+	}
 	return state
+}
+
+// asJudged reports whether an object is still the one that a plan has seen. A journal may hold only its metadata, and
+// then any write since counts as a change.
+func asJudged(before, live fields.Object) bool {
+	if before.GetUID() == "" {
+		return true // the same run has created it
+	}
+	if before.GetResourceVersion() == live.GetResourceVersion() {
+		return true
+	}
+	return sameSubstance(before, live) && reflect.DeepEqual(before.GetOwnerReferences(), live.GetOwnerReferences())
 }
 
 func strictProgressOf(step snag.Step, live fields.Object) progress {

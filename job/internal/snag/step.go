@@ -41,6 +41,8 @@ type Step struct {
 	Dependent bool `json:"dependent,omitempty"`
 	// Final marks a step that undo leaves in place.
 	Final bool `json:"final,omitempty"`
+	// Exact marks a patch that was judged by all of the object, and so holds only while none of that has changed.
+	Exact bool `json:"exact,omitempty"`
 
 	// A step with any of the following needs journal format 2.
 

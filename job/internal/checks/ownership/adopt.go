@@ -43,7 +43,8 @@ var codeOwnership = &snag.Explanation{
 		"controller or GitOps tool may still own the object. An owner counts as gone only when that is proven. An " +
 		"object from another release is also taken out of that release's stored manifest.",
 	Risk: "The upgrade overwrites every field that the chart sets. A former owner that still has the object in " +
-		"its chart fails its next upgrade.",
+		"its chart fails its next upgrade. If that release tries a rollback without unsnag, its uninstall " +
+		"afterwards deletes the object.",
 }
 
 func adopt(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
@@ -68,6 +69,9 @@ func adopt(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
 		secureTaken(p, c, owner, finding)
 		return nil
 	}
+	if owner.reason == "" && rollsBackOverAHook(p, c) {
+		return nil
+	}
 	if p.Operation != snag.RollingBack { // a rollback would overwrite it unasked, or fail for another reason
 		finding.HelmError = fmt.Sprintf(
 			"%s %q in namespace %q exists and cannot be imported into the current release: invalid ownership metadata",
@@ -75,6 +79,12 @@ func adopt(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
 	}
 	reportAdoption(p, c, owner, finding)
 	return nil
+}
+
+// rollsBackOverAHook reports whether the object is a hook's by now, and a rollback makes it an ordinary one unaided.
+func rollsBackOverAHook(p *diagnose.Pass, c *rehearsal.Change) bool {
+	applies := p.Operation == snag.RollingBack && c.ServerSide && c.Refusal == nil
+	return applies && record.HookEvents.Has(c.Live) && applyRemoves(c, record.HookEvents)
 }
 
 // secureTaken deals with an object that Helm is told to take anyway. What is left to prevent is its deletion, by the
@@ -118,7 +128,11 @@ func reportAdoption(p *diagnose.Pass, c *rehearsal.Change, owner claimant, findi
 		made = disown(owner, c.Ref)
 	}
 	stamped := remedy.Unchanged(c).Edited(func(live fields.Object) { stampAdopted(p, c, live) })
-	made.Steps = append(made.Steps, stamped.Repair(p, c, "").Steps...)
+	for _, step := range stamped.Repair(p, c, "").Steps {
+		// Helm overwrites what is adopted, so a value or an owner that is new since the plan needs a new verdict.
+		step.Exact = step.Op == snag.OpPatch
+		made.Steps = append(made.Steps, step)
+	}
 	made.Risks = append(made.Risks, adoptionRisks(c)...)
 	finding.Repair = made
 	p.Report(finding)
