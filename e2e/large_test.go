@@ -46,6 +46,45 @@ func TestNewLabelsOfALargeRelease(t *testing.T) {
 	})
 }
 
+// The control plane is its own, since any other test's policy for ConfigMaps would have every write asked about.
+func TestOneOfManyUpdatesIsRefused(t *testing.T) {
+	t.Parallel()
+	p := scene.Private(t, plane.DefaultVersion())
+	t.Run("by a role", func(t *testing.T) {
+		t.Parallel()
+		s := scene.New(t, p, tools.Helm4)
+		s.Deploy(bulkyParts("1")...)
+		s.Incoming(bulkyParts("2")...)
+		var names []string
+		for i := range largeRelease - 1 {
+			names = append(names, fmt.Sprint("part-", i))
+		}
+		s.AsNobody()
+		s.Create(doc.New("rbac.authorization.k8s.io/v1", "ClusterRole", "$NS").With("rules: ["+
+			"{apiGroups: ['*'], resources: ['*'], verbs: [get, list, create, update, delete]}, "+
+			"{apiGroups: [''], resources: [configmaps], verbs: [patch], resourceNames: ["+strings.Join(names, ", ")+"]}]"),
+			doc.New("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "$NS").With(
+				"{roleRef: {kind: ClusterRole, name: $NS}, subjects: [{kind: ServiceAccount, namespace: $NS, name: "+scene.Account+"}]}"))
+		s.Expect(s.May(scene.Account, "create", "secrets"))
+		s.Fix().Exits(1).WritesNothing().Mentions("part-29")
+		s.Upgrade("--kubeconfig", s.Kubeconfig).Fails("part-29", "forbidden")
+	})
+	t.Run("by a limit range", func(t *testing.T) {
+		t.Parallel()
+		s := scene.New(t, p, tools.Helm4)
+		docs := append(bulkyParts("1"), doc.Claim("a", "1Gi"), doc.Claim("b", "1Gi"), doc.Claim("large", "9Gi"))
+		s.Deploy(docs...)
+		s.Incoming(docs...)
+		s.Fix().Healthy()
+		s.Create(doc.New("v1", "LimitRange", "limits").Spec("limits: [{type: PersistentVolumeClaim, max: {storage: 5Gi}}]"))
+		s.Expect(scene.That("the limit is in force", func() bool {
+			return s.TryCreate(doc.Claim("trial", "9Gi"), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}) != nil
+		}))
+		s.Fix().Exits(3).WritesNothing().Mentions("PersistentVolumeClaim/large")
+		s.Upgrade().Fails("maximum storage usage")
+	})
+}
+
 // The control plane is its own, since any other test's policy for Secrets would have every delete asked about.
 func TestOneOfManyDeletesIsTriedUnlessAPolicyWatches(t *testing.T) {
 	t.Parallel()

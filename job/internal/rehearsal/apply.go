@@ -39,7 +39,7 @@ func (r *Rehearser) apply(ctx context.Context, change *Change) error {
 	case recorded.write == nil:
 		return r.judgeUnsent(ctx, change, stored)
 	case recorded.live == stored && r.isIdlePatch(ctx, change, *recorded.write):
-		change.After = relabelled(change)
+		change.After, change.spared = relabelled(change), true
 		return nil
 	case recorded.live == stored && (stored != nil || !change.Ref.Is(snag.Service)):
 		return r.judge(ctx, change, *recorded.write)

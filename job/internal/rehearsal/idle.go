@@ -27,8 +27,7 @@ type idleWrites struct {
 
 	read    sync.Once
 	watched watched
-	// samples holds, for each sort of write to a kind and namespace, the object that is sent all the same. That tries
-	// the right to make it.
+	// samples holds, for each sort of write to a kind and namespace, the object that is sent all the same.
 	samples sync.Map
 }
 
@@ -74,6 +73,9 @@ func (r *Rehearser) isIdleDelete(ctx context.Context, change *Change) bool {
 func (r *Rehearser) mayBeIdle(change *Change) bool {
 	if !r.idle.many || change.Base == nil || change.Live == nil {
 		return false
+	}
+	if change.Ref.Is(snag.Pod, snag.Claim) {
+		return false // Kubernetes' own admission judges these even if nothing changes
 	}
 	_, planned := r.world.Planned(change.Ref.Key())
 	return !planned && len(change.Copies) == 0 && fields.BuiltIn(change.Resource.GroupVersionKind)

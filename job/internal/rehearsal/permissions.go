@@ -136,6 +136,8 @@ func (r *Rehearser) untried(write *Write) []snag.Rule {
 		return on("get", "delete")
 	case write.Deletes:
 		return on("delete") // Helm sends it even for a hook that is not there
+	case write.spared:
+		return on("patch") // a role may grant that name by name
 	case write.Resource.Coming:
 		return []snag.Rule{write.Resource.Rule(write.Ref.Namespace, "create")}
 	case write.Hook == nil || !r.Deployer.RunsHelmHooks():

@@ -114,7 +114,7 @@ func (r *Rehearser) playOne(ctx context.Context, change *Change, isRecord bool) 
 	case change.Hook != nil:
 		return r.playHook(ctx, change)
 	case r.isIdleApply(ctx, change):
-		change.After = relabelled(change)
+		change.After, change.spared = relabelled(change), true
 	case r.Deployer.Tracker != nil && change.Live != nil:
 		return r.playTracked(ctx, change)
 	default:

@@ -130,6 +130,8 @@ type Change struct {
 	size int64
 	// unsent says that the deployer finds nothing to patch.
 	unsent bool
+	// spared says that no dry run was sent, since its answer is known.
+	spared bool
 	// rendered and handling are set under a Tracker, which makes the Target of what the chart has rendered.
 	rendered fields.Object
 	handling deployer.Handling
