@@ -16,7 +16,7 @@ var records = []Fault{
 	{Name: "deployed-label-on-the-wrong-record", Stage: deployedLabelOnTheWrongRecord},
 	{Name: "payload-version-is-too-low", Stage: payloadVersionIsTooLow},
 	{Name: "three-deployed", Stage: threeDeployed},
-	{Name: "deployed-behind-an-uninstall", Stage: deployedBehindAnUninstall, SinceHelm: "3.14"},
+	{Name: "deployed-behind-an-uninstall", Stage: deployedBehindAnUninstall, SinceHelm: reinstalls},
 	{Name: "uninstalled-at-v10", Stage: uninstalledAtV10},
 	{Name: "rolled-back-from-v9", Stage: rolledBackFromV9},
 	{Name: "rebuilt-record-holds-defaults", Stage: rebuiltRecordHoldsDefaults},

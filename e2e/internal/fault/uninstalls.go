@@ -5,8 +5,8 @@ import (
 	"github.com/unsnag/unsnag/e2e/internal/scene"
 )
 
-// Older Helms do not install over an uninstalled history.
-const reinstalls = "3.14"
+// Older Helms do not install over an uninstalled history. 3.14.4 does, but the build under test calls itself 3.14.
+const reinstalls = "3.15"
 
 var uninstalls = []Fault{
 	{Name: "uninstall-missed-objects", Stage: uninstallMissedObjects, SinceHelm: reinstalls},
