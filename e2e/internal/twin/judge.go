@@ -139,7 +139,7 @@ func (j *judge) checkRestraint() {
 	for _, found := range j.alone.flaws() {
 		j.Alone, j.Flaws = "flawed", append(j.Flaws, found.String())
 	}
-	if j.Alone != "healthy" || j.pair.Damaged {
+	if j.Alone != "healthy" || j.pair.Damaged || j.alone.before.looksDamaged() {
 		return
 	}
 	if j.Fix.Exit != 0 && !j.hidesALoss() {
@@ -166,7 +166,7 @@ func (j *judge) checkResult() {
 		return
 	}
 	for _, loss := range j.aided.losses() {
-		if !j.names(loss, scene.Skipped) {
+		if !j.names(loss, scene.Skipped) && !j.aided.before.endsWithItsRun(loss.ref) {
 			j.breach(LosesNothing, "%s", loss)
 		}
 	}

@@ -146,6 +146,9 @@ func (o outcome) isCharts(ref, path string) bool {
 	if wanted.fields[path] != "" || o.charted.hasUnder(ref, path) {
 		return true
 	}
+	if variable, _, found := strings.Cut(path, ".valueFrom."); found && wanted.fields[variable+".value"] != "" {
+		return true // it cannot have both
+	}
 	if within(path, "subjects") { // a binding's list is only ever written whole
 		return wanted.fields.hasUnder("subjects") || o.charted.hasUnder(ref, "subjects")
 	}

@@ -120,11 +120,21 @@ func (o outcome) refusals() []flaw {
 	var found []flaw
 	for ref := range o.chart.objects {
 		live := o.after.objects[ref]
-		if live != nil && o.startsPods(ref) && o.refusesPodsOf(live) {
+		if live != nil && o.startsPods(ref) && o.refusesPodsOf(live) && !o.lackedItsAccount(ref) {
 			found = append(found, flaw{ref: ref, text: "has pods that are refused"})
 		}
 	}
 	return found
+}
+
+// lackedItsAccount reports whether a workload has named the same missing account before the operation.
+func (o outcome) lackedItsAccount(ref string) bool {
+	const field = "spec.template.spec.serviceAccountName"
+	old, now := o.before.objects[ref], o.after.objects[ref]
+	if old == nil || old.fields[field] == "" || old.fields[field] != now.fields[field] {
+		return false
+	}
+	return o.before.objects["ServiceAccount/"+strings.Trim(old.fields[field], `"`)] == nil
 }
 
 // startsPods reports whether the operation has given a workload more pods, or other ones.
@@ -141,5 +151,5 @@ func (o outcome) startsPods(ref string) bool {
 
 // flaws are all that is wrong with an operation that has passed.
 func (o outcome) flaws() []flaw {
-	return slices.Concat(o.departures(), o.leftovers(), o.refusals(), o.losses(), o.erasures())
+	return slices.Concat(o.departures(), o.leftovers(), o.refusals(), o.losses(), o.erasures(), o.hookFlaws())
 }

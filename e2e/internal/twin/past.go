@@ -98,6 +98,11 @@ func (t *twin) isAccepted(leftover flaw) bool {
 	return leftover.path == policyField || t.accepted[leftover.ref][leftover.path] != nil
 }
 
+// wasDeployed reports whether the last operation that succeeded had an object of that name. Helm prunes by names.
+func (t *twin) wasDeployed(ref string) bool {
+	return t.accepted.hasObject(ref) && t.accepted[ref][""] == nil
+}
+
 // addedRevisions leaves out unsnag's own, since they would let it vouch for itself.
 func (t *twin) addedRevisions(before, after state) []manifest {
 	var revisions []int

@@ -49,7 +49,10 @@ func (j *judge) checkUndo() {
 	}
 	was, is := outlineOf(t.now), outlineOf(t.settle())
 	for _, path := range was.differing(is) {
-		j.breach(Undoes, "%s was %q and is %q", path, was[path], is[path])
+		// What a leftover hook owns goes with it, as it would under the usual delete policy.
+		if ref, _, _ := strings.Cut(path, " "); t.now.hookAbove(t.now.objects[ref]) == nil {
+			j.breach(Undoes, "%s was %q and is %q", path, was[path], is[path])
+		}
 	}
 	if again := j.unsnag("fix"); again.Exit != 0 {
 		j.breach(Undoes, "the next run exits with %d: %v", again.Exit, again.Report.Findings)
@@ -62,7 +65,8 @@ func (j *judge) checkAfterwards() {
 	isOld := func(f scene.Finding) bool {
 		ref := f.Object.String()
 		isFault := f.Status == scene.Repaired || f.Status == scene.Blocked
-		return isFault && j.aided.chart.hooks[ref] == nil && !slices.Contains(j.Unsteady, ref)
+		isFull := f.Code == "quota" // the upgrade's own record may have used up the room
+		return isFault && !isFull && j.aided.chart.hooks[ref] == nil && !slices.Contains(j.Unsteady, ref)
 	}
 	if again := j.unsnag("fix"); slices.ContainsFunc(again.Report.Findings, isOld) {
 		j.breach(WritesOnce, "after the upgrade, a run still finds %v", again.Report.Findings)

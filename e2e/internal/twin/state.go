@@ -77,6 +77,20 @@ func (s *state) add(obj *unstructured.Unstructured) {
 
 func (s state) refs() []string { return slices.Sorted(maps.Keys(s.objects)) }
 
+// looksDamaged reports whether an uninstall has left what lost or broken records would leave too: a revision that is
+// still marked deployed, or the release's objects without any record.
+func (s state) looksDamaged() bool {
+	statuses := map[string]bool{}
+	for _, record := range s.records {
+		statuses[record.GetLabels()["status"]] = true
+	}
+	isOrphan := func(obj *object) bool { return obj.isMarked() && !obj.isKept() }
+	if len(s.records) == 0 {
+		return slices.ContainsFunc(slices.Collect(maps.Values(s.objects)), isOrphan)
+	}
+	return statuses["uninstalled"] && statuses["deployed"]
+}
+
 // keeps reports whether the very object is still there.
 func (s state) keeps(obj *object) bool { return s.withUID(obj.GetUID()) != nil }
 

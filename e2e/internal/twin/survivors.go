@@ -42,7 +42,7 @@ func (j *judge) mayGo(ref string) bool {
 		owner := old.GetOwnerReferences()[0]
 		ownerRef := owner.Kind + "/" + owner.Name
 		return o.after.objects[ownerRef] == nil || o.chart.hooks[ownerRef] != nil
-	case o.isStranger(ref):
+	case o.isStranger(ref) && !o.wasDeployed(ref):
 		return false
 	case old.isKept() && o.byHand.hasValue(ref, policyField, old.fields[policyField]):
 		return false
@@ -65,6 +65,9 @@ func (j *judge) mayChange(ref, path, value string) bool {
 	o := j.aided
 	if j.names(flaw{ref: ref, path: path}, scene.Repaired, scene.Warning) || o.isCharts(ref, path) {
 		return true
+	}
+	if path == "immutable" { // a new object is as mutable as the chart says
+		return j.names(flaw{ref: ref}, scene.Repaired) && !o.after.keeps(o.before.objects[ref])
 	}
 	if strings.HasPrefix(path, hookField) { // the chart has it as an ordinary object
 		return o.chart.has(ref)

@@ -68,6 +68,11 @@ func estimate(c *rehearsal.Change, live fields.Object) fields.Object {
 	for _, path := range fields.Absent(base, target) {
 		path.Remove(after)
 	}
+	if c.After != nil { // a predicted merge knows what else goes, such as the fields of a failed revision
+		for _, path := range fields.Absent(fields.Content(after), fields.Content(c.After)) {
+			path.Remove(after)
+		}
+	}
 	for _, path := range fields.Unmet(target, after) {
 		path.Copy(fields.Content(target), after)
 	}

@@ -59,7 +59,11 @@ func suspectsOf(p *diagnose.Pass, c *rehearsal.Change, past []pastDocument) []su
 			if earlier.revision != nil && !earlier.revision.Payload.Succeeded() {
 				field.failed = earlier.revision
 			}
-			if !slices.ContainsFunc(suspects, func(known suspect) bool { return field.path.Within(known.path) }) {
+			// Several revisions may have set it, and only one of them to the value that it has.
+			covers := func(known suspect) bool {
+				return field.path.Within(known.path) && (known.survives(c.Live) || !field.survives(c.Live))
+			}
+			if !slices.ContainsFunc(suspects, covers) {
 				suspects = append(suspects, field)
 			}
 		}
