@@ -105,7 +105,11 @@ func (w *Workload) takeOver() (steps []snag.Step) {
 		adopted = snag.ReplicaSet
 	}
 	steps = append(steps, w.create()...)
-	awaits := []snag.Step{w.awaitOwner(adopted, w.Live, w.Live), w.awaitOwner(adopted, w.Live, w.Target)}
+	awaits := []snag.Step{w.awaitOwner(adopted, w.Live, w.Live)}
+	// A Deployment without pods makes an empty ReplicaSet of its own, which nothing would adopt after an undo.
+	if !w.Ref.Is(snag.Deployment) || slices.ContainsFunc(w.sets, (*podSet).active) {
+		awaits = append(awaits, w.awaitOwner(adopted, w.Live, w.Target))
+	}
 	return append(steps, slices.CompactFunc(awaits, func(a, b snag.Step) bool { return a.Selector == b.Selector })...)
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/diagnose"
 	"github.com/unsnag/unsnag/job/internal/fields"
 	"github.com/unsnag/unsnag/job/internal/rehearsal"
@@ -54,11 +55,26 @@ func First(
 		if err != nil {
 			return nil, err
 		}
-		if test(trial) {
-			return &variant, nil
+		if !test(trial) {
+			continue
+		}
+		if valid, err := isValid(ctx, p, c, variant.Live); err != nil || valid {
+			return &variant, err
 		}
 	}
 	return nil, nil
+}
+
+// isValid reports whether the server would store an edited object as it is, before the deployer has made it whole.
+func isValid(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, edited fields.Object) (bool, error) {
+	// The server can only be asked about a change to what it has stored.
+	_, planned := p.World.Planned(c.Ref.Key())
+	beyondMetadata := func(path fields.Path) bool { return !path.Under("metadata") }
+	if planned || !slices.ContainsFunc(fields.Differing(c.Live, edited), beyondMetadata) {
+		return true, nil
+	}
+	refusal, err := p.Rehearser.CanWrite(ctx, snag.Step{Op: snag.OpPatch, Object: c.Ref, Before: c.Live, After: edited})
+	return !refusal.For(cluster.Invalid), err
 }
 
 // Steady reports whether an edited live object is free of values from the chart that the real upgrade would render

@@ -69,7 +69,7 @@ func estimate(c *rehearsal.Change, live fields.Object) fields.Object {
 		path.Remove(after)
 	}
 	if c.After != nil { // a predicted merge knows what else goes, such as the fields of a failed revision
-		for _, path := range fields.Absent(fields.Content(after), fields.Content(c.After)) {
+		for _, path := range fields.Absent(after, c.After) {
 			path.Remove(after)
 		}
 	}
