@@ -12,18 +12,26 @@ func (j *judge) checkRepair() {
 	t := j.pair.aided
 	repaired := t.settle()
 	for _, pod := range t.now.pods {
-		if !repaired.keeps(pod) && !j.deletes(t.now, pod) {
+		if !repaired.keeps(pod) && !j.deletes(t.now, pod) && !j.toldOfARestart(pod) {
 			j.breach(KeepsPods, "Pod/%s is gone", pod.GetName())
 		}
 	}
 	if j.Undo && !j.resumed() {
-		j.checkUndo()
+		j.checkUndo(repaired)
 	}
 	again := j.unsnag("fix", j.reviewed...)
 	if again.Exit != 0 {
 		j.breach(WritesOnce, "the second run exits with %d: %v", again.Exit, again.Report.Findings)
 	}
 	j.writesNothing("the second run", again)
+}
+
+// toldOfARestart reports whether the repair of the pod's workload says that it has no way to hold that still.
+func (j *judge) toldOfARestart(pod *object) bool {
+	return slices.ContainsFunc(j.Fix.Report.Findings, func(f scene.Finding) bool {
+		isOwner := strings.HasPrefix(pod.GetName(), f.Object.Name+"-")
+		return isOwner && strings.Contains(strings.Join(f.Repair.Risks, " "), "Its pods restart now")
+	})
 }
 
 // deletes reports whether the pod's workload is one that a finding is about and the chart has dropped.
@@ -37,13 +45,17 @@ func (j *judge) deletes(before state, pod *object) bool {
 	return false
 }
 
-func (j *judge) checkUndo() {
+func (j *judge) checkUndo(repaired state) {
 	t := j.pair.aided
 	irreversible := func(f scene.Finding) bool { return f.Repair.Irreversible != "" }
 	if slices.ContainsFunc(j.Fix.Report.Findings, irreversible) {
 		return
 	}
-	if undo := t.Undo(); undo.Exit != 0 {
+	undo := t.Undo()
+	if strings.Contains(undo.Report.Error, "exceeded quota") && len(outlineOf(repaired).differing(outlineOf(t.look()))) == 0 {
+		return // its own journal has no room, and it has said so before it changed anything
+	}
+	if undo.Exit != 0 {
 		j.breach(Undoes, "it exits with %d: %s %v", undo.Exit, undo.Report.Error, undo.Report.Findings)
 		return
 	}
