@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/unsnag/unsnag/e2e/internal/doc"
 )
@@ -73,9 +74,17 @@ func isHeld(workload *object) bool {
 		workload.number("spec", "updateStrategy", "rollingUpdate", "partition") > 0
 }
 
-// isStuck reports whether a StatefulSet has adopted a pod that lacks the volume of a claim template. Its controller
-// then tries for ever to add that.
+// isStuck reports whether a StatefulSet's controller tries for ever: to make a pod whose name an orphan with other
+// labels has, or to add the volume of a claim template to a pod that it has adopted.
 func (s state) isStuck(set *object) bool {
+	selector, _, _ := unstructured.NestedStringMap(set.Object, "spec", "selector", "matchLabels")
+	isInTheWay := func(pod *object) bool {
+		isSelected := labels.SelectorFromSet(selector).Matches(labels.Set(pod.GetLabels()))
+		return pod.GetName() == set.GetName()+"-0" && !isSelected
+	}
+	if slices.ContainsFunc(s.pods, isInTheWay) {
+		return true
+	}
 	templates, _, _ := unstructured.NestedSlice(set.Object, "spec", "volumeClaimTemplates")
 	for _, template := range templates {
 		members, _ := template.(map[string]any)
