@@ -48,7 +48,10 @@ func (r *Rehearser) judgeRepaired(ctx context.Context, change *Change, recorded 
 	case replaced:
 		err := r.judgeReplacement(ctx, change, predicted)
 		change.Predicted = true
-		return err
+		if err != nil || change.Refusal != nil || stored == nil {
+			return err
+		}
+		return r.judgeUpdateOfReplacement(ctx, change, stored, live, predicted)
 	default:
 		return r.judgeUpdate(ctx, change, stored, predicted)
 	}

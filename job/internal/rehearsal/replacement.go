@@ -2,6 +2,7 @@ package rehearsal
 
 import (
 	"context"
+	"slices"
 
 	"github.com/unsnag/unsnag/job/internal/cluster"
 	"github.com/unsnag/unsnag/job/internal/fields"
@@ -39,4 +40,31 @@ func (r *Rehearser) judgeReplacement(ctx context.Context, change *Change, obj fi
 		change.After, change.Predicted, change.Refusal = obj, true, nil
 	}
 	return err
+}
+
+// judgeUpdateOfReplacement asks admission about the deployer's update of an object that a repair recreates, of which a
+// dry-run create shows nothing. The same change to the stored object stands in for it.
+func (r *Rehearser) judgeUpdateOfReplacement(
+	ctx context.Context, change *Change, stored, replacement, updated fields.Object,
+) error {
+	paths := fields.Differing(replacement, updated)
+	beyondMetadata := func(path fields.Path) bool { return !path.Under("metadata") }
+	if r.world.ReadOnly() || !slices.ContainsFunc(paths, beyondMetadata) {
+		return nil
+	}
+	alike := stored.DeepCopy()
+	for _, path := range paths {
+		path.Copy(updated, alike)
+	}
+	trial := &Change{Ref: change.Ref, Resource: change.Resource}
+	if err := r.judgeUpdate(ctx, trial, stored, alike); err != nil || !trial.Refusal.From(cluster.Webhook, cluster.Policy) {
+		return err
+	}
+	// A guard that refuses the stored object as it is may object to just what the replacement does away with.
+	idle := &Change{Ref: change.Ref, Resource: change.Resource}
+	if err := r.judgeUpdate(ctx, idle, stored, stored); err != nil || idle.Refusal != nil {
+		return err
+	}
+	change.After, change.Refusal = nil, trial.Refusal
+	return nil
 }
