@@ -31,8 +31,37 @@ func TestRandomHistories(t *testing.T) {
 			for _, seed := range seeds {
 				t.Run(fmt.Sprint(seed), func(t *testing.T) {
 					t.Parallel()
-					counts.add(playHistory(t, p, seed))
+					verdict, _ := playHistory(t, p, seed)
+					counts.add(verdict)
 				})
+			}
+		})
+	}
+}
+
+// Each of these has shown a fault of unsnag that takes a whole history to stage. A change to how histories are drawn
+// needs new seeds for them.
+func TestHistoriesThatHaveFoundFaults(t *testing.T) {
+	t.Parallel()
+	p := scene.Private(t, plane.DefaultVersion())
+	history.Prepare(scene.New(t, p, tools.Helm4))
+	for name, c := range map[string]struct {
+		seed uint64
+		// story is a part of the history without which it would show nothing.
+		story string
+	}{
+		"rollback-applies-over-a-hook":           {957, "last: rollback 3"},
+		"gentlest-edit-of-ports-is-invalid":      {1151, "{name: quic, port: 80, protocol: UDP}] | clusterIP: None"},
+		"diff-of-a-recreate-has-failed-fields":   {1240, "strategy: {type: Recreate} | serviceAccountName: runner"},
+		"diff-of-a-recreate-has-a-stray-port":    {2995, "port: 8080}] | clusterIP: None"},
+		"several-revisions-have-set-a-key":       {2058, "stringData: {username: marked-three}"},
+		"undo-of-a-deployment-that-has-no-pods":  {2229, "Deployment/api | replicas: 0"},
+		"policy-refuses-the-update-of-a-new-one": {2444, "policy: frozen-services"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if _, story := playHistory(t, p, c.seed); !strings.Contains(story, c.story) {
+				t.Errorf("seed %d draws another history now:\n%s", c.seed, story)
 			}
 		})
 	}
@@ -53,7 +82,7 @@ func seedsOf(t *testing.T, list string) []uint64 {
 }
 
 // playHistory starts again if a race has left the twins unlike, since they could not be compared.
-func playHistory(t *testing.T, p *plane.Plane, seed uint64) twin.Verdict {
+func playHistory(t *testing.T, p *plane.Plane, seed uint64) (verdict twin.Verdict, story string) {
 	var past *history.History
 	defer func() {
 		if t.Failed() && past != nil {
@@ -63,13 +92,13 @@ func playHistory(t *testing.T, p *plane.Plane, seed uint64) twin.Verdict {
 	for range 3 {
 		past = history.New(scene.New(t, p, tools.Helm4), scene.New(t, p, tools.Helm4), seed)
 		if trial := past.Play(); past.Difference() == "" {
-			verdict := past.Judge(trial)
+			verdict = past.Judge(trial)
 			reportBreaches(t, verdict)
-			return verdict
+			return verdict, strings.Join(past.Story, "\n")
 		}
 	}
 	t.Fatalf("the twins differ each time: %s", past.Difference())
-	return twin.Verdict{}
+	return twin.Verdict{}, ""
 }
 
 func reportBreaches(t *testing.T, verdict twin.Verdict) {

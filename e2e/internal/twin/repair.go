@@ -12,7 +12,7 @@ func (j *judge) checkRepair() {
 	t := j.pair.aided
 	repaired := t.settle()
 	for _, pod := range t.now.pods {
-		if !repaired.keeps(pod) && !j.deletes(t.now, pod) && !j.toldOfARestart(pod) {
+		if !repaired.keeps(pod) && !j.deletes(t.now, pod) && !j.mayRestart(t.now, pod) {
 			j.breach(KeepsPods, "Pod/%s is gone", pod.GetName())
 		}
 	}
@@ -26,8 +26,13 @@ func (j *judge) checkRepair() {
 	j.writesNothing("the second run", again)
 }
 
-// toldOfARestart reports whether the repair of the pod's workload says that it has no way to hold that still.
-func (j *judge) toldOfARestart(pod *object) bool {
+// mayRestart reports whether the pod has held up a rollout that Helm has asked for, or whether the repair of its
+// workload says that it has no way to hold that still.
+func (j *judge) mayRestart(before state, pod *object) bool {
+	set := before.objects["StatefulSet/"+strings.TrimSuffix(pod.GetGenerateName(), "-")]
+	if set != nil && j.resumed() && before.isStuck(set) {
+		return true
+	}
 	return slices.ContainsFunc(j.Fix.Report.Findings, func(f scene.Finding) bool {
 		isOwner := strings.HasPrefix(pod.GetName(), f.Object.Name+"-")
 		return isOwner && strings.Contains(strings.Join(f.Repair.Risks, " "), "Its pods restart now")
