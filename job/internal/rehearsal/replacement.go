@@ -57,7 +57,8 @@ func (r *Rehearser) judgeUpdateOfReplacement(
 		path.Copy(updated, alike)
 	}
 	trial := &Change{Ref: change.Ref, Resource: change.Resource}
-	if err := r.judgeUpdate(ctx, trial, stored, alike); err != nil || !trial.Refusal.From(cluster.Webhook, cluster.Policy) {
+	err := r.judgeUpdate(ctx, trial, stored, alike)
+	if err != nil || !trial.Refusal.From(cluster.Webhook, cluster.Policy) {
 		return err
 	}
 	// A guard that refuses the stored object as it is may object to just what the replacement does away with.

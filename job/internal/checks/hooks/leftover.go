@@ -36,7 +36,8 @@ var codeLeftover = &snag.Explanation{
 	Repair: "unsnag deletes the leftover, and first waits for a Job or Pod to finish. It blocks instead for a " +
 		"claim, volume, Namespace or CRD, or an object that is not a hook's. To prevent this, add " +
 		"before-hook-creation to the policy.",
-	Risk: "Whatever the object owns goes with it, such as a Job's pods and their logs. `undo` does not bring that back.",
+	Risk: "Whatever the object owns goes with it, such as a Job's pods and their logs. " +
+		"`undo` does not bring that back.",
 }
 
 func leftover(ctx context.Context, p *diagnose.Pass, hook *rehearsal.Change) error {
