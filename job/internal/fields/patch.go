@@ -29,6 +29,11 @@ func Differing(before, after Object) []Path {
 	return differing(nil, withoutServerMetadata(before), withoutServerMetadata(after))
 }
 
+// DifferBeyondMetadata reports whether a change from before to after touches more than the metadata.
+func DifferBeyondMetadata(before, after Object) bool {
+	return slices.ContainsFunc(Differing(before, after), Path.BeyondMetadata)
+}
+
 func withoutServerMetadata(obj Object) map[string]any {
 	content, metadata := maps.Clone(obj.Object), maps.Clone(At("metadata").Map(obj))
 	for _, name := range serverMetadata {

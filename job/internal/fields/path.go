@@ -74,6 +74,9 @@ func (p Path) Under(names ...string) bool {
 	return len(own) >= len(names) && slices.Equal(own[:len(names)], names)
 }
 
+// BeyondMetadata reports whether the path lies outside an object's metadata.
+func (p Path) BeyondMetadata() bool { return !p.Under("metadata") }
+
 // Whole cuts the path at the first list without keys, since such a list is patched and owned as one value.
 func (p Path) Whole() Path {
 	if at := slices.IndexFunc(p, func(e fieldpath.PathElement) bool { return e.Index != nil }); at >= 0 {

@@ -48,7 +48,7 @@ func changesContent(w write) bool {
 	if w.Accepted() && !w.Predicted {
 		changed = append(changed, fields.Absent(w.now, w.After)...)
 	}
-	return slices.ContainsFunc(changed, func(path fields.Path) bool { return !path.Under("metadata") })
+	return slices.ContainsFunc(changed, fields.Path.BeyondMetadata)
 }
 
 // reusesValues reports whether the user counts on stored values. Helm reuses them unasked when it is given none.

@@ -97,9 +97,7 @@ func (r *Rehearser) judgeApply(
 	applies := func(owner fields.Owner) bool { return owner.Applies(manager) || owner.Applies(snag.FieldManager) }
 	samePrune := fields.SameOwners(fields.OwnersOf(live).Where(applies), fields.OwnersOf(stored).Where(applies)) &&
 		!releasesDropped(change, live, stored, manager)
-	outsideMetadata := func(path fields.Path) bool { return !path.Under("metadata") }
-	sameContent := !slices.ContainsFunc(fields.Differing(stored, live), outsideMetadata)
-	if samePrune && sameContent {
+	if samePrune && !fields.DifferBeyondMetadata(stored, live) {
 		change.keepRepairs(stored)
 		return true, nil
 	}

@@ -48,8 +48,7 @@ func (r *Rehearser) judgeUpdateOfReplacement(
 	ctx context.Context, change *Change, stored, replacement, updated fields.Object,
 ) error {
 	paths := fields.Differing(replacement, updated)
-	beyondMetadata := func(path fields.Path) bool { return !path.Under("metadata") }
-	if r.world.ReadOnly() || !slices.ContainsFunc(paths, beyondMetadata) {
+	if r.world.ReadOnly() || !slices.ContainsFunc(paths, fields.Path.BeyondMetadata) {
 		return nil
 	}
 	alike := stored.DeepCopy()

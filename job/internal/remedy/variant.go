@@ -69,8 +69,7 @@ func First(
 func isValid(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, edited fields.Object) (bool, error) {
 	// The server can only be asked about a change to what it has stored.
 	_, planned := p.World.Planned(c.Ref.Key())
-	beyondMetadata := func(path fields.Path) bool { return !path.Under("metadata") }
-	if planned || !slices.ContainsFunc(fields.Differing(c.Live, edited), beyondMetadata) {
+	if planned || !fields.DifferBeyondMetadata(c.Live, edited) {
 		return true, nil
 	}
 	refusal, err := p.Rehearser.CanWrite(ctx, snag.Step{Op: snag.OpPatch, Object: c.Ref, Before: c.Live, After: edited})

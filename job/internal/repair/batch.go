@@ -70,8 +70,7 @@ func editsMetadata(step snag.Step) bool {
 	if step.Op != snag.OpPatch && step.Op != snag.OpOwn || step.Before == nil {
 		return false
 	}
-	beyond := func(path fields.Path) bool { return !path.Under("metadata") }
-	return step.Subresource == "" && !slices.ContainsFunc(fields.Differing(step.Before, step.After), beyond)
+	return step.Subresource == "" && !fields.DifferBeyondMetadata(step.Before, step.After)
 }
 
 func (b batch) entry() entry {
