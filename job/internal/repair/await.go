@@ -20,6 +20,8 @@ const (
 	// leastPatience holds even with --max-wait 0: a repair that has been begun must be finished.
 	leastPatience = time.Minute
 	logEvery      = 5 * time.Second
+	// publishingLag bounds the wait for the OpenAPI document, which the server rebuilds for each CRD in turn.
+	publishingLag = 15 * time.Second
 )
 
 // letdownError says that a step is written, and that the cluster has not done its part. No later run could help that.
@@ -80,10 +82,34 @@ func (w *Writer) awaitServed(ctx context.Context, crd fields.Object) error {
 		}
 		return !slices.ContainsFunc(cluster.ServedBy(crd), unserved), nil
 	})
-	if err == nil && !served {
+	if err != nil {
+		return err
+	}
+	if !served {
 		return &refusedError{text: snag.RefOf(crd).String() + " is not served: its status says why"}
 	}
-	return err
+	return w.awaitPublished(ctx, crd)
+}
+
+// awaitPublished waits until an old server's OpenAPI document has caught up with a CRD, since Helm checks the chart
+// against it. The repair is whole without that, so a document that stays behind only gets a warning.
+func (w *Writer) awaitPublished(ctx context.Context, crd fields.Object) error {
+	apis, err := w.apis.APIs()
+	if err != nil || apis.ValidatesFields() {
+		return err
+	}
+	what := "the OpenAPI document has the new " + snag.RefOf(crd).String()
+	published, err := Await(ctx, publishingLag, what, func() (bool, error) {
+		stale, err := w.Client.PublishesStale(ctx, crd)
+		return !stale, err
+	})
+	if ctx.Err() != nil {
+		return err
+	}
+	if err != nil || !published {
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("could not confirm that " + what + ", so Helm may refuse its new fields")
+	}
+	return nil
 }
 
 // awaitOwners confirms that a recreated workload has taken its dependents back.

@@ -1,0 +1,60 @@
+package e2e_test
+
+import (
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unsnag/unsnag/e2e/internal/fault"
+	"github.com/unsnag/unsnag/e2e/internal/proxy"
+	"github.com/unsnag/unsnag/e2e/internal/scene"
+	"github.com/unsnag/unsnag/e2e/internal/tools"
+)
+
+const (
+	// clientValidated is a Kubernetes on which Helm checks a chart against the OpenAPI document.
+	clientValidated = "1.21.2"
+	unconfirmed     = "could not confirm that the OpenAPI document"
+)
+
+func readsOpenAPI(r proxy.Request) bool { return r.Path == "/openapi/v2" }
+
+func stageNewerCRD(t *testing.T) (*scene.Scene, fault.Want) {
+	s := scene.New(t, scene.SharedAt(t, clientValidated), tools.Helm3)
+	want := fault.Named("resource-needs-the-newer-crd").Stage(s)
+	s.Flags = append(s.Flags, "--allow", want.Needs)
+	return s, want
+}
+
+func TestAnUpdatedCRDIsAwaitedInTheOpenAPIDocument(t *testing.T) {
+	t.Parallel()
+	s, want := stageNewerCRD(t)
+	stale := s.Expand(`{"definitions": {"gadget": {
+		"x-kubernetes-group-version-kind": [{"group": "$NS.test", "version": "v1", "kind": "Gadget"}],
+		"properties": {"spec": {"properties": {"gears": {"type": "integer"}}}}}}}`)
+	const staleAnswers = 3
+	var reads atomic.Int32
+	lags := func(r proxy.Request) bool { return readsOpenAPI(r) && reads.Add(1) <= staleAnswers }
+	s.Proxy.SetHook(proxy.Where(lags, func(w http.ResponseWriter, _ *http.Request, _ proxy.Request, _ http.Handler) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write([]byte(stale)) // the client may be gone
+	}))
+
+	fix := s.Fix().Exits(0).Finds(want.Code, scene.Repaired)
+	if reads.Load() <= staleAnswers || strings.Contains(fix.Stderr, unconfirmed) {
+		fix.Fatalf("it read the document %d times, and has not waited for the current one", reads.Load())
+	}
+	s.Upgrade().Exits(0)
+	s.Expect(want.After...)
+}
+
+func TestAnUnreadableOpenAPIDocumentOnlyWarns(t *testing.T) {
+	t.Parallel()
+	s, want := stageNewerCRD(t)
+	s.Proxy.SetHook(proxy.Where(readsOpenAPI, proxy.Status(http.StatusForbidden, metav1.StatusReasonForbidden)))
+	s.Fix().Exits(0).Finds(want.Code, scene.Repaired).Mentions(unconfirmed)
+	s.Fix().Exits(0).WritesNothing()
+}
