@@ -3,6 +3,7 @@ package fault
 import (
 	"crypto/rand"
 	"encoding/base64"
+	"strings"
 
 	"github.com/unsnag/unsnag/e2e/internal/doc"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
@@ -13,6 +14,7 @@ var rejections = []Fault{
 	{Name: "corrupt-record-and-no-values", Stage: corruptRecordAndNoValues},
 	{Name: "invalid-objects-beside-a-repairable-fault", Stage: invalidObjectsBesideARepairableFault},
 	{Name: "invalid-replacement", Stage: invalidReplacement},
+	{Name: "annotations-outgrow-their-limit-together", Stage: annotationsOutgrowTheirLimitTogether},
 	{Name: "invalid-hook", Stage: invalidHook},
 	{Name: "kind-without-a-crd", Stage: kindWithoutACRD},
 	{Name: "crds-are-skipped", Stage: crdsAreSkipped},
@@ -48,6 +50,15 @@ func invalidReplacement(s *scene.Scene) Want {
 	s.Deploy(db)
 	s.Incoming(db.Spec("podManagementPolicy: Sideways"))
 	return hopeless(s, "rejected", "is invalid", "podManagementPolicy")
+}
+
+// The chart's object is valid as a new one, which is also true of a change to an immutable field.
+func annotationsOutgrowTheirLimitTogether(s *scene.Scene) Want {
+	long := strings.Repeat("x", 150<<10)
+	s.Deploy(red)
+	s.Apply("notes-operator", doc.ConfigMap("settings", "{}").Annotate("example.com/notes", long))
+	s.Incoming(blue.Annotate("example.com/manual", long))
+	return hopeless(s, "rejected", "Too long", "metadata.annotations")
 }
 
 func invalidHook(s *scene.Scene) Want {

@@ -37,7 +37,8 @@ func refusedFields(c *rehearsal.Change) []fields.Path {
 // fieldsBehind returns the changed fields that one cause is about.
 func fieldsBehind(c *rehearsal.Change, cause string, changed []fields.Path) []fields.Path {
 	names := fields.CauseNames(cause)
-	if len(names) == 0 {
+	// Labels and annotations can always change, so their refusal has another reason, such as their size.
+	if len(names) == 0 || names[0] == "metadata" {
 		return nil
 	}
 	if c.Ref.Is(snag.Service) && slices.Equal(names, []string{"spec", "clusterIPs"}) {
