@@ -11,6 +11,7 @@ var conflicts = []Fault{
 	{Name: "switch-to-server-side-apply", Stage: switchToServerSideApply, Only: helm4},
 	{Name: "rolling-update-becomes-recreate", Stage: rollingUpdateBecomesRecreate, Only: helm4},
 	{Name: "value-edited-over-value-from", Stage: valueEditedOverValueFrom},
+	{Name: "adopted-workload-has-a-clashing-value", Stage: adoptedWorkloadHasAClashingValue, Only: helm3},
 	{Name: "probe-handler-edited", Stage: probeHandlerEdited, Since: "1.34"}, // older servers do not validate a StatefulSet's pods
 	{Name: "defaulted-volume-gets-a-type", Stage: defaultedVolumeGetsAType, Only: helm4},
 	{Name: "service-port-edited", Stage: servicePortEdited},
@@ -76,6 +77,19 @@ func valueEditedOverValueFrom(s *scene.Scene) Want {
 	return Want{
 		Code: "leftover-sibling", HelmError: "valueFrom", Between: all(untouched(s)),
 		After: all(s.Has("Deployment/api", container+".env[*].value", "live"), s.Has("Deployment/api", container+".env[1].valueFrom.secretKeyRef.key", "password")),
+	}
+}
+
+// An install with hooks can have no baseline, so nothing would lift a hold on the rollout.
+func adoptedWorkloadHasAClashingValue(s *scene.Scene) Want {
+	s.Create(red, api.Container("env: [{name: COLOUR, value: green}]"))
+	s.Incoming(doc.ConfigMap("greeting", "{text: hello}").Hook("post-install"),
+		api2.Container("env: [{name: COLOUR, valueFrom: {configMapKeyRef: {name: settings, key: colour}}}]"))
+	return Want{
+		Code: "leftover-sibling", Needs: "restart=Deployment/api", HelmError: notOwned, Restarts: true,
+		Mentions: []string{"Its pods restart now"}, Between: all(s.Has("Deployment/api", doc.Image, "app:1")),
+		After: all(s.Same("Deployment/api"), s.Exists("ConfigMap/greeting"),
+			s.Has("Deployment/api", container+".env[0].valueFrom.configMapKeyRef.key", "colour")),
 	}
 }
 

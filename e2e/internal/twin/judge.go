@@ -170,7 +170,7 @@ func (j *judge) checkResult() {
 			j.breach(LosesNothing, "%s", loss)
 		}
 	}
-	departures := slices.Concat(j.aided.departures(), j.aided.refusals())
+	departures := slices.Concat(j.aided.departures(), j.aided.refusals(), j.aided.hookFlaws())
 	if !j.pair.Forgotten {
 		departures = append(departures, slices.DeleteFunc(j.aided.leftovers(), j.aided.isAccepted)...)
 	}

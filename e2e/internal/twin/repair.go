@@ -26,17 +26,10 @@ func (j *judge) checkRepair() {
 	j.writesNothing("the second run", again)
 }
 
-// mayRestart reports whether the pod has held up a rollout that Helm has asked for, or whether the repair of its
-// workload says that it has no way to hold that still.
+// mayRestart reports whether the pod has held up a rollout that Helm has asked for.
 func (j *judge) mayRestart(before state, pod *object) bool {
 	set := before.objects["StatefulSet/"+strings.TrimSuffix(pod.GetGenerateName(), "-")]
-	if set != nil && j.resumed() && before.isStuck(set) {
-		return true
-	}
-	return slices.ContainsFunc(j.Fix.Report.Findings, func(f scene.Finding) bool {
-		isOwner := strings.HasPrefix(pod.GetName(), f.Object.Name+"-")
-		return isOwner && strings.Contains(strings.Join(f.Repair.Risks, " "), "Its pods restart now")
-	})
+	return set != nil && j.resumed() && before.isStuck(set)
 }
 
 // deletes reports whether the pod's workload is one that a finding is about and the chart has dropped.
@@ -57,8 +50,11 @@ func (j *judge) checkUndo(repaired state) {
 		return
 	}
 	undo := t.Undo()
-	if strings.Contains(undo.Report.Error, "exceeded quota") && len(outlineOf(repaired).differing(outlineOf(t.look()))) == 0 {
-		return // its own journal has no room, and it has said so before it changed anything
+	// Its own journal may have no room. It must then say so before it changes anything.
+	if strings.Contains(undo.Report.Error, "exceeded quota") {
+		if changed := outlineOf(repaired).differing(outlineOf(t.look())); len(changed) == 0 {
+			return
+		}
 	}
 	if undo.Exit != 0 {
 		j.breach(Undoes, "it exits with %d: %s %v", undo.Exit, undo.Report.Error, undo.Report.Findings)
@@ -82,7 +78,8 @@ func (j *judge) checkAfterwards() {
 	isOld := func(f scene.Finding) bool {
 		ref := f.Object.String()
 		isFault := f.Status == scene.Repaired || f.Status == scene.Blocked
-		isFull := f.Code == "quota" // the upgrade's own record may have used up the room
+		// The upgrade's own record may have used up the room.
+		isFull := f.Code == "quota" && strings.Contains(f.Message+f.HelmError, "secrets")
 		return isFault && !isFull && j.aided.chart.hooks[ref] == nil && !slices.Contains(j.Unsteady, ref)
 	}
 	if again := j.unsnag("fix"); slices.ContainsFunc(again.Report.Findings, isOld) {

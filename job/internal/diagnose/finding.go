@@ -70,8 +70,19 @@ func (d *Driver) granted(needs Consent, own snag.Ref) bool {
 	return slices.ContainsFunc(needs.objects(own), func(ref snag.Ref) bool { return covers(needs.Grant, ref) })
 }
 
+// nextConsent returns the consent that decides on a finding. A repair that restarts pods needs that one too, whichever
+// check has planned it.
+func (d *Driver) nextConsent(found Finding) Consent {
+	hasItsOwn := found.Needs.Grant == "" || d.granted(found.Needs, found.Object)
+	if hasItsOwn && found.Repair != nil && found.Repair.Restarts {
+		return Consent{Grant: snag.Restart}
+	}
+	return found.Needs
+}
+
 // settle returns the finding as it stands under the user's skips and consent.
 func (d *Driver) settle(found Finding) snag.Finding {
+	found.Needs = d.nextConsent(found)
 	finding := snag.Finding{
 		Code: found.Code.Code, Status: cmp.Or(found.Status, found.naturalStatus()), Object: found.Object,
 		Message: found.Message, HelmError: found.HelmError, Fields: found.Fields, Remedy: found.Remedy, Repair: found.Repair,

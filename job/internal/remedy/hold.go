@@ -44,14 +44,10 @@ func Hold(p *diagnose.Pass, c *rehearsal.Change, v Variant) Variant {
 		return v
 	}
 	if ignoresHold(p, c) {
-		v.Risk = fmt.Sprintf("Its pods restart now, with the code that they already run: "+
-			"holding them still takes %s, which the upgrade is told to ignore.", path)
-		return v
+		return v.unheld(fmt.Sprintf("holding them still takes %s, which the upgrade is told to ignore.", path))
 	}
 	if upgradeLifts := c.ServerSide || c.Replace || CanRebase(p); !upgradeLifts {
-		v.Risk = "Its pods restart now, with the code that they already run: " +
-			"holding them still would take an edit of the release record."
-		return v
+		return v.unheld("holding them still would take an edit of the release record.")
 	}
 	v.Risk = fmt.Sprintf("It rolls nothing out (%s: %v) until the upgrade lifts that hold.", path, still)
 	rolling := workload.UpdateStrategy.Child("rollingUpdate")
@@ -71,6 +67,11 @@ func Hold(p *diagnose.Pass, c *rehearsal.Change, v Variant) Variant {
 	case !c.Replace:
 		v = v.Rebased(c, impose)
 	}
+	return v
+}
+
+func (v Variant) unheld(reason string) Variant {
+	v.Risk, v.Restarts = "Its pods restart now, with the code that they already run: "+reason, true
 	return v
 }
 

@@ -18,6 +18,8 @@ import (
 type Variant struct {
 	Base, Live fields.Object
 	Risk       string
+	// Restarts says that the workload rolls its pods as soon as Live is written.
+	Restarts bool
 }
 
 // Unchanged returns the variant from which all others start.
@@ -128,6 +130,7 @@ func (v Variant) AddTo(made *snag.Repair, p *diagnose.Pass, c *rehearsal.Change)
 	if v.Risk != "" {
 		made.Risks = append(made.Risks, v.Risk)
 	}
+	made.Restarts = made.Restarts || v.Restarts
 	switch {
 	case v.Base == c.Base:
 	case p.Deployer.Tracker != nil:

@@ -20,6 +20,8 @@ type Repair struct {
 	Leaves *Departure `json:"-"`
 	// Protects marks a repair that keeps others from causing a loss, and so is made before them.
 	Protects bool `json:"-"`
+	// Restarts marks a repair that edits a pod template and cannot hold the rollout back.
+	Restarts bool `json:"-"`
 }
 
 // Departure is an object's move out of a release. The planner rewrites that release's records once for all of them.

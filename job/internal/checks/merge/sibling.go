@@ -42,7 +42,8 @@ var codeSibling = &snag.Explanation{
 		"one that the chart sets. Or two list entries share a merge key, so Helm's patch confuses them.",
 	Repair: "unsnag adds as few stray fields as it can to the stored manifest or to Helm's managed fields, so " +
 		"that the upgrade removes them. It corrects such a list in the live object too, and holds back a " +
-		"workload's rollout until the upgrade. A controller's field needs --allow takeover.",
+		"workload's rollout until the upgrade. Where it cannot hold that back, it needs --allow restart. A " +
+		"controller's field needs --allow takeover.",
 }
 
 func leftoverSiblings(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
