@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/unsnag/unsnag/e2e/internal/doc"
 	"github.com/unsnag/unsnag/e2e/internal/fault"
 	"github.com/unsnag/unsnag/e2e/internal/proxy"
 	"github.com/unsnag/unsnag/e2e/internal/scene"
@@ -56,5 +57,33 @@ func TestAnUnreadableOpenAPIDocumentOnlyWarns(t *testing.T) {
 	s, want := stageNewerCRD(t)
 	s.Proxy.SetHook(proxy.Where(readsOpenAPI, proxy.Status(http.StatusForbidden, metav1.StatusReasonForbidden)))
 	s.Fix().Exits(0).Finds(want.Code, scene.Repaired).Mentions(unconfirmed)
+	s.Fix().Exits(0).WritesNothing().Finds("unverified", scene.Unverified).Mentions("/openapi/v2")
+}
+
+// Helm would send the adopted resource no patch, so no dry run shows the value.
+func TestHelmItselfRefusesAValueOnAnOldServer(t *testing.T) {
+	t.Parallel()
+	s := scene.New(t, scene.SharedAt(t, clientValidated), tools.Helm3)
+	fault.Named("adopted-resource-gets-an-invalid-value").Stage(s)
+	s.Expect(s.Published("$NS.test"))
+	s.Fix().Exits(3).WritesNothing().Finds("rejected", scene.Blocked).Mentions("Gadget.spec.gears")
+	s.Upgrade().Fails("error validating data")
+
+	s.Incoming(doc.Gadget("{gears: 1}"))
+	s.Fix().Healthy()
+	s.Upgrade().Exits(0)
+}
+
+func TestASchemaFromTheTemplatesComesTooLateOnAnOldServer(t *testing.T) {
+	t.Parallel()
+	s := scene.New(t, scene.SharedAt(t, clientValidated), tools.Helm3)
+	s.Deploy(doc.GadgetCRD("{gears: {type: integer}}"))
+	s.Expect(s.Published("$NS.test"))
+	s.Incoming(doc.GadgetCRD("{gears: {type: integer}, label: {type: string}}"), doc.Gadget("{label: new}"))
+	s.Fix().Exits(3).WritesNothing().Finds("rejected", scene.Blocked).Mentions("label", "--disable-openapi-validation")
+	s.Upgrade().Fails("unknown field")
+
+	s.HelmFlags = []string{"--disable-openapi-validation"}
 	s.Fix().Exits(0).WritesNothing()
+	s.Upgrade().Exits(0)
 }

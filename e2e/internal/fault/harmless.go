@@ -26,7 +26,7 @@ var harmless = []Fault{
 	{Name: "clean-switch-to-server-side-apply", Stage: cleanSwitchToServerSideApply, Only: helm4},
 	{Name: "unused-newer-crd", Stage: unusedNewerCRD},
 	{Name: "misplaced-field", Stage: misplacedField, Only: helm3, Since: "1.25"},
-	{Name: "adopted-resource-gets-an-invalid-value", Stage: adoptedResourceGetsAnInvalidValue, Only: helm3},
+	{Name: "adopted-resource-gets-an-invalid-value", Stage: adoptedResourceGetsAnInvalidValue, Only: helm3, Since: "1.25"},
 	{Name: "resource-becomes-a-late-hook", Stage: resourceBecomesALateHook},
 	{Name: "differing-duplicates-under-apply", Stage: differingDuplicatesUnderApply, Only: helm4},
 	{Name: "records-under-the-other-driver", Stage: recordsUnderTheOtherDriver},

@@ -1,6 +1,7 @@
 package scene
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"sync"
@@ -88,6 +89,15 @@ func (s *Scene) served(apiVersion, kind string) (resource metav1.APIResource) {
 		return ok
 	}))
 	return resource
+}
+
+// Published claims that the OpenAPI document, against which Helm checks a chart on an old server, has an API group.
+func (s *Scene) Published(group string) Claim {
+	return That("the OpenAPI document has "+group, func() bool {
+		document, err := s.Client.Discovery().RESTClient().Get().AbsPath("/openapi/v2").DoRaw(s.T.Context())
+		s.Must(err)
+		return bytes.Contains(document, []byte(`"group":"`+s.Expand(group)+`"`))
+	})
 }
 
 // Unserved claims that discovery no longer lists an API version.

@@ -88,6 +88,7 @@ var Upgrade = append(slices.Concat([]*diagnose.Check{storage.NameInUse, rollback
 
 	admission.QuotaSums,
 	admission.Rejected,
+	admission.ClientValidation,
 	admission.RefusedRepairs,
 	admission.NewWebhooks,
 	admission.TightenedGuards,

@@ -66,6 +66,9 @@ func (r Resource) Ref(namespace, name string) snag.Ref {
 	return snag.Ref{APIVersion: r.GroupVersion().String(), Kind: r.Kind, Namespace: namespace, Name: name}
 }
 
+// CRD returns the reference to the definition that this kind has if it is a custom one.
+func (r Resource) CRD() snag.Ref { return snag.CRDRef(r.Plural + "." + r.Group) }
+
 // Rule returns the RBAC rule for verbs on this kind.
 func (r Resource) Rule(namespace string, verbs ...string) snag.Rule {
 	return snag.Rule{Namespace: r.Ref(namespace, "").Namespace, APIGroup: r.Group, Resource: r.Plural, Verbs: verbs}

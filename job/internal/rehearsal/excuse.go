@@ -163,7 +163,7 @@ func (r *Rehearser) comesFirst(result *Result, write *Write, key snag.Key) bool 
 
 // SchemaChanges reports whether the CRD of a custom resource will be another by the time that the resource is applied.
 func (r *Rehearser) SchemaChanges(result *Result, change *Change) bool {
-	key := snag.CRDRef(change.Resource.Plural + "." + change.Resource.Group).Key()
+	key := change.Resource.CRD().Key()
 	if r.world.Redefines(key) {
 		return true
 	}

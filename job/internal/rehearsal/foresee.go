@@ -174,7 +174,7 @@ func (r *Rehearser) foreseeUpdate(
 ) (_ *cluster.Refusal, err error) {
 	var definition fields.Object
 	if !fields.BuiltIn(change.Ref.GVK()) && !fields.Spec.Same(stored, settled) {
-		crd := snag.CRDRef(change.Resource.Plural + "." + change.Resource.Group)
+		crd := change.Resource.CRD()
 		if definition, err = r.storedIfReadable(ctx, crd); err != nil {
 			return nil, err
 		}

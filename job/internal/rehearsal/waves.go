@@ -47,7 +47,7 @@ func firstUser(result *Result, change *Change, changes []*Change) *Change {
 	for _, user := range changes {
 		needed := user.Ref.Namespace
 		if change.Ref.Is(snag.CRD) {
-			needed = user.Resource.Plural + "." + user.Resource.Group
+			needed = user.Resource.CRD().Name
 		}
 		order := cmp.Or(cmp.Compare(stageOf(result, user), stageOf(result, first)),
 			cmp.Compare(user.handling.Wave, first.handling.Wave))

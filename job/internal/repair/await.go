@@ -94,9 +94,8 @@ func (w *Writer) awaitServed(ctx context.Context, crd fields.Object) error {
 // awaitPublished waits until an old server's OpenAPI document has caught up with a CRD, since Helm checks the chart
 // against it. The repair is whole without that, so a document that stays behind only gets a warning.
 func (w *Writer) awaitPublished(ctx context.Context, crd fields.Object) error {
-	apis, err := w.apis.APIs()
-	if err != nil || apis.ValidatesFields() {
-		return err
+	if !w.apis.Before(cluster.ValidatesFieldsFrom) {
+		return nil
 	}
 	what := "the OpenAPI document has the new " + snag.RefOf(crd).String()
 	published, err := Await(ctx, publishingLag, what, func() (bool, error) {

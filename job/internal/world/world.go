@@ -74,6 +74,11 @@ func (w *World) DryRun(ctx context.Context, request cluster.Request) (cluster.Re
 	return w.reader.DryRun(ctx, request)
 }
 
+// Validator returns the check that Helm makes before its first write, by the stored schemas and not the planned ones.
+func (w *World) Validator(ctx context.Context) (cluster.Validator, error) {
+	return w.reader.Validator(ctx)
+}
+
 // TryDelete has the server judge a delete without making it.
 func (w *World) TryDelete(ctx context.Context, resource cluster.Resource, ref snag.Ref) (cluster.Reply, error) {
 	return w.reader.TryDelete(ctx, resource, ref)

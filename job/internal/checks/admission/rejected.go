@@ -36,9 +36,11 @@ var codeRejected = &snag.Explanation{
 		"failed to create typed patch object",
 		"denied the request",
 		"failed to create resource",
+		"error validating data: ValidationError",
 	},
 	Cause: "The object is not valid, does not fit its schema, or an admission policy denies it. `helm upgrade " +
-		"--dry-run=server` does not notice, and the real upgrade stops half applied.",
+		"--dry-run=server` does not notice, and the real upgrade stops half applied. Before Kubernetes 1.25, Helm " +
+		"itself refuses a custom resource that does not fit the schema from before the upgrade.",
 	Repair: "None: change the chart or its values. Every refusal is reported in one run, with its object and field.",
 }
 

@@ -36,7 +36,7 @@ func prunedFields(_ context.Context, p *diagnose.Pass, o outcome) error {
 		}
 	}
 	// An old server gives no warning, and neither does one that was sent no patch.
-	oldServer := p.World.Before(25)
+	oldServer := p.World.Before(cluster.ValidatesFieldsFrom)
 	// Without its answer, a field that is gone may just as well have been removed by hand.
 	mayDropSilently := oldServer || !fields.BuiltIn(o.Ref.GVK())
 	if len(names) == 0 && mayDropSilently && !p.World.ReadOnly() {

@@ -136,7 +136,7 @@ func controllerOf(p *diagnose.Pass, going []*rehearsal.Prune, kind cluster.Resou
 			return found
 		}
 	}
-	defines := func(crd fields.Object) bool { return crd.GetName() == kind.Plural+"."+kind.Group }
+	defines := func(crd fields.Object) bool { return crd.GetName() == kind.CRD().Name }
 	if len(workloads) > 0 && slices.ContainsFunc(definitions(p), defines) {
 		return workloads[0]
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/unsnag/unsnag/job/internal/fields"
 )
 
-// ValidatesFields reports whether the server itself checks for unknown fields. Where it does not, its clients check
-// against its OpenAPI document.
-func (a *APIs) ValidatesFields() bool { return !a.Before(25) }
+// ValidatesFieldsFrom is the minor version from which the server itself checks for unknown fields. Before it, clients
+// check against its OpenAPI document.
+const ValidatesFieldsFrom = 25
 
 // definition is one schema of the OpenAPI document.
 type definition struct {
