@@ -142,10 +142,14 @@ func (l *lease) update(ctx context.Context, edit func(*coordinationv1.Lease)) er
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	now := metav1.NewMicroTime(l.Client.Now().Truncate(time.Microsecond))
-	for {
+	for tried := false; ; tried = true {
 		stored, err := l.confirm(ctx)
-		if err != nil || now.Equal(stored.Spec.RenewTime) { // the write was made, and its reply lost
+		if err != nil {
 			return err
+		}
+		// The server's clock has whole seconds, so an earlier write can bear this very time.
+		if tried && now.Equal(stored.Spec.RenewTime) {
+			return nil // the write was made, and its reply lost
 		}
 		stored.Spec.RenewTime = &now
 		edit(stored)
