@@ -36,16 +36,16 @@ func TestAnUpdatedCRDIsAwaitedInTheOpenAPIDocument(t *testing.T) {
 	stale := s.Expand(`{"definitions": {"gadget": {
 		"x-kubernetes-group-version-kind": [{"group": "$NS.test", "version": "v1", "kind": "Gadget"}],
 		"properties": {"spec": {"properties": {"gears": {"type": "integer"}}}}}}}`)
-	const staleAnswers = 3
-	var reads atomic.Int32
-	lags := func(r proxy.Request) bool { return readsOpenAPI(r) && reads.Add(1) <= staleAnswers }
+	lagging := []string{`{"definitions": {}}`, stale, stale}
+	var reads atomic.Int64
+	lags := func(r proxy.Request) bool { return readsOpenAPI(r) && int(reads.Add(1)) <= len(lagging) }
 	s.Proxy.SetHook(proxy.Where(lags, func(w http.ResponseWriter, _ *http.Request, _ proxy.Request, _ http.Handler) {
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write([]byte(stale)) // the client may be gone
+		_, _ = w.Write([]byte(lagging[reads.Load()-1])) // the client may be gone
 	}))
 
 	fix := s.Fix().Exits(0).Finds(want.Code, scene.Repaired)
-	if reads.Load() <= staleAnswers || strings.Contains(fix.Stderr, unconfirmed) {
+	if int(reads.Load()) <= len(lagging) || strings.Contains(fix.Stderr, unconfirmed) {
 		fix.Fatalf("it read the document %d times, and has not waited for the current one", reads.Load())
 	}
 	s.Upgrade().Exits(0)

@@ -24,34 +24,49 @@ type definition struct {
 	Kinds []schema.GroupVersionKind `json:"x-kubernetes-group-version-kind"`
 }
 
-// PublishesStale reports whether the OpenAPI document would have a client refuse resources that the CRD allows.
-func (c *Reader) PublishesStale(ctx context.Context, crd fields.Object) (bool, error) {
-	var stored apiextensionsv1.CustomResourceDefinition
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(crd.Object, &stored); err != nil {
-		return false, err
-	}
-	reply, err := c.Read(ctx, "/openapi/v2", nil)
+// Publishes reports whether the OpenAPI document has the CRDs' kinds, and lets through all that the CRDs allow.
+func (c *Reader) Publishes(ctx context.Context, crds []fields.Object) (bool, error) {
+	published, err := c.publishedSchemas(ctx)
 	if err != nil {
 		return false, err
+	}
+	for _, crd := range crds {
+		var stored apiextensionsv1.CustomResourceDefinition
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(crd.Object, &stored); err != nil {
+			return false, err
+		}
+		for _, version := range stored.Spec.Versions {
+			if !version.Served || version.Schema == nil {
+				continue
+			}
+			// A kind that is absent may yet appear with an earlier schema.
+			current := published[KindOf(crd).WithVersion(version.Name)]
+			if current == nil || isStricter(current, version.Schema.OpenAPIV3Schema) {
+				return false, nil
+			}
+		}
+	}
+	return true, nil
+}
+
+func (c *Reader) publishedSchemas(ctx context.Context) (map[schema.GroupVersionKind]*apiextensionsv1.JSONSchemaProps, error) {
+	reply, err := c.Read(ctx, "/openapi/v2", nil)
+	if err != nil {
+		return nil, err
 	}
 	var document struct {
 		Definitions map[string]definition `json:"definitions"`
 	}
 	if err := json.Unmarshal(reply.Body, &document); err != nil {
-		return false, fmt.Errorf("reading the OpenAPI document: %w", err)
+		return nil, fmt.Errorf("reading the OpenAPI document: %w", err)
 	}
-	for _, version := range stored.Spec.Versions {
-		if !version.Served || version.Schema == nil {
-			continue
-		}
-		kind := KindOf(crd).WithVersion(version.Name)
-		for _, published := range document.Definitions {
-			if slices.Contains(published.Kinds, kind) && isStricter(&published.JSONSchemaProps, version.Schema.OpenAPIV3Schema) {
-				return true, nil
-			}
+	schemas := map[schema.GroupVersionKind]*apiextensionsv1.JSONSchemaProps{}
+	for _, defined := range document.Definitions {
+		for _, kind := range defined.Kinds {
+			schemas[kind] = &defined.JSONSchemaProps
 		}
 	}
-	return false, nil
+	return schemas, nil
 }
 
 // isStricter compares what a client checks: types, unknown fields and required ones. The server leaves out of the

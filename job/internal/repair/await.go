@@ -3,6 +3,7 @@ package repair
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -20,8 +21,6 @@ const (
 	// leastPatience holds even with --max-wait 0: a repair that has been begun must be finished.
 	leastPatience = time.Minute
 	logEvery      = 5 * time.Second
-	// publishingLag bounds the wait for the OpenAPI document, which the server rebuilds for each CRD in turn.
-	publishingLag = 15 * time.Second
 )
 
 // letdownError says that a step is written, and that the cluster has not done its part. No later run could help that.
@@ -82,31 +81,28 @@ func (w *Writer) awaitServed(ctx context.Context, crd fields.Object) error {
 		}
 		return !slices.ContainsFunc(cluster.ServedBy(crd), unserved), nil
 	})
-	if err != nil {
-		return err
-	}
-	if !served {
+	if err == nil && !served {
 		return &refusedError{text: snag.RefOf(crd).String() + " is not served: its status says why"}
 	}
-	return w.awaitPublished(ctx, crd)
+	return err
 }
 
-// awaitPublished waits until an old server's OpenAPI document has caught up with a CRD, since Helm checks the chart
-// against it. The repair is whole without that, so a document that stays behind only gets a warning.
-func (w *Writer) awaitPublished(ctx context.Context, crd fields.Object) error {
-	if !w.apis.Before(cluster.ValidatesFieldsFrom) {
+// awaitPublished waits until an old server's OpenAPI document has caught up with the CRDs that this writer has
+// written, since Helm checks the chart against it. The repairs are whole without that, so a document that stays behind
+// only gets a warning.
+func (w *Writer) awaitPublished(ctx context.Context) error {
+	crds := slices.Collect(maps.Values(w.unpublished))
+	clear(w.unpublished)
+	if len(crds) == 0 || !w.apis.Before(cluster.ValidatesFieldsFrom) {
 		return nil
 	}
-	what := "the OpenAPI document has the new " + snag.RefOf(crd).String()
-	published, err := Await(ctx, publishingLag, what, func() (bool, error) {
-		stale, err := w.Client.PublishesStale(ctx, crd)
-		return !stale, err
-	})
+	const what = "the OpenAPI document has the new CRDs"
+	published, err := Await(ctx, leastPatience, what, func() (bool, error) { return w.Client.Publishes(ctx, crds) })
 	if ctx.Err() != nil {
 		return err
 	}
 	if err != nil || !published {
-		zerolog.Ctx(ctx).Warn().Err(err).Msg("could not confirm that " + what + ", so Helm may refuse its new fields")
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("could not confirm that " + what + ", so Helm may refuse their new fields")
 	}
 	return nil
 }

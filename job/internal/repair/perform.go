@@ -151,6 +151,7 @@ func (w *Writer) performOnOne(ctx context.Context, step snag.Step) error {
 		}
 		live, err = nil, w.awaitGone(ctx, live)
 	case step.Object.Is(snag.CRD) && live != nil && createsOrApplies:
+		w.unpublished[step.Object.Key()] = live
 		err = w.awaitServed(ctx, live)
 	}
 	if err == nil && readByAdmission(step) {

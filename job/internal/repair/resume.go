@@ -108,7 +108,11 @@ func patchesStored(step snag.Step) bool {
 
 // Resume finishes the repair that each open journal has in hand. What those runs had not begun is left to a new plan.
 func (w *Writer) Resume(ctx context.Context) ([]*Interruption, error) {
-	return w.resumeWhile(ctx, func(*journal) bool { return true })
+	resumed, err := w.resumeWhile(ctx, func(*journal) bool { return true })
+	if err != nil {
+		return resumed, err
+	}
+	return resumed, w.awaitPublished(ctx)
 }
 
 func (w *Writer) resumeWhile(ctx context.Context, wanted func(*journal) bool) (resumed []*Interruption, err error) {

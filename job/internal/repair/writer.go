@@ -43,6 +43,8 @@ type Writer struct {
 	// scales holds the replicas of the workloads that were deleted to be created again.
 	scales  map[snag.Key]int64
 	routing routing
+	// unpublished holds the CRDs that were written since the last awaitPublished.
+	unpublished map[snag.Key]fields.Object
 }
 
 // Lock takes the release's Lease, or returns a *HeldError.
@@ -57,7 +59,7 @@ func (t Target) Lock(ctx context.Context, run Run) (*Writer, error) {
 	apis := world.New(taken.held, t.Client.Reader)
 	return &Writer{
 		Target: t, run: run, lease: taken, apis: apis,
-		left: map[snag.Key]trace{}, scales: map[snag.Key]int64{},
+		left: map[snag.Key]trace{}, scales: map[snag.Key]int64{}, unpublished: map[snag.Key]fields.Object{},
 	}, nil
 }
 
@@ -103,7 +105,10 @@ func (w *Writer) Execute(
 			return made, err
 		}
 	}
-	return made, w.close(writing, j)
+	if err := w.close(writing, j); err != nil {
+		return made, err
+	}
+	return made, w.awaitPublished(ctx)
 }
 
 // begin notes in the journal that its next entry is in hand.
