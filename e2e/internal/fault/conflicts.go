@@ -12,6 +12,8 @@ var conflicts = []Fault{
 	{Name: "rolling-update-becomes-recreate", Stage: rollingUpdateBecomesRecreate, Only: helm4},
 	{Name: "value-edited-over-value-from", Stage: valueEditedOverValueFrom},
 	{Name: "adopted-workload-has-a-clashing-value", Stage: adoptedWorkloadHasAClashingValue, Only: helm3},
+	{Name: "adopted-workload-has-a-clashing-probe", Stage: adoptedWorkloadHasAClashingProbe, Only: helm3},
+	{Name: "adopted-workload-without-pods-clashes", Stage: adoptedWorkloadWithoutPodsClashes, Only: helm3},
 	{Name: "probe-handler-edited", Stage: probeHandlerEdited, Since: "1.34"}, // older servers do not validate a StatefulSet's pods
 	{Name: "defaulted-volume-gets-a-type", Stage: defaultedVolumeGetsAType, Only: helm4},
 	{Name: "service-port-edited", Stage: servicePortEdited},
@@ -80,17 +82,38 @@ func valueEditedOverValueFrom(s *scene.Scene) Want {
 	}
 }
 
-// An install with hooks can have no baseline, so nothing would lift a hold on the rollout.
-func adoptedWorkloadHasAClashingValue(s *scene.Scene) Want {
-	s.Create(red, api.Container("env: [{name: COLOUR, value: green}]"))
-	s.Incoming(doc.ConfigMap("greeting", "{text: hello}").Hook("post-install"),
-		api2.Container("env: [{name: COLOUR, valueFrom: {configMapKeyRef: {name: settings, key: colour}}}]"))
+const (
+	literalColour  = "env: [{name: COLOUR, value: green}]"
+	referredColour = "env: [{name: COLOUR, valueFrom: {configMapKeyRef: {name: settings, key: colour}}}]"
+)
+
+// adoptWithAHook stages an install that can have no baseline, so that nothing would lift a hold on a rollout.
+func adoptWithAHook(s *scene.Scene, live, charted doc.Doc) Want {
+	s.Create(red, live)
+	s.Incoming(doc.ConfigMap("greeting", "{text: hello}").Hook("post-install"), charted)
 	return Want{
-		Code: "leftover-sibling", Needs: "restart=Deployment/api", HelmError: notOwned, Restarts: true,
-		Mentions: []string{"Its pods restart now"}, Between: all(s.Has("Deployment/api", doc.Image, "app:1")),
-		After: all(s.Same("Deployment/api"), s.Exists("ConfigMap/greeting"),
-			s.Has("Deployment/api", container+".env[0].valueFrom.configMapKeyRef.key", "colour")),
+		Code: "leftover-sibling", HelmError: notOwned, Between: all(s.Has("Deployment/api", doc.Image, "app:1")),
+		After: all(s.Same("Deployment/api"), s.Exists("ConfigMap/greeting"), s.Has("Deployment/api", doc.Image, "app:2")),
 	}
+}
+
+func adoptedWorkloadHasAClashingValue(s *scene.Scene) Want {
+	want := adoptWithAHook(s, api.Container(literalColour), api2.Container(referredColour))
+	want.Needs, want.Restarts, want.Mentions = "restart=Deployment/api", true, []string{"Its pods restart now"}
+	want.After = append(want.After, s.Has("Deployment/api", container+".env[0].valueFrom.configMapKeyRef.key", "colour"))
+	return want
+}
+
+func adoptedWorkloadHasAClashingProbe(s *scene.Scene) Want {
+	want := adoptWithAHook(s, api.Container("livenessProbe: {httpGet: {port: 80}}"),
+		api2.Container("livenessProbe: {tcpSocket: {port: 80}}"))
+	want.Needs, want.Restarts = "restart=Deployment/api", true
+	want.After = append(want.After, s.Has("Deployment/api", container+".livenessProbe.httpGet", ""))
+	return want
+}
+
+func adoptedWorkloadWithoutPodsClashes(s *scene.Scene) Want {
+	return adoptWithAHook(s, api.Container(literalColour).Spec("replicas: 0"), api2.Container(referredColour))
 }
 
 func probeHandlerEdited(s *scene.Scene) Want {

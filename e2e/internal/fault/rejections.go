@@ -15,6 +15,7 @@ var rejections = []Fault{
 	{Name: "invalid-objects-beside-a-repairable-fault", Stage: invalidObjectsBesideARepairableFault},
 	{Name: "invalid-replacement", Stage: invalidReplacement},
 	{Name: "annotations-outgrow-their-limit-together", Stage: annotationsOutgrowTheirLimitTogether},
+	{Name: "rollout-would-meet-a-recreate", Stage: rolloutWouldMeetARecreate, Only: helm3},
 	{Name: "invalid-hook", Stage: invalidHook},
 	{Name: "kind-without-a-crd", Stage: kindWithoutACRD},
 	{Name: "crds-are-skipped", Stage: crdsAreSkipped},
@@ -59,6 +60,12 @@ func annotationsOutgrowTheirLimitTogether(s *scene.Scene) Want {
 	s.Apply("notes-operator", doc.ConfigMap("settings", "{}").Annotate("example.com/notes", long))
 	s.Incoming(blue.Annotate("example.com/manual", long))
 	return hopeless(s, "rejected", "Too long", "metadata.annotations")
+}
+
+func rolloutWouldMeetARecreate(s *scene.Scene) Want {
+	adoptWithAHook(s, api.Container(literalColour), api2.Container(referredColour).Selecting("{app: api, tier: back}"))
+	s.Flags = []string{"--allow", "restart"}
+	return hopeless(s, "immutable-field", notOwned, "starts a rollout")
 }
 
 func invalidHook(s *scene.Scene) Want {

@@ -19,7 +19,10 @@ func Removals(p *diagnose.Pass, c *rehearsal.Change, paths []fields.Path) []Vari
 		give := func(live fields.Object) { fields.Give(live, p.Deployer.Manager, wholes...) }
 		return []Variant{Unchanged(c).Edited(give)}
 	}
-	direct := editLive(p, c, Unchanged(c), func(live fields.Object) { removeAll(paths, live) })
+	direct := editLive(p, c, Unchanged(c), func(live fields.Object) {
+		removeAll(paths, live)
+		replaceHandlers(paths, c.Target, live)
+	})
 	if !CanRebase(p) {
 		return []Variant{direct}
 	}
@@ -94,6 +97,22 @@ func editLive(p *diagnose.Pass, c *rehearsal.Change, v Variant, edit func(live f
 		return v
 	}
 	return Hold(p, c, v)
+}
+
+// replaceHandlers gives a probe or a lifecycle hook the chart's handler in the place of a removed one, since the server
+// takes neither without.
+func replaceHandlers(removed []fields.Path, chart, live fields.Object) {
+	handlers := []string{"exec", "httpGet", "tcpSocket", "grpc", "sleep"}
+	holders := []string{"livenessProbe", "readinessProbe", "startupProbe", "postStart", "preStop"}
+	for _, path := range removed {
+		holder := path[:len(path)-1]
+		if !slices.Contains(handlers, path.Last()) || !slices.Contains(holders, holder.Last()) {
+			continue
+		}
+		for _, name := range handlers {
+			holder.Child(name).Copy(chart, live)
+		}
+	}
 }
 
 func copyAll(paths []fields.Path, from, to fields.Object) {

@@ -71,8 +71,18 @@ func Hold(p *diagnose.Pass, c *rehearsal.Change, v Variant) Variant {
 }
 
 func (v Variant) unheld(reason string) Variant {
+	if scaledToZero := workload.Replicas.Has(v.Live) && workload.Replicas.Int(v.Live) == 0; scaledToZero {
+		return v
+	}
 	v.Risk, v.Restarts = "Its pods restart now, with the code that they already run: "+reason, true
 	return v
+}
+
+// RollsOut reports whether planned repairs give a stored workload another pod template, and do not hold it still.
+func RollsOut(stored, planned fields.Object) bool {
+	path, still := holdOf(snag.RefOf(planned))
+	current, _ := path.Get(planned)
+	return path != nil && current != still && !workload.PodTemplate.Same(stored, planned)
 }
 
 // LeftOfHold returns a document with the hold that a workload is marked with, or nil. A hold outlasts its baseline

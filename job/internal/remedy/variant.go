@@ -69,10 +69,15 @@ func First(
 
 // isValid reports whether the server would store an edited object as it is, before the deployer has made it whole.
 func isValid(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, edited fields.Object) (bool, error) {
-	// The server can only be asked about a change to what it has stored.
-	_, planned := p.World.Planned(c.Ref.Key())
-	if planned || !fields.DifferBeyondMetadata(c.Live, edited) {
+	if !fields.DifferBeyondMetadata(c.Live, edited) {
 		return true, nil
+	}
+	// The server can only be asked about a change to the content that it has stored.
+	if _, planned := p.World.Planned(c.Ref.Key()); planned {
+		stored, err := p.World.Stored(ctx, c.Ref)
+		if err != nil || stored == nil || fields.DifferBeyondMetadata(stored, c.Live) {
+			return true, err
+		}
 	}
 	refusal, err := p.Rehearser.CanWrite(ctx, snag.Step{Op: snag.OpPatch, Object: c.Ref, Before: c.Live, After: edited})
 	return !refusal.For(cluster.Invalid), err

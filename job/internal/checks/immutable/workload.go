@@ -98,6 +98,9 @@ func reportGroup(
 func prepareWorkload(
 	ctx context.Context, p *diagnose.Pass, c *rehearsal.Change, changed []fields.Path, made *snag.Repair,
 ) (*handover.Workload, error) {
+	if err := requireNoRollout(ctx, p, c); err != nil {
+		return nil, err
+	}
 	if err := growClaims(ctx, p, c, made); err != nil {
 		return nil, err
 	}
@@ -145,6 +148,16 @@ func keepGoverningService(made *snag.Repair, p *diagnose.Pass, c *rehearsal.Chan
 		return
 	}
 	remedy.Restate(made, p, service.Ref, func(fields.Object) fields.Object { return service.Target })
+}
+
+// requireNoRollout refuses a workload that an earlier repair sets rolling: the handover would miss what that creates.
+func requireNoRollout(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) error {
+	stored, err := p.World.Stored(ctx, c.Ref)
+	if err != nil || stored == nil || !remedy.RollsOut(stored, c.Live) {
+		return err
+	}
+	return obstacleError("Another repair of this plan starts a rollout, during which it cannot be recreated. " +
+		"Make that change to its pod template yourself, let the rollout end, and run unsnag again.")
 }
 
 // requireNoRival refuses a workload whose dependents another one would adopt as soon as they have no owner.
