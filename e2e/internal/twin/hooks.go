@@ -11,18 +11,29 @@ const deletePolicyField = hookField + "-delete-policy"
 func (o outcome) hookFlaws() []flaw {
 	var found []flaw
 	for ref, hook := range o.chart.hooks {
-		// A later upgrade runs the hook again.
-		found = append(found, o.lostNeeds(ref, hook)...)
 		if !o.fires(hook) {
 			continue
 		}
+		found = append(found, o.lostNeeds(ref, hook)...)
 		policy := hook.fields[deletePolicyField]
 		isReplaced := policy == "" || strings.Contains(policy, "before-hook-creation")
-		if hook.GetKind() == "Pod" && o.before.objects[ref] != nil && !isReplaced {
+		if hook.GetKind() == "Pod" && o.repaired.objects[ref] != nil && !isReplaced {
 			found = append(found, flaw{ref: ref, text: "counts as done, and has not run again"})
 		}
 		if o.after.objects[ref] == nil && !strings.Contains(policy, "hook-succeeded") {
 			found = append(found, flaw{ref: ref, text: "is a hook that was to stay, and is gone"})
+		}
+	}
+	return found
+}
+
+// laterHookFlaws are what the hooks that have not run would lack in a later operation. unsnag may prevent these, and
+// need not.
+func (o outcome) laterHookFlaws() []flaw {
+	var found []flaw
+	for ref, hook := range o.chart.hooks {
+		if !o.fires(hook) {
+			found = append(found, o.lostNeeds(ref, hook)...)
 		}
 	}
 	return found

@@ -191,7 +191,7 @@ func (j *judge) checkResult() {
 // keepsOnPurpose reports whether a repair has kept an object that the chart drops.
 func (j *judge) keepsOnPurpose(leftover flaw) bool {
 	live := j.aided.after.objects[leftover.ref]
-	return !j.aided.chart.has(leftover.ref) && live.isKept() && j.names(leftover, scene.Repaired)
+	return live != nil && !j.aided.chart.has(leftover.ref) && live.isKept() && j.names(leftover, scene.Repaired)
 }
 
 // foretold reports whether Helm has failed on what unsnag was told to skip, or on a hook that it warned of. It only

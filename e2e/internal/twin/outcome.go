@@ -17,6 +17,8 @@ type outcome struct {
 	operation     Operation
 	helm          *scene.Result
 	before, after state
+	// repaired is what Helm started from. Without unsnag it is the state before.
+	repaired state
 	// chart is what the operation was to leave. It is empty for an uninstall.
 	chart manifest
 	// fresh are the chart's objects as a first install would leave them, with the server's defaults.
@@ -32,11 +34,10 @@ func (f flaw) String() string { return strings.TrimSpace(f.ref+" "+f.path) + " "
 
 // runHelm starts from the twin's state before any run of unsnag.
 func (t *twin) runHelm(operation Operation) outcome {
-	o := outcome{twin: t, operation: operation, before: t.now, fresh: map[string]fields{}}
-	repaired := t.look()
+	o := outcome{twin: t, operation: operation, before: t.now, repaired: t.look(), fresh: map[string]fields{}}
 	o.helm = t.Helm(operation.Helm(t.Scene)...)
 	o.after = t.settle()
-	if added := t.addedRevisions(repaired, o.after); o.helm.Exit == 0 && len(added) > 0 {
+	if added := t.addedRevisions(o.repaired, o.after); o.helm.Exit == 0 && len(added) > 0 {
 		o.chart = added[0]
 	}
 	for ref, obj := range o.chart.objects {
@@ -151,5 +152,6 @@ func (o outcome) startsPods(ref string) bool {
 
 // flaws are all that is wrong with an operation that has passed.
 func (o outcome) flaws() []flaw {
-	return slices.Concat(o.departures(), o.leftovers(), o.refusals(), o.losses(), o.erasures(), o.hookFlaws())
+	return slices.Concat(o.departures(), o.leftovers(), o.refusals(), o.losses(), o.erasures(),
+		o.hookFlaws(), o.laterHookFlaws())
 }
