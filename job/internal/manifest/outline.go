@@ -18,7 +18,7 @@ func (p *Parser) Outline(text string) Doc {
 }
 
 func (p *Parser) outline(text string) Doc {
-	var lines []line
+	lines := make([]line, 0, strings.Count(text, "\n")+1)
 	for whole := range strings.Lines(strings.ReplaceAll(text, "\r\n", "\n")) {
 		rest := strings.TrimLeft(whole, " ")
 		lines = append(lines, line{indent: len(whole) - len(rest), text: rest})
