@@ -49,7 +49,9 @@ func (c *Reader) Publishes(ctx context.Context, crds []fields.Object) (bool, err
 	return true, nil
 }
 
-func (c *Reader) publishedSchemas(ctx context.Context) (map[schema.GroupVersionKind]*apiextensionsv1.JSONSchemaProps, error) {
+type schemasByKind map[schema.GroupVersionKind]*apiextensionsv1.JSONSchemaProps
+
+func (c *Reader) publishedSchemas(ctx context.Context) (schemasByKind, error) {
 	reply, err := c.Read(ctx, "/openapi/v2", nil)
 	if err != nil {
 		return nil, err
@@ -60,7 +62,7 @@ func (c *Reader) publishedSchemas(ctx context.Context) (map[schema.GroupVersionK
 	if err := json.Unmarshal(reply.Body, &document); err != nil {
 		return nil, fmt.Errorf("reading the OpenAPI document: %w", err)
 	}
-	schemas := map[schema.GroupVersionKind]*apiextensionsv1.JSONSchemaProps{}
+	schemas := schemasByKind{}
 	for _, defined := range document.Definitions {
 		for _, kind := range defined.Kinds {
 			schemas[kind] = &defined.JSONSchemaProps

@@ -55,7 +55,8 @@ func clientValidation(ctx context.Context, p *diagnose.Pass) error {
 		if objection := errors.Join(validator.Objections(c.Target)...); objection != nil {
 			p.Report(diagnose.Finding{
 				Code: codeRejected, Object: c.Ref, HelmError: "error validating data: " + objection.Error(),
-				Message: "It does not fit the schema that the server has now, against which Helm checks it first (" + c.Source + ").",
+				Message: "It does not fit the schema that the server has now, against which Helm checks it first (" +
+					c.Source + ").",
 				Remedy: changeTheChart + " If the chart brings the schema that it needs, " +
 					"upgrade with --disable-openapi-validation.",
 			})
