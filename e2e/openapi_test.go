@@ -24,10 +24,9 @@ const (
 func readsOpenAPI(r proxy.Request) bool { return r.Path == "/openapi/v2" }
 
 func stageNewerCRD(t *testing.T) (*scene.Scene, fault.Want) {
-	s := scene.New(t, scene.SharedAt(t, clientValidated), tools.Helm3)
-	want := fault.Named("resource-needs-the-newer-crd").Stage(s)
-	s.Flags = append(s.Flags, "--allow", want.Needs)
-	return s, want
+	newer := fault.Named("resource-needs-the-newer-crd")
+	newer.On = clientValidated
+	return newer.Prepare(t, tools.Helm3)
 }
 
 func TestAnUpdatedCRDIsAwaitedInTheOpenAPIDocument(t *testing.T) {

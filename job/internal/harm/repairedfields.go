@@ -105,7 +105,7 @@ func (f *future) maskedMalformation(ctx context.Context, w, alone write) error {
 	if alone.Refusal == nil || !w.Accepted() {
 		return nil
 	}
-	removed := pick.Where(fields.Absent(w.now, w.After), func(path fields.Path) bool { return !path.Under("metadata") })
+	removed := pick.Where(fields.Absent(w.now, w.After), fields.Path.BeyondMetadata)
 	if len(removed) == 0 {
 		return nil
 	}

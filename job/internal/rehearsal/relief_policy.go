@@ -59,7 +59,7 @@ func (s *Shift) Matters() bool {
 		return s.From != s.To
 	}
 	for _, path := range fields.Differing(fields.Content(s.From), fields.Content(s.To)) {
-		if !path.Under("metadata") {
+		if path.BeyondMetadata() {
 			return true
 		}
 	}

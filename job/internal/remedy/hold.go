@@ -71,7 +71,7 @@ func Hold(p *diagnose.Pass, c *rehearsal.Change, v Variant) Variant {
 }
 
 func (v Variant) unheld(reason string) Variant {
-	if scaledToZero := workload.Replicas.Has(v.Live) && workload.Replicas.Int(v.Live) == 0; scaledToZero {
+	if workload.ScaledToZero(v.Live) {
 		return v
 	}
 	v.Risk, v.Restarts = "Its pods restart now, with the code that they already run: "+reason, true

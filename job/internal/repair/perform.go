@@ -174,6 +174,6 @@ func readByAdmission(step snag.Step) bool {
 	// Adoption only marks an object.
 	return slices.ContainsFunc(fields.Differing(step.Before, step.After), func(path fields.Path) bool {
 		namespaceLabel := step.Object.Is(snag.Namespace) && path.Under("metadata", "labels")
-		return !path.Under("metadata") || namespaceLabel && path.Last() != record.ManagedBy.Last()
+		return path.BeyondMetadata() || namespaceLabel && path.Last() != record.ManagedBy.Last()
 	})
 }

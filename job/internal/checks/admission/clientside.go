@@ -32,9 +32,12 @@ func clientValidation(ctx context.Context, p *diagnose.Pass) error {
 		return nil
 	}
 	resources := pick.Where(p.Result.Changes, func(c *rehearsal.Change) bool {
+		dealtWith := c.Refusal != nil || p.Withheld(c.Ref.Key())
+		if dealtWith || fields.BuiltIn(c.Ref.GVK()) {
+			return false
+		}
 		// The document cannot show a schema that a repair has yet to write.
-		redefined := p.World.Redefines(c.Resource.CRD().Key())
-		return !fields.BuiltIn(c.Ref.GVK()) && !redefined && c.Refusal == nil && !p.Withheld(c.Ref.Key())
+		return !p.World.Redefines(c.Resource.CRD().Key())
 	})
 	if len(resources) == 0 {
 		return nil

@@ -113,7 +113,7 @@ func fewerCauses(now, before *cluster.Refusal) bool {
 // then at their neighbours.
 func findStrays(ctx context.Context, p *diagnose.Pass, c *rehearsal.Change) ([]fields.Path, *remedy.Variant, error) {
 	extras := pick.Where(fields.Absent(c.Live, c.Target), func(path fields.Path) bool {
-		return !path.Under("metadata") && len(path) > 1
+		return path.BeyondMetadata() && len(path) > 1
 	})
 	for levelsUp := range 2 {
 		strays := pick.Where(extras, func(path fields.Path) bool { return nearCause(c.Refusal, path, levelsUp) })

@@ -25,7 +25,7 @@ func supplyFirst(
 		if len(path) == 0 {
 			return true // the whole object
 		}
-		return !path.Under("metadata") && lacked.Covers(path.Last())
+		return path.BeyondMetadata() && lacked.Covers(path.Last())
 	}
 	if slices.ContainsFunc(volatile, concerned) {
 		finding.Message += " It is different in every rendering, so it cannot be written ahead."
